@@ -1,0 +1,68 @@
+// How endpoints are named.
+
+#ifndef HOLDFAST_ADDRESS_H_
+#define HOLDFAST_ADDRESS_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "holdfast/status.h"
+
+namespace holdfast {
+
+// Where a transport sends datagrams: an IP address and port, or bytes of the transport's own.
+class Locator {
+ public:
+  enum class Kind : uint8_t {
+    kNone = 0,
+    kIpv4 = 1,    // 4 bytes of address and 2 of port, both in network order.
+    kIpv6 = 2,    // 16 and 2.
+    kOpaque = 3,  // 1 to kMaxSize bytes.
+  };
+  static constexpr size_t kMaxSize = 32;
+
+  Locator() = default;
+  // Nothing if `bytes` has the wrong size for `kind`.
+  static std::optional<Locator> From(Kind kind, std::span<const std::byte> bytes);
+
+  Kind kind() const { return kind_; }
+  std::span<const std::byte> bytes() const { return {bytes_.data(), size_}; }
+  // "10.0.0.1:7000", "[::1]:7000", or hexadecimal digits.
+  std::string ToString() const;
+
+  friend bool operator==(const Locator&, const Locator&) = default;
+
+ private:
+  Kind kind_ = Kind::kNone;
+  uint8_t size_ = 0;
+  std::array<std::byte, kMaxSize> bytes_{};
+};
+
+// Names one endpoint: its incarnation, a random number that it draws when it opens, and where to
+// reach it. A restarted process is another incarnation, and so another peer.
+//
+// An alias has incarnation 0, and stands for whichever endpoint first answers at its locator.
+struct Address {
+  static constexpr size_t kSize = 64;
+
+  // The alias for "HOST:PORT" or "[IPV6]:PORT". Of a name with both kinds of address, IPv4 is used.
+  static Result<Address> Resolve(std::string_view host_and_port);
+
+  // The form to hand to other processes.
+  std::array<std::byte, kSize> ToBytes() const;
+  static Result<Address> FromBytes(std::span<const std::byte> bytes);
+
+  friend bool operator==(const Address&, const Address&) = default;
+
+  uint64_t incarnation = 0;
+  Locator locator;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ADDRESS_H_

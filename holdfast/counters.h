@@ -1,0 +1,40 @@
+#ifndef HOLDFAST_COUNTERS_H_
+#define HOLDFAST_COUNTERS_H_
+
+#include <cstdint>
+
+namespace holdfast {
+
+// What one endpoint has met since it opened. All but the last group count datagrams.
+struct Counters {
+  uint64_t sent = 0;     // Of every kind, repeats included.
+  uint64_t lost = 0;     // Sent, and judged lost.
+  uint64_t resent = 0;   // Carried something that had been sent before.
+  uint64_t probes = 0;   // Sent to ask a quiet peer for an acknowledgement.
+  uint64_t refused = 0;  // Reports, from the kernel or the network, that a send failed.
+
+  uint64_t received = 0;    // Of every kind, the four below included.
+  uint64_t rejected = 0;    // Failed the checksum: damaged, truncated, or not holdfast's.
+  uint64_t malformed = 0;   // Passed the checksum, but made no sense.
+  uint64_t stray = 0;       // For another job, incarnation or session.
+  uint64_t duplicates = 0;  // Carried something that had arrived before.
+
+  // What the fault injector did to the datagrams sent.
+  struct Injected {
+    uint64_t dropped = 0;
+    uint64_t duplicated = 0;
+    uint64_t reordered = 0;
+    uint64_t delayed = 0;
+    uint64_t corrupted = 0;
+    uint64_t truncated = 0;
+  } injected;
+
+  uint64_t messages_sent = 0;          // Reached their peer.
+  uint64_t messages_received = 0;      // Completed a receive.
+  uint64_t messages_out_of_order = 0;  // Arrived ahead of their turn, and waited for it.
+  uint64_t messages_unexpected = 0;    // Found no receive posted when their turn came.
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_COUNTERS_H_

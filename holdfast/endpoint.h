@@ -1,0 +1,96 @@
+#ifndef HOLDFAST_ENDPOINT_H_
+#define HOLDFAST_ENDPOINT_H_
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "holdfast/address.h"
+#include "holdfast/buffers.h"
+#include "holdfast/counters.h"
+#include "holdfast/message.h"
+#include "holdfast/request.h"
+#include "holdfast/status.h"
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Sends and receives tagged messages. Each arrives intact and once, and those from one sender in
+// one context are matched in the order they were sent, by MPI's rules. An operation that waits on a
+// peer that has died fails, with a status that names the peer and the cause.
+//
+// Any thread may make any call. Operations come in three forms: blocking; Start, which returns a
+// request; and Post, which reports to the endpoint's completion queue.
+class Endpoint {
+ public:
+  Endpoint(Endpoint&&) noexcept = default;
+  Endpoint& operator=(Endpoint other) noexcept {
+    core_.swap(other.core_);
+    return *this;
+  }
+  // Without Close(), it lets go of every buffer as a destroyed Request does, and then spends up to
+  // two seconds delivering the messages that it had copied. Posted operations report nothing more.
+  ~Endpoint();
+
+  Address address() const;
+  Counters counters() const;
+
+  // Costs no traffic until the peer is used, and returns the same id for a peer that is known. A
+  // peer need not be added to be heard: its id comes with its messages.
+  Result<PeerId> AddPeer(const Address& address);
+  // Fails what waits on the peer and discards its unmatched messages. It can then be added again.
+  Status RemovePeer(PeerId peer);
+  // Checks on the peer from now on, even while nothing waits on it, so that its death is noticed.
+  Status Watch(PeerId peer);
+  Result<Address> PeerAddress(PeerId peer) const;
+
+  Completion Send(PeerId peer, SendBuffers message, const SendOptions& options = {});
+  Completion Receive(ReceiveBuffers buffers, const Selector& selector = {});
+  Completion Receive(ReceiveBuffers buffers, MessageId claim);
+  // Waits for a message, and sets it aside so that no other receive can take it. The completion
+  // gives its size, and the claim to receive it through. Empty buffers then discard it.
+  Completion Claim(const Selector& selector = {});
+
+  Request StartSend(PeerId peer, SendBuffers message, const SendOptions& options = {});
+  Request StartReceive(ReceiveBuffers buffers, const Selector& selector = {});
+  Request StartReceive(ReceiveBuffers buffers, MessageId claim);
+  Request StartClaim(const Selector& selector = {});
+
+  // On success, exactly one completion with this `user_data` follows. On failure none does.
+  Result<OperationId> PostSend(PeerId peer, SendBuffers message, const SendOptions& options,
+                               void* user_data);
+  Result<OperationId> PostReceive(ReceiveBuffers buffers, const Selector& selector,
+                                  void* user_data);
+  Result<OperationId> PostReceive(ReceiveBuffers buffers, MessageId claim, void* user_data);
+  Result<OperationId> PostClaim(const Selector& selector, void* user_data);
+  // True if the operation now completes as cancelled. That is possible for a receive that has not
+  // matched, and for a send of which nothing has left.
+  bool Cancel(OperationId operation);
+
+  // The message that a receive would match now, if any. It fails if there is none and the source
+  // has ended. TryClaim() also sets the message aside.
+  Result<std::optional<MessageInfo>> Probe(const Selector& selector = {});
+  Result<std::optional<MessageInfo>> TryClaim(const Selector& selector = {});
+
+  // Cancels the context's unmatched receives, and discards its unmatched messages.
+  void ReleaseContext(Context context);
+
+  // Fails the unmatched receives, waits until every send has been delivered, tells the peers, and
+  // frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok unless
+  // a message was abandoned, now or earlier, that no completion has reported.
+  Status Close(std::optional<Duration> timeout = std::nullopt);
+
+  // For a program without the background thread: when this is readable, call Domain::Poll().
+  // It is -1 if the transport has none.
+  int descriptor() const;
+
+ private:
+  friend class Domain;
+  explicit Endpoint(std::shared_ptr<EndpointCore> core) : core_(std::move(core)) {}
+
+  std::shared_ptr<EndpointCore> core_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENDPOINT_H_

@@ -1,0 +1,52 @@
+#ifndef HOLDFAST_OPTIONS_H_
+#define HOLDFAST_OPTIONS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "holdfast/limits.h"
+#include "holdfast/time.h"
+#include "holdfast/transport.h"
+
+namespace holdfast {
+
+struct DomainOptions {
+  // Keeps acks, resends and transfers going while the program makes no call. The thread blocks all
+  // signals. Without it, nothing happens between calls: see Domain::Poll().
+  bool background_thread = true;
+};
+
+enum class TransportKind : uint8_t {
+  kUdp,
+  kLibfabric,  // A datagram endpoint (FI_EP_DGRAM) of another libfabric provider.
+};
+
+struct EndpointOptions {
+  TransportKind transport = TransportKind::kUdp;
+  // Where to listen: "HOST:PORT" or "[IPV6]:PORT". Port 0 picks a free one, and "0.0.0.0" or "[::]"
+  // listens on every interface. Empty means a free port on the first interface that is up,
+  // loopback last.
+  std::string bind;
+  std::string libfabric_provider = "udp";
+  // If set, it is used instead, and the three above are ignored.
+  std::shared_ptr<Transport> custom_transport;
+
+  // Endpoints with different keys refuse each other. It keeps jobs apart, and is no secret.
+  std::string job_key;
+  // How long a peer that is awaited may stay silent before it is lost. It may be kForever.
+  Duration peer_timeout = std::chrono::minutes(15);
+  // Report kPeerArrived and kPeerLeft to the endpoint's completion queue.
+  bool peer_events = false;
+  Limits limits;
+
+  // Faults to inject into the datagrams that this endpoint sends, such as "loss=5% corrupt=1%".
+  // docs/faults.md has the vocabulary. One seed always makes the same series of decisions.
+  std::string faults;
+  uint64_t fault_seed = 1;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_OPTIONS_H_

@@ -1,0 +1,67 @@
+// The interface to whatever moves datagrams. Implement it to run holdfast over a network of your
+// own, and hand it over in EndpointOptions::custom_transport.
+
+#ifndef HOLDFAST_TRANSPORT_H_
+#define HOLDFAST_TRANSPORT_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "holdfast/address.h"
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Datagrams to or from one place, laid end to end. Each is `stride` bytes long, except that the
+// last may be shorter. A burst with no bytes is one empty datagram.
+struct Burst {
+  size_t count() const { return bytes.size() <= stride ? 1 : (bytes.size() + stride - 1) / stride; }
+  std::span<const std::byte> operator[](size_t index) const {
+    return bytes.subspan(index * stride, std::min(stride, bytes.size() - index * stride));
+  }
+
+  Locator peer;  // On arrival, it may be left empty if the transport cannot tell.
+  std::span<const std::byte> bytes;
+  size_t stride = 0;
+};
+
+// What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed.
+struct TransportEvent {
+  Burst burst;
+  Duration waited{};  // Between the burst's arrival at this host and now, if that is known.
+  int error = 0;      // An errno. ECONNREFUSED means that the peer's host has nothing listening.
+};
+
+// A transport may lose, repeat, reorder, delay and damage datagrams. No call may block or call back
+// into holdfast. Calls come one at a time, from the program's threads and the background thread.
+class Transport {
+ public:
+  // Every transport must carry datagrams of this size.
+  static constexpr size_t kMinDatagram = 1200;
+
+  struct Properties {
+    Locator locator;  // Where others reach this transport.
+    size_t max_datagram = kMinDatagram;
+    size_t receive_buffer = 0;  // Bytes that can arrive between two Receive() calls without loss.
+    int descriptor = -1;        // Readable when there is something to receive; -1 if there is none.
+  };
+
+  virtual ~Transport() = default;
+
+  virtual Properties properties() const = 0;
+
+  // Takes datagrams from the front, and returns how many. It takes fewer than all only when it is
+  // busy, and the rest are offered again soon. One that can never be sent is taken, and lost.
+  virtual size_t Send(std::span<const Burst> bursts, Time now) = 0;
+
+  // Some of what has happened since the last call. The result is valid until the next.
+  virtual std::span<const TransportEvent> Receive(Time now) = 0;
+
+  // Asked before sleeping: when Receive() must be called even if the descriptor stays quiet.
+  virtual Time Deadline(Time now) = 0;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_TRANSPORT_H_

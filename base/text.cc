@@ -1,0 +1,36 @@
+#include "base/text.h"
+
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
+
+namespace holdfast {
+
+std::optional<Duration> ParseDuration(std::string_view text) {
+  const std::string plain =
+      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(text)), {{" ", ""}, {"min", "m"}});
+  absl::Duration duration;
+  if (!absl::ParseDuration(plain, &duration) || duration < absl::ZeroDuration()) {
+    return std::nullopt;
+  }
+  return absl::ToChronoNanoseconds(duration);
+}
+
+std::string FormatDuration(Duration duration) {
+  return duration == kForever ? "inf" : absl::FormatDuration(absl::FromChrono(duration));
+}
+
+std::string Quoted(std::string_view text) {
+  return absl::StrCat("'", absl::CHexEscape(std::string(text)), "'");
+}
+
+Status SystemError(std::string_view action, int error) {
+  return {StatusCode::kSystem,
+          absl::StrCat(std::string(action), ": ", std::generic_category().message(error))};
+}
+
+}  // namespace holdfast

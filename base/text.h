@@ -1,0 +1,28 @@
+// Between values and the text that people type and read.
+
+#ifndef HOLDFAST_BASE_TEXT_H_
+#define HOLDFAST_BASE_TEXT_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "holdfast/status.h"
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Reads "250us", "10 ms", "1.5s", "2m", "1h" or "inf", in any letter case. A number other than 0
+// needs its unit, and none may be negative.
+std::optional<Duration> ParseDuration(std::string_view text);
+std::string FormatDuration(Duration duration);
+
+// `text` in quotes, with control characters escaped, so that it stays text on a terminal.
+std::string Quoted(std::string_view text);
+
+// A kSystem status that reads "`action`: <what the errno means>".
+Status SystemError(std::string_view action, int error);
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_BASE_TEXT_H_

@@ -1,0 +1,196 @@
+#include "wire/frames.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "wire/locator.h"
+
+namespace holdfast::wire {
+namespace {
+
+constexpr uint8_t kAckType = 0x01;
+constexpr uint8_t kPingType = 0x02;
+constexpr uint8_t kDataType = 0x03;
+constexpr uint8_t kControlType = 0x04;
+constexpr uint8_t kMessageType = 0x10;  // With the four flags below in its low bits.
+
+constexpr uint8_t kMessageFlags = 0x0f;
+constexpr uint8_t kHasImmediate = 0x01;
+constexpr uint8_t kWantsMatch = 0x02;
+constexpr uint8_t kAnnounced = 0x04;
+constexpr uint8_t kFragment = 0x08;
+
+constexpr size_t kOffsetWidth = 6;
+static_assert(kMaxMessage < uint64_t{1} << (8 * kOffsetWidth));
+static_assert(kMaxShortMessage - 1 <= UINT16_MAX, "a fragment's offset has 16 bits");
+
+uint32_t Microseconds(Duration delay) {
+  const auto count = std::chrono::duration_cast<std::chrono::microseconds>(delay).count();
+  return static_cast<uint32_t>(std::clamp<int64_t>(count, 0, UINT32_MAX));
+}
+
+// Calls `put` with each varint of an ack's runs, in wire order.
+template <typename Put>
+void ForEachRunField(std::span<const Range<PacketNumber>> ranges, Put put) {
+  for (size_t i = ranges.size(); i-- > 0;) {
+    if (i + 1 < ranges.size()) put(ranges[i + 1].begin - ranges[i].end);
+    // A long job's one range outgrows the field. Its newest part is all that a sender can need.
+    put(std::min<uint64_t>(ranges[i].size(), UINT32_MAX));
+  }
+}
+
+void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation,
+                        const MessageHeader& header) {
+  if (header.has_immediate) flags |= kHasImmediate;
+  if (header.wants_match) flags |= kWantsMatch;
+  if (header.announced) flags |= kAnnounced;
+  writer.Put<uint8_t>(kMessageType | flags);
+  writer.Put(operation.wire());
+  writer.Put(header.sequence);
+  writer.Put(header.tag);
+  writer.PutVarint(header.context);
+  writer.PutVarint(header.size);
+  if (header.has_immediate) writer.PutVarint(header.immediate);
+}
+
+}  // namespace
+
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay) {
+  size_t size = 1 + sizeof(PacketNumber::Wire) + VarintSize(Microseconds(delay)) + 1;
+  ForEachRunField(ranges, [&](uint64_t field) { size += VarintSize(field); });
+  return size;
+}
+
+void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay) {
+  Check(!ranges.empty() && ranges.size() <= AckFrame::kMaxRuns, "an ack has 1 to 255 runs");
+  writer.Put(kAckType);
+  writer.Put((ranges.back().end - 1).wire());
+  writer.PutVarint(Microseconds(delay));
+  writer.Put(static_cast<uint8_t>(ranges.size()));
+  ForEachRunField(ranges, [&](uint64_t field) { writer.PutVarint(field); });
+}
+
+void WritePing(Writer& writer, const Locator& locator) {
+  writer.Put(kPingType);
+  PutLocator(writer, locator);
+}
+
+size_t WholeMessageSize(const MessageHeader& header) {
+  return 1 + sizeof(OperationNumber::Wire) + sizeof header.sequence + sizeof header.tag +
+         VarintSize(header.context) + VarintSize(header.size) +
+         (header.has_immediate ? VarintSize(header.immediate) : 0);
+}
+
+size_t MessageFragmentSize(const MessageHeader& header) {
+  return WholeMessageSize(header) + 2 * sizeof(uint16_t);
+}
+
+void WriteWholeMessage(Writer& writer, OperationNumber operation, const MessageHeader& header) {
+  WriteMessageHeader(writer, 0, operation, header);
+}
+
+void WriteMessageFragment(Writer& writer, OperationNumber operation, const MessageHeader& header,
+                          Range<uint64_t> bytes) {
+  WriteMessageHeader(writer, kFragment, operation, header);
+  writer.Put(static_cast<uint16_t>(bytes.begin));
+  writer.Put(static_cast<uint16_t>(bytes.size()));
+}
+
+void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes) {
+  writer.Put(kDataType);
+  writer.Put(operation.value());
+  writer.Put<uint64_t, kOffsetWidth>(bytes.begin);
+  writer.Put(static_cast<uint16_t>(bytes.size()));
+}
+
+size_t ControlSize(const Control& control) {
+  return 1 + sizeof(OperationNumber::Wire) + 1 + VarintSize(control.subject.value()) +
+         VarintSize(control.amount);
+}
+
+void WriteControl(Writer& writer, OperationNumber operation, const Control& control) {
+  writer.Put(kControlType);
+  writer.Put(operation.wire());
+  writer.Put(control.type);
+  writer.PutVarint(control.subject.value());
+  writer.PutVarint(control.amount);
+}
+
+std::optional<Frame> FrameReader::Next() {
+  if (reader_.empty()) return std::nullopt;
+  std::optional<Frame> frame = Read();
+  if (!reader_.ok()) frame.reset();
+  return frame;
+}
+
+Frame FrameReader::Read() {
+  switch (const auto type = reader_.Get<uint8_t>()) {
+    case kAckType:
+      return ReadAck();
+    case kPingType:
+      return PingFrame{GetLocator(reader_)};
+    case kDataType:
+      return ReadData();
+    case kControlType:
+      return ReadControl();
+    default:
+      reader_.Require((type & ~kMessageFlags) == kMessageType);
+      return ReadMessage(type);
+  }
+}
+
+AckFrame FrameReader::ReadAck() {
+  AckFrame ack{.largest = reader_.Get<PacketNumber::Wire>(),
+               .delay = std::chrono::microseconds(reader_.GetVarint<uint32_t>())};
+  const size_t count = reader_.Get<uint8_t>();
+  reader_.Require(count > 0);
+  for (size_t i = 0; i < count; ++i) {
+    runs_[i] = {i == 0 ? 0 : reader_.GetVarint<uint32_t>(), reader_.GetVarint<uint32_t>()};
+    reader_.Require(runs_[i].arrived > 0 && (i == 0 || runs_[i].missing > 0));
+  }
+  ack.runs = std::span(runs_).first(count);
+  return ack;
+}
+
+MessageFrame FrameReader::ReadMessage(uint8_t type) {
+  MessageFrame frame{.operation = reader_.Get<OperationNumber::Wire>()};
+  MessageHeader& header = frame.header;
+  header.has_immediate = (type & kHasImmediate) != 0;
+  header.wants_match = (type & kWantsMatch) != 0;
+  header.announced = (type & kAnnounced) != 0;
+  header.sequence = reader_.Get<MessageNumber::Wire>();
+  header.tag = reader_.Get<Tag>();
+  header.context = reader_.GetVarint<Context>();
+  header.size = reader_.GetVarint();
+  if (header.has_immediate) header.immediate = reader_.GetVarint();
+  reader_.Require(header.size <= (header.announced ? kMaxMessage : kMaxShortMessage));
+
+  uint64_t carried = header.announced ? 0 : header.size;
+  if ((type & kFragment) != 0) {
+    frame.offset = reader_.Get<uint16_t>();
+    carried = reader_.Get<uint16_t>();
+    reader_.Require(!header.announced && carried > 0 && frame.offset + carried <= header.size);
+  }
+  frame.payload = reader_.GetBytes(carried);
+  return frame;
+}
+
+DataFrame FrameReader::ReadData() {
+  const DataFrame frame{.operation = OperationNumber(reader_.Get<uint64_t>()),
+                        .offset = reader_.Get<uint64_t, kOffsetWidth>(),
+                        .payload = reader_.GetBytes(reader_.Get<uint16_t>())};
+  reader_.Require(!frame.payload.empty());
+  return frame;
+}
+
+ControlFrame FrameReader::ReadControl() {
+  const ControlFrame frame{.operation = reader_.Get<OperationNumber::Wire>(),
+                           .control = {.type = reader_.Get<Control::Type>(),
+                                       .subject = OperationNumber(reader_.GetVarint()),
+                                       .amount = reader_.GetVarint()}};
+  reader_.Require(frame.control.type >= Control::Type::kPull &&
+                  frame.control.type <= Control::Type::kClose);
+  return frame;
+}
+
+}  // namespace holdfast::wire

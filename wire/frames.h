@@ -1,0 +1,147 @@
+// The frames that a packet carries. docs/wire-format.md gives their layout.
+//
+// Each has a function that writes it and, where a packet may lack room, one that gives its size.
+// Frames with a payload are written up to it, and the caller appends it straight from its source.
+
+#ifndef HOLDFAST_WIRE_FRAMES_H_
+#define HOLDFAST_WIRE_FRAMES_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "holdfast/address.h"
+#include "holdfast/message.h"
+#include "holdfast/time.h"
+#include "seq/range_set.h"
+#include "seq/sequence_number.h"
+#include "wire/bytes.h"
+
+namespace holdfast::wire {
+
+// Which packets have arrived, from the largest number downwards.
+struct AckFrame {
+  static constexpr size_t kMaxRuns = 255;
+
+  struct Run {
+    uint32_t missing;  // Packets skipped since the run before; 0 in the first.
+    uint32_t arrived;
+  };
+
+  PacketNumber::Wire largest = 0;
+  Duration delay{};  // How long `largest` was at the receiver before this ack left.
+  std::span<const Run> runs;
+};
+
+// `ranges` ascend, and number from 1 to kMaxRuns.
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay);
+void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay);
+
+// Asks for an ack. It says where the sender is, so that an endpoint that has forgotten the session
+// can answer with a reset even if its transport cannot tell where datagrams come from.
+struct PingFrame {
+  Locator locator;
+};
+
+void WritePing(Writer& writer, const Locator& locator);
+
+struct MessageHeader {
+  friend bool operator==(const MessageHeader&, const MessageHeader&) = default;
+
+  Tag tag = 0;
+  uint64_t size = 0;
+  uint64_t immediate = 0;
+  Context context = 0;
+  MessageNumber::Wire sequence = 0;
+  bool has_immediate : 1 = false;
+  bool wants_match : 1 = false;  // Answer with kMatched when a receive takes it.
+  bool announced : 1 = false;    // The payload stays at the sender until a kPull.
+};
+
+// A message's header with all, part or (if it is announced) none of its payload. Each fragment
+// repeats the header, so whichever arrives first can be matched, and none waits for another.
+struct MessageFrame {
+  bool is_fragment() const { return !header.announced && payload.size() < header.size; }
+
+  OperationNumber::Wire operation = 0;
+  MessageHeader header;
+  uint64_t offset = 0;
+  Bytes payload;
+};
+
+// The sizes do not count the payload.
+size_t WholeMessageSize(const MessageHeader& header);
+size_t MessageFragmentSize(const MessageHeader& header);
+void WriteWholeMessage(Writer& writer, OperationNumber operation, const MessageHeader& header);
+void WriteMessageFragment(Writer& writer, OperationNumber operation, const MessageHeader& header,
+                          Range<uint64_t> bytes);
+
+// Part of a payload that was pulled. The announcement may be arbitrarily old by then, so its number
+// travels in full.
+struct DataFrame {
+  static constexpr size_t kSize = 17;
+
+  OperationNumber operation;
+  uint64_t offset = 0;
+  Bytes payload;
+};
+
+void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes);
+
+// A small instruction that, like a message, takes effect exactly once.
+struct Control {
+  enum class Type : uint8_t {
+    kPull = 1,          // Send the first `amount` bytes of the announced message `subject`.
+    kMatched = 2,       // A receive has taken `subject`.
+    kDeclined = 3,      // No receive will ever take `subject`.
+    kWithdrawn = 4,     // The bytes pulled for `subject` will not come.
+    kGrantBytes = 5,    // You may send `amount` more bytes of payload unasked.
+    kGrantHeaders = 6,  // You may send `amount` more messages.
+    kRecall = 7,        // Give back the byte credit that you hold.
+    kYield = 8,         // I give back `amount` bytes of credit.
+    kClose = 9,         // All that I sent has been acked. Reset the session when all of yours has.
+  };
+
+  friend bool operator==(const Control&, const Control&) = default;
+
+  Type type = Type::kClose;
+  OperationNumber subject{0};
+  uint64_t amount = 0;
+};
+
+struct ControlFrame {
+  OperationNumber::Wire operation = 0;
+  Control control;
+};
+
+size_t ControlSize(const Control& control);
+void WriteControl(Writer& writer, OperationNumber operation, const Control& control);
+
+using Frame = std::variant<AckFrame, PingFrame, MessageFrame, DataFrame, ControlFrame>;
+
+// Yields the frames of one packet. A frame points into the packet and into the reader.
+class FrameReader {
+ public:
+  explicit FrameReader(Bytes frames) : reader_(frames) {}
+
+  // Nothing at the end, or at a malformed frame; ok() then tells which.
+  std::optional<Frame> Next();
+  bool ok() const { return reader_.ok(); }
+
+ private:
+  Frame Read();
+  AckFrame ReadAck();
+  MessageFrame ReadMessage(uint8_t type);
+  DataFrame ReadData();
+  ControlFrame ReadControl();
+
+  Reader reader_;
+  std::array<AckFrame::Run, AckFrame::kMaxRuns> runs_;
+};
+
+}  // namespace holdfast::wire
+
+#endif  // HOLDFAST_WIRE_FRAMES_H_

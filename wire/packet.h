@@ -1,0 +1,61 @@
+// Packets are the datagrams of a session: a header, frames, and the checksum.
+
+#ifndef HOLDFAST_WIRE_PACKET_H_
+#define HOLDFAST_WIRE_PACKET_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "seq/sequence_number.h"
+#include "wire/bytes.h"
+#include "wire/checksum.h"
+
+namespace holdfast::wire {
+
+// Names one direction of one session.
+enum class SessionId : uint64_t {};
+enum class RailIndex : uint8_t {};
+
+struct PacketHeader {
+  static constexpr size_t kSize = 14;
+
+  friend bool operator==(const PacketHeader&, const PacketHeader&) = default;
+
+  bool prompt = false;  // The sender is waiting for the ack: do not delay it.
+  RailIndex rail{};
+  SessionId session{};
+  PacketNumber::Wire number = 0;
+};
+
+inline constexpr size_t kPacketOverhead = PacketHeader::kSize + kChecksumSize;
+
+struct Packet {
+  PacketHeader header;
+  Bytes frames;
+};
+
+// Nothing if the datagram is not a packet.
+std::optional<Packet> ParsePacket(const Verified& datagram);
+
+// Builds one packet in a buffer as large as the packet may be.
+class PacketWriter {
+ public:
+  explicit PacketWriter(std::span<std::byte> buffer)
+      : buffer_(buffer),
+        frames_(buffer.subspan(PacketHeader::kSize, buffer.size() - kPacketOverhead)) {}
+
+  Writer& frames() { return frames_; }
+
+  // Adds the header and the checksum, and returns the size of the datagram.
+  size_t Finish(const PacketHeader& header);
+
+ private:
+  std::span<std::byte> buffer_;
+  Writer frames_;
+};
+
+}  // namespace holdfast::wire
+
+#endif  // HOLDFAST_WIRE_PACKET_H_

@@ -1,0 +1,56 @@
+#include "wire/signal.h"
+
+#include "wire/bytes.h"
+#include "wire/locator.h"
+
+namespace holdfast::wire {
+namespace {
+
+constexpr uint32_t kMagic = 0x54534648;  // "HFST"
+
+}  // namespace
+
+size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
+  Writer writer(buffer);
+  writer.Put(kMagic);
+  writer.Put(signal.type);
+  writer.Put(signal.reason);
+  writer.Put(signal.oldest_version);
+  writer.Put(signal.newest_version);
+  writer.Put(signal.job);
+  writer.Put(signal.from);
+  writer.Put(signal.to);
+  writer.Put(signal.nonce);
+  writer.Put(signal.cookie);
+  writer.Put(signal.receive_buffer);
+  writer.Put(signal.max_datagram);
+  PutLocator(writer, signal.locator);
+  writer.Extend(kChecksumSize);
+  Seal(buffer.first(writer.size()));
+  return writer.size();
+}
+
+std::optional<Signal> ParseSignal(const Verified& datagram) {
+  Reader reader(datagram.body());
+  reader.Require(reader.Get<uint32_t>() == kMagic);
+  // Braces evaluate in order. Bytes after the locator are for later versions, and are ignored.
+  const Signal signal{
+      .type = reader.Get<Signal::Type>(),
+      .reason = reader.Get<Signal::Reason>(),
+      .oldest_version = reader.Get<uint8_t>(),
+      .newest_version = reader.Get<uint8_t>(),
+      .job = reader.Get<uint64_t>(),
+      .from = reader.Get<uint64_t>(),
+      .to = reader.Get<uint64_t>(),
+      .nonce = reader.Get<uint64_t>(),
+      .cookie = reader.Get<uint64_t>(),
+      .receive_buffer = reader.Get<uint32_t>(),
+      .max_datagram = reader.Get<uint16_t>(),
+      .locator = GetLocator(reader),
+  };
+  reader.Require(signal.type >= Signal::Type::kHello && signal.type <= Signal::Type::kReset);
+  reader.Require(signal.from != 0);
+  return reader.ok() ? std::optional(signal) : std::nullopt;
+}
+
+}  // namespace holdfast::wire

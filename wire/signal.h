@@ -1,0 +1,69 @@
+// Signals are the datagrams that begin and end sessions. Their layout is the same in every wire
+// version, so that another version or another job can be told from damage, and named.
+
+#ifndef HOLDFAST_WIRE_SIGNAL_H_
+#define HOLDFAST_WIRE_SIGNAL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "holdfast/address.h"
+#include "wire/checksum.h"
+
+namespace holdfast::wire {
+
+inline constexpr uint8_t kVersion = 1;
+
+struct Signal {
+  static constexpr size_t kMaxSize = 100;
+
+  enum class Type : uint8_t {
+    kHello = 1,      // The dialer asks for a session.
+    kChallenge = 2,  // The listener answers with a cookie, and remembers nothing.
+    kConfirm = 3,    // The dialer returns the cookie.
+    kWelcome = 4,    // The listener has made the session.
+    kRefusal = 5,    // It will not, for `reason`.
+    kReset = 6,      // The session named in `nonce` is over, for `reason`.
+  };
+
+  // A later version may send a reason that is not listed.
+  enum class Reason : uint8_t {
+    kNone = 0,
+    kOtherVersion = 1,
+    kOtherJob = 2,
+    kOtherIncarnation = 3,
+    kFull = 4,
+    kClosed = 5,
+    kStaleCookie = 6,
+    kUnknownSession = 7,
+    kAborted = 8,
+    kProtocolError = 9,
+  };
+
+  friend bool operator==(const Signal&, const Signal&) = default;
+
+  Type type = Type::kHello;
+  Reason reason = Reason::kNone;
+  uint8_t oldest_version = kVersion;
+  uint8_t newest_version = kVersion;
+  uint64_t job = 0;     // A hash of the job key.
+  uint64_t from = 0;    // The sender's incarnation.
+  uint64_t to = 0;      // The receiver's, or 0 if it is not known.
+  uint64_t nonce = 0;   // The dialer's. In a reset, the session id that the receiver sends with.
+  uint64_t cookie = 0;  // The listener's nonce.
+  uint32_t receive_buffer = 0;
+  uint16_t max_datagram = 0;
+  Locator locator;  // The sender's, for transports that cannot tell where a datagram came from.
+};
+
+// Writes the whole datagram, sealed, and returns its size.
+size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer);
+
+// Nothing if the datagram is not a well-formed signal.
+std::optional<Signal> ParseSignal(const Verified& datagram);
+
+}  // namespace holdfast::wire
+
+#endif  // HOLDFAST_WIRE_SIGNAL_H_

@@ -1,0 +1,92 @@
+#include "reliability/congestion_window.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace holdfast {
+namespace {
+
+using std::chrono_literals::operator""s;
+using std::chrono_literals::operator""us;
+
+constexpr double kInitialPackets = 32;
+constexpr double kMinPackets = 4;
+
+// Above the jitter of a busy host, and below what a short message beside a transfer would notice.
+constexpr Duration kMinTarget = 500us;
+// A queue that stands this long whatever we do is a longer route, or someone else's.
+constexpr Duration kRebaseAfter = 1s;
+// Background loss is an average over about this many packets.
+constexpr double kLossMemory = 512;
+
+double Ratio(Duration part, Duration whole) {
+  return static_cast<double>(part.count()) /
+         static_cast<double>(std::max<int64_t>(whole.count(), 1));
+}
+
+}  // namespace
+
+CongestionWindow::CongestionWindow(size_t packet_size, size_t peer_buffer)
+    : packet_size_(static_cast<double>(packet_size)),
+      peer_buffer_(std::max(static_cast<double>(peer_buffer), kMinPackets * packet_size_)),
+      window_(std::min(kInitialPackets * packet_size_, peer_buffer_)) {}
+
+void CongestionWindow::OnRound(const Round& round, Time now) {
+  if (round.least_round_trip == kForever) return;
+  const Duration queue = StandingQueue(round.least_round_trip, now);
+  const double excess_loss = ExcessLoss(round, queue);
+  // Many senders cannot all stay under the target. Each may keep a few packets in the queue.
+  const bool our_queue =
+      window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
+
+  if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
+    const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;
+    window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, excess_loss));
+    starting_ = false;
+  } else if (2 * static_cast<double>(round.most_in_flight) >= window_) {
+    // A window that goes unused proves nothing, and so does not grow.
+    const bool far_below = queue < target() / 2;
+    starting_ = starting_ && far_below;
+    const double step = starting_ ? window_ : far_below ? window_ / 8 : 0;
+    window_ = std::max(window_, std::min(window_ + step + packet_size_, Ceiling(round, now)));
+  }
+  window_ = std::max(window_, kMinPackets * packet_size_);
+}
+
+Duration CongestionWindow::target() const { return std::max(kMinTarget, base_round_trip_ / 8); }
+
+Duration CongestionWindow::StandingQueue(Duration least_round_trip, Time now) {
+  base_round_trip_ = std::min(base_round_trip_, least_round_trip);
+  const bool pinned =
+      least_round_trip - base_round_trip_ > target() && window_ <= 2 * kMinPackets * packet_size_;
+  pinned_since_ = pinned ? std::min(pinned_since_, now) : kNever;
+  if (now >= After(pinned_since_, kRebaseAfter)) {
+    base_round_trip_ = least_round_trip;
+    pinned_since_ = kNever;
+  }
+  return least_round_trip - base_round_trip_;
+}
+
+// The share of the round's packets lost beyond what background loss explains.
+double CongestionWindow::ExcessLoss(const Round& round, Duration queue) {
+  const auto lost = static_cast<double>(round.lost_packets);
+  const double packets = lost + static_cast<double>(round.acked_packets);
+  if (packets == 0) return 0;
+  if (queue < target() / 4) {
+    background_evidence_ = std::min(background_evidence_, kLossMemory) + packets;
+    background_loss_ += (lost / packets - background_loss_) * packets / background_evidence_;
+    return 0;
+  }
+  // Chance stays within three standard deviations, which for rare events is a square root.
+  const double expected = packets * background_loss_;
+  return lost > expected + 3 * std::sqrt(expected) + 2 ? (lost - expected) / packets : 0;
+}
+
+double CongestionWindow::Ceiling(const Round& round, Time now) const {
+  const double share_on_path = std::min(1.0, Ratio(base_round_trip_, now - round.began));
+  const double headroom = 2;  // The rate measured is the last window's, and must be able to rise.
+  return peer_buffer_ + headroom * share_on_path * static_cast<double>(round.acked_bytes);
+}
+
+}  // namespace holdfast

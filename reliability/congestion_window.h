@@ -1,0 +1,58 @@
+#ifndef HOLDFAST_RELIABILITY_CONGESTION_WINDOW_H_
+#define HOLDFAST_RELIABILITY_CONGESTION_WINDOW_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// How many bytes one rail may have in flight. It is adjusted once a round trip, by three rules.
+//
+// Delay. The least round trip seen in a round, less the least ever seen, is the standing queue.
+// The window grows while that is under a target, and shrinks in proportion when it is over.
+//
+// Loss. What is lost while there is no queue is the path's background loss, and slows nothing. Loss
+// well above that, together with a queue, is a shallow buffer overflowing before the delay target
+// is reached, and shrinks the window by the excess.
+//
+// The receiver. No more is in flight than the path and the peer's socket buffer can hold.
+class CongestionWindow {
+ public:
+  // What happened to the packets that were settled during one round trip.
+  struct Round {
+    Duration least_round_trip = kForever;  // kForever if none was measured.
+    uint64_t acked_bytes = 0;
+    uint64_t acked_packets = 0;
+    uint64_t lost_packets = 0;
+    uint64_t most_in_flight = 0;
+    Time began;
+  };
+
+  CongestionWindow(size_t packet_size, size_t peer_buffer);
+
+  uint64_t bytes() const { return static_cast<uint64_t>(window_); }
+  bool starting() const { return starting_; }
+
+  void OnRound(const Round& round, Time now);
+
+ private:
+  Duration StandingQueue(Duration least_round_trip, Time now);
+  double ExcessLoss(const Round& round, Duration queue);
+  Duration target() const;
+  double Ceiling(const Round& round, Time now) const;
+
+  double packet_size_;
+  double peer_buffer_;
+  double window_;
+  bool starting_ = true;  // Doubling, until the first sign of a queue.
+  Duration base_round_trip_ = kForever;
+  Time pinned_since_ = kNever;  // Since when even the smallest window has seen a long queue.
+  double background_loss_ = 0;
+  double background_evidence_ = 0;  // In packets.
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_CONGESTION_WINDOW_H_

@@ -1,0 +1,67 @@
+#ifndef HOLDFAST_RELIABILITY_LIVENESS_H_
+#define HOLDFAST_RELIABILITY_LIVENESS_H_
+
+#include <algorithm>
+#include <chrono>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Decides whether a peer is dead. It runs only while something is awaited from the peer, so an idle
+// session costs no timer and no traffic.
+//
+// Silence is counted in ticks that we were awake for: after our own pause, the peer gets its full
+// time to answer.
+class Liveness {
+ public:
+  enum class Verdict { kAlive, kProbe, kTimedOut };
+
+  explicit Liveness(Duration timeout) : timeout_(timeout) {}
+
+  Time deadline() const { return awaiting_ ? last_tick_ + interval() : kNever; }
+
+  void OnHeard(Time now) {
+    Restart(now);
+    first_refusal_ = kNever;
+  }
+
+  Verdict OnTime(Time now, bool awaiting) {
+    if (!awaiting_) Restart(now);
+    awaiting_ = awaiting;
+    if (now < deadline()) return Verdict::kAlive;
+    silence_ += std::min(now - last_tick_, 2 * interval());
+    last_tick_ = now;
+    return silence_ >= timeout_ ? Verdict::kTimedOut : Verdict::kProbe;
+  }
+
+  // The peer's host says that nothing listens at its port. True once it has kept saying so, with no
+  // word from the peer in between.
+  [[nodiscard]] bool OnRefused(Time now) {
+    first_refusal_ = std::min(first_refusal_, now);
+    return now - first_refusal_ >= kRefusedFor;
+  }
+
+ private:
+  static constexpr Duration kProbeInterval = std::chrono::milliseconds(400);
+  static constexpr Duration kMinProbeInterval = std::chrono::milliseconds(1);
+  // Linux sends six ICMP errors at once and then one a second, so more would take much longer.
+  static constexpr Duration kRefusedFor = std::chrono::milliseconds(100);
+
+  Duration interval() const { return std::clamp(timeout_ / 4, kMinProbeInterval, kProbeInterval); }
+
+  void Restart(Time now) {
+    last_tick_ = now;
+    silence_ = {};
+  }
+
+  Duration timeout_;
+  Duration silence_{};
+  Time last_tick_;
+  Time first_refusal_ = kNever;
+  bool awaiting_ = false;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_LIVENESS_H_

@@ -1,0 +1,54 @@
+#include "reliability/outbox.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace holdfast {
+namespace {
+
+// The outbox holds two full offload batches: enough to keep system calls rare, and little enough
+// that the kernel finds the bytes still in cache.
+constexpr size_t kOffloadBatch = 65507;
+constexpr size_t kBatches = 2;
+
+}  // namespace
+
+Outbox::Outbox(size_t max_datagram)
+    : max_datagram_(max_datagram),
+      capacity_(kBatches * std::max<size_t>(kOffloadBatch / max_datagram, 1) * max_datagram),
+      bytes_(std::make_unique_for_overwrite<std::byte[]>(capacity_)) {
+  bursts_.reserve(kMaxBursts);
+}
+
+std::span<std::byte> Outbox::Next(size_t max_size) {
+  Check(!full() && max_size <= max_datagram_, "the outbox has room for the datagram");
+  return {&bytes_[used_], max_size};
+}
+
+void Outbox::Commit(const Locator& to, size_t size) {
+  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().peer == to) {
+    std::span<const std::byte>& bytes = bursts_.back().bytes;
+    bytes = {bytes.data(), bytes.size() + size};
+  } else {
+    bursts_.push_back({to, {&bytes_[used_], size}, size});
+  }
+  last_burst_open_ = size == bursts_.back().stride;
+  used_ += size;
+}
+
+void Outbox::Add(const Locator& to, const wire::Signal& signal) {
+  if (!full()) Commit(to, wire::WriteSignal(signal, Next(wire::Signal::kMaxSize)));
+}
+
+void Outbox::Consume(size_t count) {
+  auto first = bursts_.begin();
+  for (; first != bursts_.end() && count >= first->count(); ++first) count -= first->count();
+  if (first != bursts_.end()) first->bytes = first->bytes.subspan(count * first->stride);
+  bursts_.erase(bursts_.begin(), first);
+  if (!bursts_.empty()) return;
+  used_ = 0;
+  last_burst_open_ = false;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,50 @@
+#ifndef HOLDFAST_RELIABILITY_OUTBOX_H_
+#define HOLDFAST_RELIABILITY_OUTBOX_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "holdfast/address.h"
+#include "holdfast/transport.h"
+#include "wire/signal.h"
+
+namespace holdfast {
+
+// Datagrams that have been built and not yet taken by the transport. They are built in place, and
+// neighbours of one size and destination are joined into bursts, ready for segmentation offload.
+//
+// A full outbox is how a busy transport holds the protocol back: nothing is lost by it.
+class Outbox {
+ public:
+  explicit Outbox(size_t max_datagram);
+
+  bool empty() const { return bursts_.empty(); }
+  bool full() const { return capacity_ - used_ < max_datagram_ || bursts_.size() == kMaxBursts; }
+  std::span<const Burst> bursts() const { return bursts_; }
+
+  // Where to build the next datagram, in an outbox that is not full; then Commit() it.
+  std::span<std::byte> Next(size_t max_size);
+  void Commit(const Locator& to, size_t size);
+
+  // Signals are repeated or asked for again, so one that finds the outbox full is dropped.
+  void Add(const Locator& to, const wire::Signal& signal);
+
+  // Removes `count` datagrams from the front.
+  void Consume(size_t count);
+
+ private:
+  static constexpr size_t kMaxBursts = 64;
+
+  size_t max_datagram_;
+  size_t capacity_;
+  size_t used_ = 0;
+  std::unique_ptr<std::byte[]> bytes_;
+  std::vector<Burst> bursts_;
+  bool last_burst_open_ = false;  // Its datagrams are all of full stride.
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_OUTBOX_H_

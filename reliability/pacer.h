@@ -1,0 +1,41 @@
+#ifndef HOLDFAST_RELIABILITY_PACER_H_
+#define HOLDFAST_RELIABILITY_PACER_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Spreads a window over its round trip, in bursts of up to a millisecond's worth. A path with a
+// round trip well under that is held only by its window.
+class Pacer {
+ public:
+  void SetRate(uint64_t bytes, Duration per) {
+    nanoseconds_per_byte_ = static_cast<double>(per.count()) / static_cast<double>(bytes);
+  }
+
+  // Once the allowance is spent, half of it must return before sending does: a trickle of single
+  // packets would forfeit segmentation offload.
+  Time release() const { return release_; }
+
+  void OnSent(size_t bytes, Time now) {
+    const auto cost = static_cast<int64_t>(static_cast<double>(bytes) * nanoseconds_per_byte_);
+    paid_until_ = std::max(paid_until_, now) + Duration(cost);
+    if (paid_until_ - now > kAllowance) release_ = paid_until_ - kAllowance / 2;
+  }
+
+ private:
+  static constexpr Duration kAllowance = std::chrono::milliseconds(1);
+
+  double nanoseconds_per_byte_ = 0;
+  Time paid_until_;
+  Time release_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_PACER_H_

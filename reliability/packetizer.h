@@ -1,0 +1,56 @@
+#ifndef HOLDFAST_RELIABILITY_PACKETIZER_H_
+#define HOLDFAST_RELIABILITY_PACKETIZER_H_
+
+#include <cstddef>
+
+#include "holdfast/address.h"
+#include "holdfast/counters.h"
+#include "holdfast/time.h"
+#include "reliability/outbox.h"
+#include "reliability/rail.h"
+#include "reliability/send_queue.h"
+#include "wire/packet.h"
+
+namespace holdfast {
+
+// Turns a session's queued work into packets on one rail, for one moment. It keeps no state.
+//
+// A packet carries one cargo, either a run of whole operations or one fragment, and then the
+// pending ack if that fits. So all but the last fragment of a message are the same size.
+class Packetizer {
+ public:
+  Packetizer(wire::SessionId session, SendQueue& queue, Rail& rail, Outbox& outbox,
+             Counters& counters, Time now)
+      : session_(session),
+        queue_(queue),
+        rail_(rail),
+        outbox_(outbox),
+        counters_(counters),
+        now_(now) {}
+
+  // Builds every packet that is due, or as many as the outbox holds. Probes name `local`.
+  void Run(const Locator& local);
+
+ private:
+  void SendWork(const SendQueue::Work& work);
+  void SendProbe(const Locator& local);
+  void SendAck();
+
+  // Each returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
+  Cargo WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
+  static Cargo WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
+
+  wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.max_datagram())); }
+  size_t Finish(wire::PacketWriter& packet, bool prompt);
+
+  wire::SessionId session_;
+  SendQueue& queue_;
+  Rail& rail_;
+  Outbox& outbox_;
+  Counters& counters_;
+  Time now_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_PACKETIZER_H_

@@ -1,0 +1,162 @@
+#include "reliability/send_queue.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace holdfast {
+namespace {
+
+// Against an endless stream of short messages, bulk data gets one turn in five.
+constexpr uint32_t kBulkTurn = 64 << 10;
+constexpr uint32_t kBulkPatience = 4 * kBulkTurn;
+
+Cargo WholeCargo(OperationNumber number) {
+  return {.kind = Cargo::Kind::kWhole, .range = {number.value(), number.value() + 1}};
+}
+
+}  // namespace
+
+void SendQueue::Add(Outgoing& message) {
+  const bool whole = message.header.announced || message.header.size <= kMaxWholePayload;
+  message.number = Append({.message = &message, .whole = whole});
+  if (!message.header.announced) ++payloads_in_window_;
+  if (whole) return;
+  message.unacked_bytes = message.header.size;
+  Enqueue(kShortNew, {Cargo::Kind::kShort, message.number, {0, message.header.size}});
+}
+
+void SendQueue::Add(const wire::Control& control) {
+  if (HasRoom()) {
+    Append({.control = control});
+  } else {
+    waiting_controls_.PushBack(control);
+  }
+}
+
+OperationNumber SendQueue::Append(const Operation& operation) {
+  Check(HasRoom(), "the operation window has room");
+  const OperationNumber number = window().end;
+  window_.PushBack(operation);
+  if (operation.whole) Enqueue(kShortNew, WholeCargo(number));
+  return number;
+}
+
+void SendQueue::AddPulled(Outgoing& message, uint64_t size) {
+  Finish(message.number);  // The pull proves that the announcement arrived.
+  message.unacked_bytes = size;
+  pulled_.emplace(message.number, &message);
+  Enqueue(kBulkNew, {Cargo::Kind::kBulk, message.number, {0, size}});
+}
+
+void SendQueue::Forget(const Outgoing& announced) {
+  Finish(announced.number);
+  pulled_.erase(announced.number);
+}
+
+void SendQueue::Enqueue(Priority priority, const Cargo& cargo) {
+  Ring<Cargo>& work = work_[priority];
+  if (!work.empty() && work.back().kind == cargo.kind && work.back().operation == cargo.operation &&
+      work.back().range.end == cargo.range.begin) {
+    work.back().range.end = cargo.range.end;
+  } else {
+    work.PushBack(cargo);
+  }
+}
+
+SendQueue::Priority SendQueue::NextPriority() const {
+  using Order = std::array<Priority, kPriorities>;
+  for (const Priority priority : bulk_turn_ > 0
+                                     ? Order{kBulkResend, kBulkNew, kShortResend, kShortNew}
+                                     : Order{kShortResend, kShortNew, kBulkResend, kBulkNew}) {
+    if (!work_[priority].empty()) return priority;
+  }
+  return kPriorities;
+}
+
+Cargo::Kind SendQueue::next_kind() const {
+  const Priority priority = NextPriority();
+  return priority == kPriorities ? Cargo::Kind::kNone : work_[priority].front().kind;
+}
+
+SendQueue::Work SendQueue::Peek() {
+  // Whatever was acked while it waited here is skipped.
+  for (Priority priority = NextPriority(); priority != kPriorities; priority = NextPriority()) {
+    Cargo& cargo = work_[priority].front();
+    const bool resend = priority == kShortResend || priority == kBulkResend;
+    if (cargo.kind == Cargo::Kind::kWhole) {
+      Range<uint64_t>& numbers = cargo.range;
+      while (!numbers.empty() && Find(OperationNumber(numbers.begin)) == nullptr) ++numbers.begin;
+      if (!numbers.empty()) return {cargo, nullptr, resend};
+    } else if (Outgoing* message = OwnerOfBytes(cargo)) {
+      const Range<uint64_t> gap = message->acked.FirstGap(cargo.range);
+      if (!gap.empty()) return {{cargo.kind, cargo.operation, gap}, message, resend};
+    }
+    work_[priority].PopFront();
+  }
+  return {};
+}
+
+void SendQueue::Advance(uint64_t position, size_t packet_size) {
+  const Priority priority = NextPriority();
+  Ring<Cargo>& work = work_[priority];
+  work.front().range.begin = position;
+  if (work.front().range.empty()) work.PopFront();
+
+  const auto size = static_cast<uint32_t>(packet_size);
+  if (priority >= kBulkResend) {
+    bulk_overtaken_by_ = 0;
+    bulk_turn_ -= std::min(bulk_turn_, size);
+  } else if (work_[kBulkResend].empty() && work_[kBulkNew].empty()) {
+    bulk_turn_ = 0;
+  } else if ((bulk_overtaken_by_ += size) >= kBulkPatience) {
+    bulk_turn_ = kBulkTurn;
+  }
+}
+
+const SendQueue::Operation* SendQueue::Find(OperationNumber number) const {
+  if (number < base_ || number >= window().end) return nullptr;
+  const Operation& operation = window_[number - base_];
+  return operation.done ? nullptr : &operation;
+}
+
+Outgoing* SendQueue::OwnerOfBytes(const Cargo& cargo) const {
+  if (cargo.kind == Cargo::Kind::kShort) {
+    const Operation* operation = Find(cargo.operation);
+    return operation == nullptr ? nullptr : operation->message;
+  }
+  const auto found = pulled_.find(cargo.operation);
+  return found == pulled_.end() ? nullptr : found->second;
+}
+
+void SendQueue::OnAcked(const Cargo& cargo) {
+  if (cargo.kind == Cargo::Kind::kWhole) {
+    for (uint64_t number = cargo.range.begin; number < cargo.range.end; ++number) {
+      Finish(OperationNumber(number));
+    }
+    return;
+  }
+  Outgoing* message = OwnerOfBytes(cargo);
+  if (message == nullptr || (message->unacked_bytes -= message->acked.Add(cargo.range)) > 0) return;
+  if (cargo.kind == Cargo::Kind::kShort) return Finish(cargo.operation);
+  pulled_.erase(cargo.operation);
+  delivered_.PushBack(*message);
+}
+
+void SendQueue::OnLost(const Cargo& cargo) {
+  Enqueue(cargo.kind == Cargo::Kind::kBulk ? kBulkResend : kShortResend, cargo);
+}
+
+void SendQueue::Finish(OperationNumber number) {
+  if (Find(number) == nullptr) return;
+  Operation& operation = window_[number - base_];
+  operation.done = true;
+  if (operation.message != nullptr && !operation.message->header.announced) {
+    --payloads_in_window_;
+    delivered_.PushBack(*operation.message);
+  }
+  for (; !window_.empty() && window_.front().done; ++base_) window_.PopFront();
+  while (HasRoom() && !waiting_controls_.empty()) Append({.control = waiting_controls_.PopFront()});
+}
+
+}  // namespace holdfast

@@ -1,0 +1,109 @@
+#ifndef HOLDFAST_RELIABILITY_SEND_QUEUE_H_
+#define HOLDFAST_RELIABILITY_SEND_QUEUE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/list.h"
+#include "base/ring.h"
+#include "base/scatter_list.h"
+#include "reliability/cargo.h"
+#include "reliability/operation_window.h"
+#include "seq/range_set.h"
+#include "seq/sequence_number.h"
+#include "wire/frames.h"
+
+namespace holdfast {
+
+// A message on its way out. Its owner keeps it alive while a SendQueue knows of it.
+struct Outgoing : ListNode<Outgoing> {
+  wire::MessageHeader header;
+  ScatterList<const std::byte> payload;
+  bool awaited = false;  // The program is waiting for the ack.
+
+  // The queue's own.
+  OperationNumber number;
+  uint64_t unacked_bytes = 0;
+  RangeSet<uint64_t> acked;
+};
+
+// Everything that one session has yet to get across, whatever the rail: it numbers operations, says
+// what to send next, and hears what was acked or lost.
+//
+// Messages and controls occupy the operation window until they are acked. A pulled payload does
+// not, so a transfer of any length holds nothing else up; and it is sent after everything shorter,
+// though never starved. Resends go before new work of their own kind.
+class SendQueue final : public CargoOwner {
+ public:
+  // A message up to this size is never cut, since it fits the smallest datagram.
+  static constexpr size_t kMaxWholePayload = 1024;
+
+  // A message, or else a control, in the window.
+  struct Operation {
+    Outgoing* message = nullptr;
+    wire::Control control;
+    bool whole = true;
+    bool done = false;
+  };
+
+  struct Work {
+    Cargo cargo;                  // kNone if there is nothing to send.
+    Outgoing* message = nullptr;  // Whose bytes they are.
+    bool resend = false;
+  };
+
+  bool HasRoom() const { return window_.size() < kOperationWindow; }
+  // Whether any payload that has started is still unacked; and whether anything at all is.
+  bool carrying_payload() const { return payloads_in_window_ > 0 || !pulled_.empty(); }
+  bool idle() const { return window_.empty() && pulled_.empty(); }
+
+  // Gives the message its number. Needs HasRoom().
+  void Add(Outgoing& message);
+  // Waits for room by itself. Controls answer the peer's messages, whose credit bounds them.
+  void Add(const wire::Control& control);
+  // Sends the first `size` bytes, at least one, of a message that was announced.
+  void AddPulled(Outgoing& message, uint64_t size);
+  // Drops every reference to an announced message, pulled or not.
+  void Forget(const Outgoing& announced);
+
+  // Returns, once each, the messages whose payload has all been acked; then null.
+  Outgoing* PopDelivered() { return delivered_.PopFront(); }
+
+  // The most urgent stretch of work. Advance() says how far into its range sending got.
+  Work Peek();
+  void Advance(uint64_t position, size_t packet_size);
+  // The kind that Peek() would return, or a stale one that it would skip.
+  Cargo::Kind next_kind() const;
+
+  // The numbers in the window, and what they stand for. Null once an operation has been acked.
+  Range<OperationNumber> window() const { return {base_, base_ + window_.size()}; }
+  const Operation* Find(OperationNumber number) const;
+
+  void OnAcked(const Cargo& cargo) override;
+  void OnLost(const Cargo& cargo) override;
+
+ private:
+  enum Priority : uint8_t { kShortResend, kShortNew, kBulkResend, kBulkNew, kPriorities };
+
+  Priority NextPriority() const;
+  void Enqueue(Priority priority, const Cargo& cargo);
+  OperationNumber Append(const Operation& operation);
+  Outgoing* OwnerOfBytes(const Cargo& cargo) const;
+  void Finish(OperationNumber number);
+
+  OperationNumber base_;
+  Ring<Operation> window_;  // Its front is never done.
+  Ring<wire::Control> waiting_controls_;
+  absl::flat_hash_map<OperationNumber, Outgoing*> pulled_;
+  std::array<Ring<Cargo>, kPriorities> work_;
+  List<Outgoing, Outgoing> delivered_;
+  uint32_t payloads_in_window_ = 0;
+  uint32_t bulk_overtaken_by_ = 0;  // Bytes of shorter work sent while bulk data has waited.
+  uint32_t bulk_turn_ = 0;          // Bytes for which bulk data now goes first.
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_SEND_QUEUE_H_

@@ -1,0 +1,189 @@
+#include "reliability/sent_packets.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+
+namespace holdfast {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""us;
+
+constexpr Duration kMinReorderingTime = 5us;
+constexpr Duration kMaxReorderingTime = 20ms;
+constexpr uint64_t kMaxReorderingPackets = 4096;
+// Each finding of loss shrinks the learned thresholds by this part, so they do not last for ever.
+constexpr int kReorderingDecay = 64;
+constexpr size_t kMaxSettledRecords = 1024;
+
+constexpr uint64_t LowBits(uint64_t count) {
+  return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+}  // namespace
+
+uint64_t SentPackets::Record::BitsBelow(PacketNumber number) const {
+  return number <= first ? 0 : LowBits(number - first);
+}
+
+template <typename Visit>
+void SentPackets::Record::ForEachCargo(uint64_t bits, Visit visit) const {
+  if (bits == 0 || cargo.kind == Cargo::Kind::kNone) return;
+  if (!cargo.is_bytes()) return visit(cargo);
+  while (bits != 0) {
+    const uint64_t begin = std::countr_zero(bits);
+    const uint64_t end = begin + std::countr_one(bits >> begin);
+    bits &= ~LowBits(end);
+    const uint64_t base = cargo.range.begin;
+    visit(Cargo{cargo.kind,
+                cargo.operation,
+                {base + begin * stride, std::min(base + end * stride, cargo.range.end)}});
+  }
+}
+
+void SentPackets::Add(const Cargo& cargo, size_t packet_size, Time now) {
+  if (cargo.is_bytes() && settled_ < records_.size()) {
+    Record& last = records_.back();
+    if (last.sent == now && last.end() == next_number_ && last.count < kMaxBurst &&
+        last.cargo.kind == cargo.kind && last.cargo.operation == cargo.operation &&
+        last.cargo.range.begin + uint64_t{last.count} * last.stride == cargo.range.begin &&
+        last.cargo.range.end == cargo.range.begin && cargo.range.size() <= last.stride) {
+      last.cargo.range.end = cargo.range.end;
+      last.in_flight |= uint64_t{1} << last.count++;
+      bytes_in_flight_ += last.packet_size;
+      ++next_number_;
+      return;
+    }
+  }
+  Append(cargo, packet_size, now, /*probe=*/false);
+}
+
+void SentPackets::AddProbe(const Cargo& cargo, size_t packet_size, Time now, bool replace) {
+  if (replace && settled_ < records_.size() && records_.back().probe &&
+      records_.back().in_flight != 0) {
+    bytes_in_flight_ -= records_.PopBack().packet_size;
+  }
+  Append(cargo, packet_size, now, /*probe=*/true);
+}
+
+void SentPackets::Append(const Cargo& cargo, size_t packet_size, Time now, bool probe) {
+  records_.PushBack({.first = next_number_++,
+                     .sent = now,
+                     .cargo = cargo,
+                     .in_flight = 1,
+                     .count = 1,
+                     .packet_size = static_cast<uint16_t>(packet_size),
+                     .stride = static_cast<uint16_t>(cargo.range.size()),
+                     .probe = probe});
+  bytes_in_flight_ += packet_size;
+}
+
+std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, Time arrived,
+                                                     CargoOwner& owner) {
+  const PacketNumber largest = next_number_.Unwrap(ack.largest);
+  uint64_t extent = 0;
+  for (const wire::AckFrame::Run& run : ack.runs) extent += uint64_t{run.missing} + run.arrived;
+  if (largest >= next_number_ || largest < PacketNumber() ||
+      extent > largest + 1 - PacketNumber()) {
+    return std::nullopt;
+  }
+
+  // Lowest first, so that operations finish in the order they were sent.
+  Acked acked;
+  PacketNumber begin = largest + 1 - extent;
+  for (auto run = ack.runs.rbegin(); run != ack.runs.rend(); ++run) {
+    AckRange({begin, begin + run->arrived}, arrived, owner, acked);
+    begin = begin + run->arrived + run->missing;
+  }
+  if (largest_acked_ != largest) acked.largest_sent.reset();
+  return acked;
+}
+
+void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& owner,
+                           Acked& acked) {
+  size_t index = 0;
+  for (size_t past = records_.size(); index < past;) {
+    const size_t middle = (index + past) / 2;
+    if (records_[middle].end() <= range.begin) {
+      index = middle + 1;
+    } else {
+      past = middle;
+    }
+  }
+  for (; index < records_.size() && records_[index].first < range.end; ++index) {
+    Record& record = records_[index];
+    const uint64_t named = record.BitsBelow(range.end) & ~record.BitsBelow(range.begin);
+    const uint64_t timely = record.in_flight & named;
+    const uint64_t late = record.lost & named;
+    if ((timely | late) == 0) continue;
+    record.in_flight &= ~named;
+    record.lost &= ~named;
+
+    if (late != 0) LearnReordering(record, late, arrived);
+    if (const PacketNumber top = record.first + (std::bit_width(timely | late) - 1);
+        top >= largest_acked_) {
+      largest_acked_ = top;
+      largest_acked_took_ = std::max(arrived - record.sent, Duration::zero());
+      acked.largest_sent = record.sent;
+    }
+    const uint64_t packets = std::popcount(timely);
+    acked.packets += packets;
+    acked.any_cargo = acked.any_cargo || !record.cargo.range.empty();
+    acked.bytes += packets * record.packet_size;
+    bytes_in_flight_ -= packets * record.packet_size;
+    record.ForEachCargo(timely | late, [&](const Cargo& cargo) { owner.OnAcked(cargo); });
+  }
+}
+
+void SentPackets::LearnReordering(const Record& record, uint64_t late_bits, Time arrived) {
+  const uint64_t overtaken_by = largest_acked_ - (record.first + std::countr_zero(late_bits));
+  const Duration late_by = arrived - record.sent - largest_acked_took_;
+  reordering_packets_ =
+      std::max(reordering_packets_, std::min(2 * overtaken_by, kMaxReorderingPackets));
+  reordering_time_ = std::max(reordering_time_, std::min(late_by * 5 / 4, kMaxReorderingTime));
+}
+
+uint64_t SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& owner) {
+  const Duration patience =
+      largest_acked_took_ + std::max({round_trip / 8, kMinReorderingTime, reordering_time_});
+  const PacketNumber far_behind =
+      largest_acked_ + 1 - std::max(kPacketThreshold, reordering_packets_);
+  uint64_t packets = 0;
+  loss_deadline_ = kNever;
+  for (size_t i = settled_; i < records_.size() && records_[i].first < largest_acked_; ++i) {
+    Record& record = records_[i];
+    const uint64_t overtaken = record.in_flight & record.BitsBelow(largest_acked_);
+    const bool overdue = now >= record.sent + patience;
+    const uint64_t lost = overdue ? overtaken : overtaken & record.BitsBelow(far_behind);
+    record.in_flight &= ~lost;
+    record.lost |= lost;
+    bytes_in_flight_ -= static_cast<uint64_t>(std::popcount(lost)) * record.packet_size;
+    if (!record.probe) {
+      packets += std::popcount(lost);
+      record.ForEachCargo(lost, [&](const Cargo& cargo) { owner.OnLost(cargo); });
+    }
+    if (lost != overtaken) {
+      loss_deadline_ = record.sent + patience;
+      break;
+    }
+  }
+  if (packets > 0) {
+    reordering_packets_ -= (reordering_packets_ + kReorderingDecay - 1) / kReorderingDecay;
+    reordering_time_ -= reordering_time_ / kReorderingDecay;
+  }
+  Forget(now);
+  return packets;
+}
+
+void SentPackets::Forget(Time now) {
+  while (settled_ < records_.size() && records_[settled_].in_flight == 0) ++settled_;
+  const Time too_old = now - 2 * largest_acked_took_ - kMaxReorderingTime;
+  for (; settled_ > 0; --settled_) {
+    const Record& oldest = records_.front();
+    if (oldest.lost != 0 && oldest.sent > too_old && settled_ <= kMaxSettledRecords) break;
+    records_.PopFront();
+  }
+}
+
+}  // namespace holdfast

@@ -1,0 +1,90 @@
+#ifndef HOLDFAST_RELIABILITY_SENT_PACKETS_H_
+#define HOLDFAST_RELIABILITY_SENT_PACKETS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/ring.h"
+#include "holdfast/time.h"
+#include "reliability/cargo.h"
+#include "seq/sequence_number.h"
+#include "wire/frames.h"
+
+namespace holdfast {
+
+// The packets of one rail that await an ack, and the judgement of which are lost.
+//
+// A packet is lost once a later one has been acked and it trails by enough packets or enough time
+// (RFC 9002, section 6.1). Silence alone loses nothing. Lost packets are remembered for a while: an
+// ack for one shows that the path reorders, and both thresholds widen to cover what was seen.
+//
+// Fragments sent together share one record. The congestion window bounds the number of records.
+class SentPackets {
+ public:
+  struct Acked {
+    uint64_t bytes = 0;
+    uint64_t packets = 0;
+    bool any_cargo = false;
+    std::optional<Time> largest_sent;  // Set if the ack's largest packet is news.
+  };
+
+  PacketNumber next_number() const { return next_number_; }
+  uint64_t bytes_in_flight() const { return bytes_in_flight_; }
+  // When DetectLosses() may next find something without another ack.
+  Time loss_deadline() const { return loss_deadline_; }
+
+  // Each uses up next_number().
+  void Add(const Cargo& cargo, size_t packet_size, Time now);
+  // A probe's cargo is a copy: its loss resends nothing. An unanswered probe may be replaced by its
+  // successor, so that an endless outage costs bounded memory.
+  void AddProbe(const Cargo& cargo, size_t packet_size, Time now, bool replace);
+  void AddUnacknowledged() { ++next_number_; }
+
+  // Nothing if the ack names a packet that was never sent. Follow it with DetectLosses().
+  std::optional<Acked> OnAck(const wire::AckFrame& ack, Time arrived, CargoOwner& owner);
+
+  // Returns how many packets, probes aside, it found lost.
+  uint64_t DetectLosses(Time now, Duration round_trip, CargoOwner& owner);
+
+ private:
+  static constexpr size_t kMaxBurst = 64;  // One bit a packet.
+  static constexpr uint64_t kPacketThreshold = 3;
+
+  struct Record {
+    PacketNumber end() const { return first + count; }
+    uint64_t BitsBelow(PacketNumber number) const;
+    template <typename Visit>
+    void ForEachCargo(uint64_t bits, Visit visit) const;
+
+    PacketNumber first;
+    Time sent;
+    Cargo cargo;
+    uint64_t in_flight = 0;
+    uint64_t lost = 0;
+    uint16_t count = 0;
+    uint16_t packet_size = 0;  // Of the first; the last may be shorter.
+    uint16_t stride = 0;       // Payload bytes in each packet but the last.
+    bool probe = false;
+  };
+
+  void Append(const Cargo& cargo, size_t packet_size, Time now, bool probe);
+  void AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& owner, Acked& acked);
+  void LearnReordering(const Record& record, uint64_t late_bits, Time arrived);
+  void Forget(Time now);
+
+  Ring<Record> records_;
+  size_t settled_ = 0;  // Records at the front with nothing in flight.
+  PacketNumber next_number_;
+  uint64_t bytes_in_flight_ = 0;
+
+  PacketNumber largest_acked_;
+  Duration largest_acked_took_{};
+  Time loss_deadline_ = kNever;
+  uint64_t reordering_packets_ = 0;
+  Duration reordering_time_{};
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_SENT_PACKETS_H_

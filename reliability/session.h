@@ -1,0 +1,53 @@
+#ifndef HOLDFAST_RELIABILITY_SESSION_H_
+#define HOLDFAST_RELIABILITY_SESSION_H_
+
+#include "holdfast/address.h"
+#include "holdfast/counters.h"
+#include "holdfast/time.h"
+#include "reliability/outbox.h"
+#include "reliability/rail.h"
+#include "reliability/reassembler.h"
+#include "reliability/send_queue.h"
+#include "wire/packet.h"
+
+namespace holdfast {
+
+// An established session with one peer. What is added to queue() reaches the peer's Recipient
+// exactly once and intact, in any order, for as long as any packets get through.
+//
+// It only routes between its parts. A packet is acked only if all its frames were kept.
+class Session {
+ public:
+  Session(wire::SessionId outgoing, const Rail::Path& path, Counters& counters)
+      : outgoing_(outgoing), counters_(counters), rail_(path, queue_, counters) {}
+
+  SendQueue& queue() { return queue_; }
+  const SendQueue& queue() const { return queue_; }
+  Reassembler& reassembler() { return reassembler_; }
+  const Reassembler& reassembler() const { return reassembler_; }
+
+  // False if the peer broke the protocol. The session must then end.
+  [[nodiscard]] bool Receive(const wire::Packet& packet, Time arrived, Time now,
+                             Recipient& recipient);
+
+  // Runs the timers, and builds what is due. Call it again by deadline().
+  void Transmit(Time now, const Locator& local, Outbox& outbox);
+  Time deadline() const;
+
+  // Whether anything is under way in either direction.
+  bool busy() const { return !queue_.idle() || reassembler_.incomplete() || rail_.awaiting_acks(); }
+  void RequestProbe() { rail_.RequestProbe(); }
+
+ private:
+  FrameFate Route(const wire::Frame& frame, Time arrived, Time now, Recipient& recipient);
+
+  wire::SessionId outgoing_;
+  Counters& counters_;
+  SendQueue queue_;
+  Reassembler reassembler_;
+  Rail rail_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_SESSION_H_

@@ -1,0 +1,33 @@
+#ifndef HOLDFAST_ENGINE_COMPLETION_SINK_H_
+#define HOLDFAST_ENGINE_COMPLETION_SINK_H_
+
+#include <utility>
+
+#include "holdfast/message.h"
+
+namespace holdfast {
+
+// Stores completions. It is called in the middle of the engine's work, so it must not call back.
+class CompletionSink {
+ public:
+  virtual void Deliver(Completion completion) = 0;
+
+ protected:
+  ~CompletionSink() = default;
+};
+
+// Where one operation reports its end. With no sink it reports nothing.
+struct Notify {
+  // Only the first call has any effect.
+  void operator()(Completion completion) {
+    completion.user_data = user_data;
+    if (sink != nullptr) std::exchange(sink, nullptr)->Deliver(std::move(completion));
+  }
+
+  CompletionSink* sink = nullptr;
+  void* user_data = nullptr;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_COMPLETION_SINK_H_

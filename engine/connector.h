@@ -1,0 +1,47 @@
+#ifndef HOLDFAST_ENGINE_CONNECTOR_H_
+#define HOLDFAST_ENGINE_CONNECTOR_H_
+
+#include "engine/lifecycle.h"
+#include "engine/parts.h"
+#include "holdfast/address.h"
+#include "holdfast/time.h"
+#include "wire/packet.h"
+#include "wire/signal.h"
+
+namespace holdfast {
+
+// Acts on the signals that begin and end sessions, and on packets that have no session.
+//
+// When two endpoints dial each other at once, the lower incarnation's attempt wins.
+class Connector {
+ public:
+  Connector(EngineParts& parts, Lifecycle& lifecycle) : parts_(parts), lifecycle_(lifecycle) {}
+
+  // `from` is empty if the transport does not know it.
+  void OnSignal(const wire::Signal& signal, const Locator& from, Time now);
+  // Answers with a reset, so that the sender fails too and nothing is delivered twice.
+  void OnStrayPacket(const wire::Packet& packet, const Locator& from, Time now);
+  // The listener has made the session: a welcome says so, and so does any packet.
+  void OnWelcomed(Peer& peer);
+
+  // From now on, only peers that we are dialing ourselves may begin a session.
+  void StopListening() { listening_ = false; }
+
+ private:
+  void OnRequest(const wire::Signal& request, const Locator& from, Time now);
+  void OnConfirm(const wire::Signal& confirm, const Locator& from, Time now);
+  Peer* PeerToAccept(const wire::Signal& confirm, const Locator& from);
+  void OnChallenge(Peer& peer, const wire::Signal& challenge, Time now);
+  void OnRefusal(Peer& peer, const wire::Signal& refusal);
+  void OnReset(const wire::Signal& reset);
+  void Refuse(const wire::Signal& request, const Locator& from, wire::Signal::Reason reason);
+
+  EngineParts& parts_;
+  Lifecycle& lifecycle_;
+  Time resets_paid_until_;
+  bool listening_ = true;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_CONNECTOR_H_

@@ -1,0 +1,214 @@
+#include "engine/engine.h"
+
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "wire/checksum.h"
+#include "wire/packet.h"
+#include "wire/signal.h"
+
+namespace holdfast {
+namespace {
+
+// A send that follows another this closely, with no poll between them, is part of a burst. It is
+// held, to share a datagram with those that follow.
+constexpr Duration kBurstWindow = std::chrono::microseconds(50);
+
+}  // namespace
+
+Status EndpointClosed() { return {StatusCode::kClosed, "the endpoint is closed"}; }
+
+Result<Peer*> Engine::Lookup(PeerId id) const {
+  if (driver_.closing()) return EndpointClosed();
+  Peer* peer = parts_.peers.Find(id);
+  if (peer == nullptr) return UnknownPeer();
+  return peer;
+}
+
+Result<Peer*> Engine::Lookup(Selector& selector) const {
+  if (selector.source == kAnyPeer && !driver_.closing()) return nullptr;
+  Result<Peer*> peer = Lookup(selector.source);
+  if (peer.ok()) selector.source = (*peer)->id;
+  return peer;
+}
+
+Result<PeerId> Engine::AddPeer(const Address& address) {
+  if (driver_.closing()) return EndpointClosed();
+  const Locator& own = parts_.self.transport.locator;
+  if (address.locator.kind() != own.kind()) {
+    return Status(StatusCode::kInvalidArgument,
+                  absl::StrCat("cannot reach ", address.locator.ToString(), " from ",
+                               own.ToString(), ", which is another kind of address"));
+  }
+  Peer* peer = parts_.peers.FindByIncarnation(address.incarnation);
+  if (address.incarnation == 0) {
+    const Peer* there = parts_.peers.FindByLocator(address.locator);
+    peer = there == nullptr ? nullptr : parts_.peers.Find(there->id);
+    if (peer != nullptr && !peer->fate.ok()) peer = nullptr;
+  }
+  if (peer == nullptr) peer = lifecycle_.Create(address);
+  if (peer == nullptr) return Status(StatusCode::kTryAgain, "too many peers (Limits::peers)");
+  peer->added = true;
+  return peer->id;
+}
+
+Status Engine::RemovePeer(PeerId id) {
+  if (driver_.closing()) return EndpointClosed();
+  Peer* record = parts_.peers.FindRecord(id);
+  if (record == nullptr) return UnknownPeer();
+  if (Peer* real = parts_.peers.FindRecord(record->merged_into)) lifecycle_.Remove(*real);
+  lifecycle_.Remove(*record);
+  return {};
+}
+
+Status Engine::Watch(PeerId id) {
+  const Result<Peer*> found = Lookup(id);
+  if (!found.ok()) return found.status();
+  Peer& peer = **found;
+  if (!peer.fate.ok()) return peer.fate;
+  peer.watched = true;
+  lifecycle_.Use(peer);
+  parts_.agenda.Now(peer);
+  return {};
+}
+
+Result<Address> Engine::PeerAddress(PeerId id) const {
+  const Peer* peer = parts_.peers.Find(id);
+  if (peer == nullptr) return UnknownPeer();
+  return peer->address;
+}
+
+Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptions& options,
+                                 Notify notify, Time now) {
+  const Result<Peer*> found = Lookup(id);
+  if (!found.ok()) return found.status();
+  Peer& peer = **found;
+  if (!peer.fate.ok()) {
+    return Status(peer.fate.code(), peer.fate.message() + "; the message was never sent");
+  }
+  const Result<SendOperation*> send = parts_.sends.Create(peer.id, buffers, options, notify);
+  if (!send.ok()) return send.status();
+
+  lifecycle_.Use(peer);
+  Link& link = *peer.link;
+  link.outbound.Post(**send);
+  if (link.last_flush_poll == polls_ && now - link.last_flush < kBurstWindow) {
+    parts_.agenda.Soon(peer, now);
+  } else {
+    link.last_flush = now;
+    link.last_flush_poll = polls_;
+    parts_.agenda.Now(peer);
+  }
+  return Sends::IdOf(**send);
+}
+
+Result<OperationId> Engine::Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
+                                    Notify notify) {
+  const Result<Peer*> source = Lookup(selector);
+  if (!source.ok()) return source.status();
+  Result<OperationId> id = parts_.mailbox.Post(selector, buffers, notify);
+  // Waiting on a peer is a use of it: if it is dead, the receive must find out.
+  if (Peer* peer = *source; peer != nullptr && peer->posted_receives > 0) {
+    lifecycle_.Use(*peer);
+    if (peer->link->liveness.deadline() == kNever) parts_.agenda.Now(*peer);
+  }
+  return id;
+}
+
+Result<OperationId> Engine::Receive(MessageId claimed, ReceiveBuffers buffers, Notify notify) {
+  if (driver_.closing()) return EndpointClosed();
+  return parts_.mailbox.Post(claimed, buffers, notify);
+}
+
+Result<std::optional<MessageInfo>> Engine::Probe(Selector selector, bool claim) {
+  const Result<Peer*> source = Lookup(selector);
+  if (!source.ok()) return source.status();
+  const std::optional<MessageInfo> message = parts_.mailbox.Probe(selector, claim);
+  if (!message && *source != nullptr && !(*source)->fate.ok()) return (*source)->fate;
+  return message;
+}
+
+bool Engine::Cancel(OperationId id) {
+  if (Mailbox::IsReceive(id)) return parts_.mailbox.Cancel(id);
+  SendOperation* send = parts_.sends.Find(id);
+  if (send == nullptr || send->numbered || send->promised) return false;
+  Peer& peer = *parts_.peers.Find(send->peer);
+  peer.link->outbound.Cancel(*send, {StatusCode::kCancelled, "the send was cancelled"});
+  parts_.agenda.Now(peer);
+  return true;
+}
+
+void Engine::Detach(OperationId id) {
+  if (Mailbox::IsReceive(id)) return parts_.mailbox.Detach(id);
+  SendOperation* send = parts_.sends.Find(id);
+  if (send == nullptr) return;
+  send->notify = {};
+  if (send->copy || Cancel(id)) return;
+  Peer& peer = *parts_.peers.Find(send->peer);
+  peer.link->outbound.Detach(*send, peer.session()->queue());
+  parts_.agenda.Now(peer);
+}
+
+void Engine::DetachAll() {
+  parts_.mailbox.DetachAll();
+  parts_.sends.ForEach([this](const SendOperation& send) { Detach(Sends::IdOf(send)); });
+}
+
+void Engine::StartClosing() {
+  driver_.StartClosing();
+  connector_.StopListening();
+  parts_.mailbox.Close(EndpointClosed());
+  parts_.peers.ForEach([this](Peer& peer) {
+    if (peer.link) parts_.agenda.Now(peer);
+  });
+}
+
+Status Engine::FinishClosing() {
+  Status outcome;
+  parts_.peers.ForEach([&](Peer& peer) {
+    if (!peer.link) return;
+    const bool undelivered = peer.link->outbound.busy();
+    lifecycle_.End(peer, StatusCode::kTimedOut, "had not taken everything when the close timed out",
+                   peer.link->farewell_ends == kNever ? wire::Signal::Reason::kAborted
+                                                      : wire::Signal::Reason::kClosed);
+    if (undelivered && outcome.ok()) outcome = peer.fate;
+  });
+  const Status broken = parts_.sends.BrokenPromises();
+  return broken.ok() ? outcome : broken;
+}
+
+void Engine::OnTransportEvent(const TransportEvent& event, Time now) {
+  if (event.error != 0) return driver_.OnSendError(event.burst.peer, event.error, now);
+  for (size_t i = 0, count = event.burst.count(); i < count; ++i) {
+    OnDatagram(event.burst[i], event.burst.peer, now - event.waited, now);
+  }
+}
+
+void Engine::OnDatagram(wire::Bytes datagram, const Locator& from, Time arrived, Time now) {
+  ++parts_.counters.received;
+  const std::optional<wire::Verified> verified = wire::Verified::From(datagram);
+  if (!verified) {
+    ++parts_.counters.rejected;
+  } else if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) {
+    Peer* peer = parts_.peers.FindBySession(packet->header.session);
+    if (peer == nullptr) return connector_.OnStrayPacket(*packet, from, now);
+    if (peer->session() == nullptr) connector_.OnWelcomed(*peer);
+    driver_.OnPacket(*peer, *packet, arrived, now);
+  } else if (const std::optional<wire::Signal> signal = wire::ParseSignal(*verified)) {
+    connector_.OnSignal(*signal, from, now);
+  } else {
+    ++parts_.counters.malformed;
+  }
+}
+
+void Engine::Poll(Time now) {
+  ++polls_;
+  parts_.agenda.Advance(now);
+  Flush(now);
+}
+
+void Engine::Flush(Time now) {
+  while (anything_due() && !parts_.outbox.full()) driver_.Service(*parts_.agenda.PopDue(), now);
+}
+
+}  // namespace holdfast

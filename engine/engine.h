@@ -1,0 +1,84 @@
+#ifndef HOLDFAST_ENGINE_ENGINE_H_
+#define HOLDFAST_ENGINE_ENGINE_H_
+
+#include <optional>
+
+#include "engine/completion_sink.h"
+#include "engine/connector.h"
+#include "engine/lifecycle.h"
+#include "engine/link_driver.h"
+#include "engine/parts.h"
+#include "holdfast/address.h"
+#include "holdfast/buffers.h"
+#include "holdfast/message.h"
+#include "holdfast/status.h"
+#include "holdfast/transport.h"
+
+namespace holdfast {
+
+// One endpoint, without its I/O. It is handed operations, datagrams and the time, and hands back
+// completions, datagrams and its next deadline. It reads no clock and takes no lock, so production,
+// the simulator and the fuzzers run the same code.
+//
+// The calls that the program makes mean what they mean in holdfast/endpoint.h. After any of them,
+// Flush() if there is anything due, and send what is in the outbox.
+class Engine {
+ public:
+  explicit Engine(EngineSettings settings) : parts_(std::move(settings)) {}
+
+  Address address() const { return {parts_.self.incarnation, parts_.self.transport.locator}; }
+  Counters& counters() { return parts_.counters; }
+
+  Result<PeerId> AddPeer(const Address& address);
+  Status RemovePeer(PeerId id);
+  Status Watch(PeerId id);
+  Result<Address> PeerAddress(PeerId id) const;
+
+  Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
+                           Notify notify, Time now);
+  // With no buffers, a claim.
+  Result<OperationId> Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
+                              Notify notify);
+  Result<OperationId> Receive(MessageId claimed, ReceiveBuffers buffers, Notify notify);
+  Result<std::optional<MessageInfo>> Probe(Selector selector, bool claim);
+  bool Cancel(OperationId id);
+  // Lets go of an operation's buffers at once. It will report nothing.
+  void Detach(OperationId id);
+  void DetachAll();
+  void ReleaseContext(Context context) { parts_.mailbox.ReleaseContext(context); }
+
+  // After StartClosing(), poll until closed() or until patience runs out; then FinishClosing().
+  void StartClosing();
+  bool closed() const { return driver_.closing() && lifecycle_.links() == 0; }
+  Status FinishClosing();
+
+  void OnTransportEvent(const TransportEvent& event, Time now);
+  // Runs the timers, releases the sends that were held, and flushes.
+  void Poll(Time now);
+  // Builds the datagrams that are due, or as many as the outbox holds.
+  void Flush(Time now);
+  bool anything_due() const { return parts_.agenda.any_due(); }
+  Outbox& outbox() { return parts_.outbox; }
+  // When to Poll() next, if no datagram arrives first.
+  Time deadline() const { return parts_.agenda.deadline(); }
+
+ private:
+  void OnDatagram(wire::Bytes datagram, const Locator& from, Time arrived, Time now);
+  // The peer that a call names, if calls are still taken.
+  Result<Peer*> Lookup(PeerId id) const;
+  // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.
+  Result<Peer*> Lookup(Selector& selector) const;
+
+  EngineParts parts_;
+  Lifecycle lifecycle_{parts_};
+  Connector connector_{parts_, lifecycle_};
+  LinkDriver driver_{parts_, lifecycle_};
+  uint64_t polls_ = 0;
+};
+
+// The refusal of any call on an endpoint that is closed.
+Status EndpointClosed();
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_ENGINE_H_

@@ -1,0 +1,129 @@
+#include "engine/lifecycle.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace holdfast {
+
+Peer* Lifecycle::Create(const Address& address) {
+  for (size_t left = ended_strangers_.size();
+       left > 0 && parts_.peers.size() >= parts_.settings.limits.peers; --left) {
+    Peer* stranger = parts_.peers.FindRecord(ended_strangers_.PopFront());
+    if (stranger == nullptr || stranger->added) continue;
+    if (stranger->backlog == 0) {
+      Remove(*stranger);
+    } else {
+      ended_strangers_.PushBack(stranger->id);
+    }
+  }
+  if (parts_.peers.size() >= parts_.settings.limits.peers) return nullptr;
+  return &parts_.peers.Create(address);
+}
+
+void Lifecycle::Use(Peer& peer) {
+  if (peer.link || !peer.fate.ok()) return;
+  if (peer.address.incarnation == parts_.self.incarnation) return BeginSessionWithSelf(peer);
+  MakeLink(peer);
+  Redial(peer);
+}
+
+void Lifecycle::Redial(Peer& peer) {
+  parts_.peers.SetSessionIds(peer, std::nullopt);
+  parts_.peers.SetDialer(peer, std::make_unique<Dialer>(parts_.random.Next()));
+  parts_.agenda.Now(peer);
+}
+
+void Lifecycle::BeginSession(Peer& peer, SessionIds ids, const Rail::Path& path) {
+  if (!peer.link) MakeLink(peer);
+  parts_.peers.SetDialer(peer, nullptr);
+  parts_.peers.SetSessionIds(peer, ids);
+  peer.link->session.emplace(ids.outgoing, path, parts_.counters);
+  parts_.cookies.Void(peer.address.incarnation);
+  parts_.agenda.Now(peer);
+  Announce(Completion::Kind::kPeerArrived, peer);
+}
+
+// With one id for both directions, the session's sending half talks to its own receiving half.
+void Lifecycle::BeginSessionWithSelf(Peer& peer) {
+  const wire::SessionId id{parts_.random.Next()};
+  const Transport::Properties& transport = parts_.self.transport;
+  BeginSession(peer, {id, id},
+               {peer.address.locator, transport.max_datagram, transport.receive_buffer});
+}
+
+void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
+                    wire::Signal::Reason reset) {
+  peer.fate = {code, absl::StrCat("peer ", peer.address.locator.ToString(), " ",
+                                  std::string(what_happened))};
+  std::vector<Incoming*> incomplete;
+  if (Link* link = peer.link.get()) {
+    if (link->ids && reset != wire::Signal::Reason::kNone) {
+      parts_.outbox.Add(peer.address.locator, parts_.self.Reset(link->ids->incoming, reset));
+    }
+    if (link->session) {
+      link->outbound.FinishDelivered(link->session->queue());
+      incomplete = link->session->reassembler().AbandonAll();
+      link->session.reset();
+      parts_.cookies.Void(peer.address.incarnation);
+    }
+    link->outbound.FailAll(peer.fate);
+    parts_.arrivals.OnSessionEnded(peer);
+  }
+  parts_.mailbox.OnPeerEnded(peer, incomplete);
+  DropLink(peer);
+  Announce(Completion::Kind::kPeerLeft, peer);
+
+  while (!ended_strangers_.empty() &&
+         parts_.peers.FindRecord(ended_strangers_.front()) == nullptr) {
+    ended_strangers_.PopFront();
+  }
+  if (!peer.added && ended_strangers_.size() < parts_.settings.limits.peers) {
+    ended_strangers_.PushBack(peer.id);
+  }
+}
+
+void Lifecycle::Merge(Peer& alias, Peer& real) {
+  Use(real);
+  while (SendOperation* send = alias.link->outbound.TakeUnstarted()) {
+    send->peer = real.id;
+    real.link->outbound.Post(*send);
+  }
+  parts_.mailbox.Redirect(alias, real);
+  real.added = true;
+  real.watched = real.watched || alias.watched;
+  parts_.agenda.Now(real);
+  DropLink(alias);
+  alias.merged_into = real.id;
+}
+
+void Lifecycle::Remove(Peer& peer) {
+  if (peer.fate.ok() && peer.merged_into == PeerId{}) {
+    End(peer, StatusCode::kPeerLost, "was removed", wire::Signal::Reason::kAborted);
+  }
+  parts_.mailbox.DiscardMessagesFrom(peer);
+  parts_.peers.Destroy(peer);
+}
+
+void Lifecycle::MakeLink(Peer& peer) {
+  peer.link = std::make_unique<Link>(parts_.sends, parts_.settings.peer_timeout);
+  peer.link->credit.peer = peer.id;
+  ++links_;
+}
+
+void Lifecycle::DropLink(Peer& peer) {
+  if (!peer.link) return;
+  parts_.peers.SetDialer(peer, nullptr);
+  parts_.peers.SetSessionIds(peer, std::nullopt);
+  parts_.agenda.Forget(peer);
+  peer.link.reset();
+  --links_;
+}
+
+void Lifecycle::Announce(Completion::Kind kind, const Peer& peer) const {
+  Notify{parts_.settings.peer_events}({.kind = kind, .status = peer.fate, .message = {peer.id}});
+}
+
+}  // namespace holdfast

@@ -1,0 +1,321 @@
+#include "engine/mailbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "engine/buffer_size.h"
+
+namespace holdfast {
+namespace {
+
+using Place = Arrival::Place;
+using Payload = Arrival::Payload;
+
+constexpr size_t kSparePartListBytes = size_t{1} << 20;
+
+}  // namespace
+
+Mailbox::Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters)
+    : max_receives_(limits.operations),
+      peers_(peers),
+      arrivals_(arrivals),
+      counters_(counters),
+      part_lists_(kSparePartListBytes) {}
+
+// Receives
+
+Result<OperationId> Mailbox::Post(const Selector& selector, std::optional<ReceiveBuffers> buffers,
+                                  Notify notify) {
+  const Result<ReceiveOperation*> receive = Create(buffers, notify);
+  if (!receive.ok()) return receive.status();
+  const OperationId id = IdOf(**receive);
+  (*receive)->selector = selector;
+  Seek(**receive);
+  return id;
+}
+
+Result<OperationId> Mailbox::Post(MessageId claimed, ReceiveBuffers buffers, Notify notify) {
+  Arrival* arrival = arrivals_.Find(claimed);
+  if (arrival == nullptr || arrival->place != Place::kClaimed) {
+    return Status(StatusCode::kInvalidArgument, "no such claim: it was received or never made");
+  }
+  const Result<ReceiveOperation*> receive = Create(buffers, notify);
+  if (!receive.ok()) return receive.status();
+  const OperationId id = IdOf(**receive);
+  Match(*arrival, **receive);
+  return id;
+}
+
+Result<ReceiveOperation*> Mailbox::Create(const std::optional<ReceiveBuffers>& buffers,
+                                          Notify notify) {
+  if (buffers) {
+    if (const Result<uint64_t> size = CheckedSize(*buffers); !size.ok()) return size.status();
+  }
+  if (receives_.size() >= max_receives_) {
+    return Status(StatusCode::kTryAgain, "too many receives are outstanding (Limits::operations)");
+  }
+  ReceiveOperation& receive = receives_.Create();
+  receive.notify = notify;
+  receive.claim = !buffers;
+  if (buffers) receive.buffers.Assign(buffers->parts(), part_lists_);
+  return &receive;
+}
+
+OperationId Mailbox::IdOf(const ReceiveOperation& receive) {
+  return OperationId{Pool<ReceiveOperation>::HandleOf(receive) | kReceiveBit};
+}
+
+ReceiveOperation* Mailbox::Find(OperationId id) const {
+  return receives_.Find(static_cast<uint64_t>(id) ^ kReceiveBit);
+}
+
+void Mailbox::Seek(ReceiveOperation& receive) {
+  if (Matcher::Unexpected* message = matcher_.FindMessage(receive.selector)) {
+    matcher_.Remove(*message);
+    return Match(static_cast<Arrival&>(*message), receive);
+  }
+  const Peer* source = peers_.Find(receive.selector.source);
+  if (source != nullptr && !source->fate.ok()) return Fail(receive, source->fate);
+  matcher_.Post(receive);
+  CountPosted(receive, +1);
+}
+
+void Mailbox::Unpost(ReceiveOperation& receive) {
+  matcher_.Remove(receive);
+  CountPosted(receive, -1);
+}
+
+void Mailbox::CountPosted(const ReceiveOperation& receive, int change) {
+  if (Peer* source = peers_.Find(receive.selector.source)) source->posted_receives += change;
+}
+
+std::optional<MessageInfo> Mailbox::Probe(const Selector& selector, bool claim) {
+  auto* arrival = static_cast<Arrival*>(matcher_.FindMessage(selector));
+  if (arrival == nullptr) return std::nullopt;
+  if (!claim) return arrival->Info();
+  matcher_.Remove(*arrival);
+  return Claim(*arrival);
+}
+
+bool Mailbox::Cancel(OperationId id) {
+  ReceiveOperation* receive = Find(id);
+  if (receive == nullptr || receive->arrival != nullptr) return false;
+  Unpost(*receive);
+  Fail(*receive, {StatusCode::kCancelled, "the receive was cancelled"});
+  return true;
+}
+
+void Mailbox::Detach(OperationId id) {
+  ReceiveOperation* receive = Find(id);
+  if (receive == nullptr) return;
+  if (Arrival* arrival = receive->arrival) {
+    arrival->receive = nullptr;
+    arrival->place = Place::kDiscarded;
+  } else {
+    Unpost(*receive);
+  }
+  receive->notify = {};
+  Finish(*receive, {});
+}
+
+void Mailbox::DetachAll() {
+  receives_.ForEach([this](const ReceiveOperation& receive) { Detach(IdOf(receive)); });
+}
+
+void Mailbox::Finish(ReceiveOperation& receive, Completion completion) {
+  completion.kind = receive.claim ? Completion::Kind::kClaim : Completion::Kind::kReceive;
+  receive.notify(std::move(completion));
+  receive.buffers.Clear(part_lists_);
+  receives_.Destroy(receive);
+}
+
+void Mailbox::Fail(ReceiveOperation& unmatched, const Status& status) {
+  const Selector& selector = unmatched.selector;
+  Finish(unmatched,
+         {.status = status, .message = {selector.source, selector.context, selector.tag}});
+}
+
+// Messages
+
+bool Mailbox::OnMessage(Peer& peer, OperationNumber number, const wire::MessageFrame& frame) {
+  const wire::MessageHeader& header = frame.header;
+  Arrival* arrival = arrivals_.Create(peer, number, header);
+  if (arrival == nullptr) return false;
+
+  using Turn = OutOfOrderQueue<Arrival>::Turn;
+  const Turn turn = peer.link->early.Offer(header.context, header.sequence, *arrival);
+  if (turn == Turn::kNever) {
+    arrivals_.Destroy(*arrival);
+    return false;
+  }
+  if (turn == Turn::kLater) ++counters_.messages_out_of_order;
+  // This can destroy an announced message, but not one whose payload is still arriving.
+  if (turn == Turn::kNow) Admit(*arrival);
+
+  if (!header.announced) {
+    if (arrival->place != Place::kReceiving) arrivals_.Store(*arrival);
+    if (frame.is_fragment()) {
+      peer.session()->reassembler().Expect(number, *arrival, header.size, /*pulled=*/false);
+    } else {
+      OnBytes(*arrival, 0, frame.payload);
+      OnPayloadEnded(*arrival, Payload::kComplete);
+    }
+  }
+  while (Arrival* next = peer.link->early.Pop(header.context)) Admit(*next);
+  return true;
+}
+
+void Mailbox::OnBytes(Arrival& arrival, uint64_t offset, wire::Bytes bytes) {
+  if (arrival.block) {
+    std::copy(bytes.begin(), bytes.end(), &arrival.block[offset]);
+  } else if (arrival.receive != nullptr && offset < arrival.receive->buffers.size()) {
+    ScatterList<std::byte>& buffers = arrival.receive->buffers;
+    buffers.CopyIn(offset, bytes.first(std::min<uint64_t>(bytes.size(), buffers.size() - offset)));
+  }
+}
+
+void Mailbox::OnPayloadEnded(Arrival& arrival, Payload how) {
+  arrival.payload = how;
+  FinishIfReady(arrival);
+}
+
+// The message's turn has come.
+void Mailbox::Admit(Arrival& arrival) {
+  if (closed_) return Discard(arrival);
+  auto* receive = static_cast<ReceiveOperation*>(matcher_.TakeReceive(arrival.envelope));
+  const bool stays = receive == nullptr || receive->claim;
+  if (receive != nullptr) {
+    CountPosted(*receive, -1);
+    Match(arrival, *receive);
+  } else {
+    ++counters_.messages_unexpected;
+    arrival.place = Place::kUnexpected;
+    matcher_.Keep(arrival);
+  }
+  if (stays && arrival.payload == Payload::kAtSender && arrival.size <= kMaxShortMessage) {
+    arrivals_.FetchWhenPossible(arrival);
+  }
+}
+
+MessageInfo Mailbox::Claim(Arrival& arrival) {
+  arrivals_.OnMatched(arrival);
+  arrival.place = Place::kClaimed;
+  MessageInfo info = arrival.Info();
+  info.claim = Arrivals::IdOf(arrival);
+  return info;
+}
+
+void Mailbox::Match(Arrival& arrival, ReceiveOperation& receive) {
+  if (receive.claim) return Finish(receive, {.message = Claim(arrival)});
+  arrivals_.OnMatched(arrival);
+  arrival.place = Place::kReceiving;
+  arrival.receive = &receive;
+  receive.arrival = &arrival;
+  if (arrival.payload == Payload::kAtSender) {
+    arrivals_.Pull(arrival, std::min(arrival.size, receive.buffers.size()));
+  }
+  FinishIfReady(arrival);
+}
+
+void Mailbox::FinishIfReady(Arrival& arrival) {
+  if (arrival.payload == Payload::kArriving) return;
+  if (arrival.place == Place::kReceiving) {
+    ReceiveOperation& receive = *arrival.receive;
+    uint64_t received = 0;
+    if (arrival.payload == Payload::kComplete) {
+      received = std::min(arrival.size, receive.buffers.size());
+      if (arrival.block) receive.buffers.CopyIn(0, {arrival.block.get(), received});
+      ++counters_.messages_received;
+    }
+    Finish(receive, {.status = Outcome(arrival), .message = arrival.Info(), .received = received});
+  } else if (arrival.place != Place::kDiscarded) {
+    return;
+  }
+  arrivals_.Destroy(arrival);
+}
+
+Status Mailbox::Outcome(const Arrival& arrival) const {
+  if (arrival.payload == Payload::kWithdrawn) {
+    return {StatusCode::kCancelled, "the sender gave the message up before all of it was sent"};
+  }
+  if (arrival.payload == Payload::kLost) {
+    const Peer* peer = peers_.Find(arrival.envelope.source);
+    return peer != nullptr ? peer->fate : Status(StatusCode::kPeerLost, "the sender was removed");
+  }
+  const uint64_t room = arrival.receive->buffers.size();
+  if (arrival.size <= room) return {};
+  return {StatusCode::kTruncated,
+          absl::StrCat("a message of ", arrival.size, " bytes met a buffer of ", room)};
+}
+
+void Mailbox::Discard(Arrival& arrival) {
+  if (arrival.place == Place::kUnexpected) matcher_.Remove(arrival);
+  arrivals_.OnDeclined(arrival);
+  arrival.place = Place::kDiscarded;
+  FinishIfReady(arrival);
+}
+
+// Many at once. These are rare, and scan.
+
+void Mailbox::ReleaseContext(Context context) {
+  FailUnmatched([&](const Selector& selector) { return selector.context == context; },
+                {StatusCode::kCancelled, "the context was released"});
+  DiscardUnexpected([&](const Envelope& envelope) { return envelope.context == context; });
+}
+
+void Mailbox::Close(const Status& status) {
+  closed_ = true;
+  FailUnmatched([](const Selector&) { return true; }, status);
+  arrivals_.ForEach([this](Arrival& arrival) {
+    if (arrival.place == Place::kUnexpected || arrival.place == Place::kClaimed) Discard(arrival);
+  });
+}
+
+void Mailbox::OnPeerEnded(Peer& peer, const std::vector<Incoming*>& incomplete) {
+  for (Incoming* message : incomplete)
+    OnPayloadEnded(static_cast<Arrival&>(*message), Payload::kLost);
+  // What came before these never will, so they can have no turn.
+  if (peer.link) peer.link->early.Drain([this](Arrival& arrival) { Discard(arrival); });
+  if (peer.posted_receives == 0) return;
+  FailUnmatched([&](const Selector& selector) { return selector.source == peer.id; }, peer.fate);
+}
+
+void Mailbox::DiscardMessagesFrom(const Peer& peer) {
+  if (peer.backlog == 0) return;
+  DiscardUnexpected([&](const Envelope& envelope) { return envelope.source == peer.id; });
+}
+
+void Mailbox::Redirect(Peer& alias, Peer& real) {
+  for (ReceiveOperation* receive :
+       Unmatched([&](const Selector& selector) { return selector.source == alias.id; })) {
+    Unpost(*receive);
+    receive->selector.source = real.id;
+    Seek(*receive);
+  }
+}
+
+std::vector<ReceiveOperation*> Mailbox::Unmatched(
+    absl::FunctionRef<bool(const Selector&)> which) const {
+  std::vector<ReceiveOperation*> found;
+  receives_.ForEach([&](ReceiveOperation& receive) {
+    if (receive.arrival == nullptr && which(receive.selector)) found.push_back(&receive);
+  });
+  std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->order < b->order; });
+  return found;
+}
+
+void Mailbox::FailUnmatched(absl::FunctionRef<bool(const Selector&)> which, const Status& status) {
+  for (ReceiveOperation* receive : Unmatched(which)) {
+    Unpost(*receive);
+    Fail(*receive, status);
+  }
+}
+
+void Mailbox::DiscardUnexpected(absl::FunctionRef<bool(const Envelope&)> which) {
+  arrivals_.ForEach([&](Arrival& arrival) {
+    if (arrival.place == Place::kUnexpected && which(arrival.envelope)) Discard(arrival);
+  });
+}
+
+}  // namespace holdfast

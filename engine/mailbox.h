@@ -1,0 +1,103 @@
+#ifndef HOLDFAST_ENGINE_MAILBOX_H_
+#define HOLDFAST_ENGINE_MAILBOX_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/block_pool.h"
+#include "base/pool.h"
+#include "base/scatter_list.h"
+#include "engine/arrivals.h"
+#include "engine/completion_sink.h"
+#include "engine/peer_table.h"
+#include "holdfast/buffers.h"
+#include "holdfast/counters.h"
+#include "holdfast/limits.h"
+#include "holdfast/message.h"
+#include "matching/matcher.h"
+
+namespace holdfast {
+
+// A receive or a claim, from its post until its completion.
+struct ReceiveOperation : Matcher::Posted {
+  Notify notify;
+  ScatterList<std::byte> buffers;
+  Arrival* arrival = nullptr;  // Null while it is in the matcher.
+  bool claim = false;          // It takes the message's name, not its bytes.
+};
+
+// Brings one endpoint's receives and arrived messages together, in order, and completes the
+// receives. A payload that is matched before it arrives goes straight into the receive's buffers.
+//
+// A message whose payload can no longer come keeps its place, and fails the receive that matches
+// it. So no receive ever silently skips a message.
+class Mailbox {
+ public:
+  Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters);
+
+  // From the program. A selector's source is kAnyPeer or the id of a peer that is in the table.
+  // With no buffers, Post() makes a claim.
+  Result<OperationId> Post(const Selector& selector, std::optional<ReceiveBuffers> buffers,
+                           Notify notify);
+  Result<OperationId> Post(MessageId claimed, ReceiveBuffers buffers, Notify notify);
+  std::optional<MessageInfo> Probe(const Selector& selector, bool claim);
+  static bool IsReceive(OperationId id) { return (static_cast<uint64_t>(id) & kReceiveBit) != 0; }
+  // True if the receive was still unmatched; it then completes as cancelled.
+  bool Cancel(OperationId id);
+  // Ends the receive without a completion. What is still to come of its message is discarded.
+  void Detach(OperationId id);
+  void DetachAll();
+  void ReleaseContext(Context context);
+  // Fails the unmatched receives, and discards every unmatched message from now on.
+  void Close(const Status& status);
+
+  // From a peer's session.
+  [[nodiscard]] bool OnMessage(Peer& peer, OperationNumber number, const wire::MessageFrame& frame);
+  static void OnBytes(Arrival& arrival, uint64_t offset, wire::Bytes bytes);
+  void OnPayloadEnded(Arrival& arrival, Arrival::Payload how);
+
+  // Once the peer has its fate and no session: fails what waits on it.
+  void OnPeerEnded(Peer& peer, const std::vector<Incoming*>& incomplete);
+  void DiscardMessagesFrom(const Peer& peer);
+  // Makes the receives that name `alias` name `real`.
+  void Redirect(Peer& alias, Peer& real);
+
+ private:
+  static constexpr uint64_t kReceiveBit = uint64_t{1} << 63;
+
+  Result<ReceiveOperation*> Create(const std::optional<ReceiveBuffers>& buffers, Notify notify);
+  static OperationId IdOf(const ReceiveOperation& receive);
+  ReceiveOperation* Find(OperationId id) const;
+  void Seek(ReceiveOperation& receive);
+  void Unpost(ReceiveOperation& receive);
+  void CountPosted(const ReceiveOperation& receive, int change);
+
+  void Admit(Arrival& arrival);
+  MessageInfo Claim(Arrival& arrival);
+  void Match(Arrival& arrival, ReceiveOperation& receive);
+  void FinishIfReady(Arrival& arrival);
+  Status Outcome(const Arrival& arrival) const;
+  void Finish(ReceiveOperation& receive, Completion completion);
+  void Fail(ReceiveOperation& unmatched, const Status& status);
+  void Discard(Arrival& arrival);
+
+  // Oldest first.
+  std::vector<ReceiveOperation*> Unmatched(absl::FunctionRef<bool(const Selector&)> which) const;
+  void FailUnmatched(absl::FunctionRef<bool(const Selector&)> which, const Status& status);
+  void DiscardUnexpected(absl::FunctionRef<bool(const Envelope&)> which);
+
+  size_t max_receives_;
+  PeerTable& peers_;
+  Arrivals& arrivals_;
+  Counters& counters_;
+  Matcher matcher_;
+  BlockPool part_lists_;
+  Pool<ReceiveOperation> receives_;
+  bool closed_ = false;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_MAILBOX_H_

@@ -1,0 +1,67 @@
+#ifndef HOLDFAST_ENGINE_OUTBOUND_H_
+#define HOLDFAST_ENGINE_OUTBOUND_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/list.h"
+#include "engine/credit.h"
+#include "engine/sends.h"
+#include "holdfast/status.h"
+#include "matching/sequencing.h"
+#include "reliability/reassembler.h"
+#include "reliability/send_queue.h"
+#include "wire/frames.h"
+
+namespace holdfast {
+
+// The sender's half of the message protocols, towards one peer.
+//
+// Sends start in the order they were posted, as header credit and the operation window allow. A
+// short message with byte credit carries its payload. Any other is announced, and the peer pulls
+// the payload: a short one as soon as it has room, a long one when a receive matches it.
+class Outbound {
+ public:
+  explicit Outbound(Sends& sends) : sends_(sends) {}
+
+  // Whether any send still needs something of the peer.
+  bool busy() const { return live_sends_ > 0; }
+
+  void Post(SendOperation& send);
+  // Removes the oldest send, which must not have started, so that it can go to another Outbound.
+  SendOperation* TakeUnstarted();
+
+  void StartSends(SendQueue& queue);
+  void FinishDelivered(SendQueue& queue);
+  // For the controls that a receiver sends.
+  FrameFate OnControl(const wire::Control& control, SendQueue& queue);
+
+  // For a send that has no number yet.
+  void Cancel(SendOperation& send, const Status& status);
+  // Frees the caller's buffers of a send that has one. A short message still arrives; the receive
+  // that matches a long one fails.
+  void Detach(SendOperation& send, SendQueue& queue);
+  // When the session ends. Its queue must not be used afterwards.
+  void FailAll(const Status& cause);
+
+ private:
+  FrameFate OnPull(const wire::Control& pull, SendQueue& queue);
+  void OnAnswer(const wire::Control& answer, SendQueue& queue);
+  void FinishIfSettled(SendOperation& send);
+  void Finish(SendOperation& send, const Status& status);
+
+  Sends& sends_;
+  List<SendOperation, SendOperation> unstarted_;
+  List<SendOperation, SendOperation> started_;
+  // Those that the peer's controls may name: announced, or waiting to hear of their match.
+  absl::flat_hash_map<OperationNumber, SendOperation*> answerable_;
+  SendSequences sequences_;
+  size_t live_sends_ = 0;
+  uint64_t byte_credit_ = 0;
+  uint64_t header_credit_ = kHeaderAllowance;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_OUTBOUND_H_

@@ -1,0 +1,23 @@
+#include "engine/parts.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "wire/checksum.h"
+
+namespace holdfast {
+
+EngineParts::EngineParts(EngineSettings engine_settings)
+    : settings(std::move(engine_settings)),
+      random(settings.seed),
+      self{.incarnation = std::max<uint64_t>(random.Next(), 1),
+           .job = wire::Hash(std::as_bytes(std::span(settings.job_key))),
+           .transport = settings.transport},
+      cookies(random.Next()),
+      outbox(settings.transport.max_datagram),
+      sends(settings.limits, counters),
+      arrivals(settings.limits, peers, agenda),
+      mailbox(settings.limits, peers, arrivals, counters) {}
+
+}  // namespace holdfast

@@ -1,0 +1,67 @@
+#ifndef HOLDFAST_ENGINE_PEER_TABLE_H_
+#define HOLDFAST_ENGINE_PEER_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/locator_hash.h"
+#include "base/pool.h"
+#include "engine/peer.h"
+#include "holdfast/address.h"
+#include "wire/packet.h"
+
+namespace holdfast {
+
+// Owns the peers and finds them. Where two have had one incarnation or locator, the newer is found.
+// Every Find returns null for what is not known.
+class PeerTable {
+ public:
+  size_t size() const { return pool_.size(); }
+
+  Peer& Create(const Address& address);
+  // The peer must have no link.
+  void Destroy(Peer& peer);
+  // An alias has been answered.
+  void SetIncarnation(Peer& peer, uint64_t incarnation);
+
+  // Follows a merged alias to the peer that it stands for; FindRecord() does not.
+  Peer* Find(PeerId id) const {
+    Peer* peer = FindRecord(id);
+    return peer != nullptr && peer->merged_into != PeerId{} ? FindRecord(peer->merged_into) : peer;
+  }
+  Peer* FindRecord(PeerId id) const { return pool_.Find(static_cast<uint64_t>(id)); }
+  Peer* FindByIncarnation(uint64_t incarnation) const { return Get(by_incarnation_, incarnation); }
+  Peer* FindByLocator(const Locator& locator) const { return Get(by_locator_, locator); }
+  Peer* FindBySession(wire::SessionId incoming) const { return Get(by_session_, incoming); }
+  Peer* FindByDialNonce(uint64_t nonce) const { return Get(by_dial_nonce_, nonce); }
+
+  // These set the link's fields and keep the indexes in step. Null or nothing clears one.
+  void SetDialer(Peer& peer, std::unique_ptr<Dialer> dialer);
+  void SetSessionIds(Peer& peer, std::optional<SessionIds> ids);
+
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    pool_.ForEach(visit);
+  }
+
+ private:
+  template <typename Map>
+  static Peer* Get(const Map& map, const typename Map::key_type& key) {
+    const auto found = map.find(key);
+    return found == map.end() ? nullptr : found->second;
+  }
+
+  Pool<Peer> pool_;
+  absl::flat_hash_map<uint64_t, Peer*> by_incarnation_;
+  absl::flat_hash_map<Locator, Peer*, LocatorHash> by_locator_;
+  absl::flat_hash_map<wire::SessionId, Peer*> by_session_;
+  absl::flat_hash_map<uint64_t, Peer*> by_dial_nonce_;
+};
+
+// The refusal of an id that Find() does not know.
+Status UnknownPeer();
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_PEER_TABLE_H_

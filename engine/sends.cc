@@ -1,0 +1,95 @@
+#include "engine/sends.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "engine/buffer_size.h"
+
+namespace holdfast {
+
+Result<SendOperation*> Sends::Create(PeerId peer, SendBuffers buffers, const SendOptions& options,
+                                     Notify notify) {
+  const Result<uint64_t> size = CheckedSize(buffers);
+  if (!size.ok()) return size.status();
+  if (options.copy && *size > kMaxShortMessage) {
+    return Status(StatusCode::kInvalidArgument,
+                  absl::StrCat("a send can be copied only up to ", kMaxShortMessage, " bytes"));
+  }
+  if (pool_.size() >= limits_.operations) {
+    return Status(StatusCode::kTryAgain, "too many sends are outstanding (Limits::operations)");
+  }
+  const bool can_copy =
+      *size <= kMaxShortMessage && copied_bytes_ + CopyCost(*size) <= limits_.send_bytes;
+  if (options.copy && !can_copy) {
+    return Status(StatusCode::kTryAgain, "no room to copy the message (Limits::send_bytes)");
+  }
+
+  SendOperation& send = pool_.Create();
+  send.peer = peer;
+  send.notify = notify;
+  send.header = {.tag = options.tag,
+                 .size = *size,
+                 .immediate = options.immediate.value_or(0),
+                 .context = options.context,
+                 .has_immediate = options.immediate.has_value(),
+                 .wants_match = options.level == CompletionLevel::kMatched};
+  send.payload.Assign(buffers.parts(), blocks_);
+  send.promised = options.level == CompletionLevel::kBuffered && can_copy;
+  send.awaited = !send.promised && !send.header.wants_match;
+  if (send.promised || options.copy) Copy(send);
+  if (send.promised) Report(send, {});
+  return &send;
+}
+
+void Sends::Copy(SendOperation& send) {
+  const size_t size = send.header.size;
+  send.copy = blocks_.Take(size);
+  copied_bytes_ += CopyCost(size);
+  send.payload.CopyOut(0, {send.copy.get(), size});
+  send.payload.Assign(SendBuffers(send.copy.get(), size).parts(), blocks_);
+}
+
+void Sends::ReleaseBuffers(SendOperation& send) {
+  if (send.copy) return;
+  if (send.is_short()) return Copy(send);
+  send.payload.Clear(blocks_);
+}
+
+void Sends::Report(SendOperation& send, const Status& status) {
+  const wire::MessageHeader& header = send.header;
+  send.notify({.kind = Completion::Kind::kSend,
+               .may_have_arrived = send.numbered,
+               .status = status,
+               .message = {.peer = send.peer,
+                           .context = header.context,
+                           .tag = header.tag,
+                           .immediate = header.has_immediate ? std::optional(header.immediate)
+                                                             : std::nullopt,
+                           .size = header.size}});
+}
+
+void Sends::Finish(SendOperation& send, const Status& status) {
+  if (status.ok()) {
+    ++counters_.messages_sent;
+  } else if (send.promised && broken_promises_++ == 0) {
+    first_broken_promise_ = status;
+  }
+  if (send.notify.sink != nullptr) Report(send, status);
+  send.payload.Clear(blocks_);
+  if (send.copy) {
+    copied_bytes_ -= CopyCost(send.header.size);
+    blocks_.Return(std::move(send.copy), send.header.size);
+  }
+  pool_.Destroy(send);
+}
+
+Status Sends::BrokenPromises() const {
+  if (broken_promises_ == 0) return {};
+  return {first_broken_promise_.code(),
+          absl::StrCat(
+              "abandoned ", broken_promises_, " buffered message",
+              broken_promises_ == 1 ? ": " : "s; the first: ", first_broken_promise_.message())};
+}
+
+}  // namespace holdfast

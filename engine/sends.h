@@ -1,0 +1,83 @@
+#ifndef HOLDFAST_ENGINE_SENDS_H_
+#define HOLDFAST_ENGINE_SENDS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/block_pool.h"
+#include "base/list.h"
+#include "base/pool.h"
+#include "engine/completion_sink.h"
+#include "holdfast/buffers.h"
+#include "holdfast/counters.h"
+#include "holdfast/limits.h"
+#include "holdfast/message.h"
+#include "holdfast/status.h"
+#include "reliability/send_queue.h"
+
+namespace holdfast {
+
+// A send, from its post until the peer needs nothing more of it. That may be long after it has
+// been reported complete.
+struct SendOperation : Outgoing, ListNode<SendOperation> {
+  bool is_short() const { return header.size <= kMaxShortMessage; }
+
+  PeerId peer{};
+  Notify notify;
+  BlockPool::Block copy;  // If set, `payload` points here and not at the caller's buffers.
+
+  bool promised = false;  // Reported as a success already.
+  bool numbered = false;  // It may have reached the peer, and cannot be cancelled.
+  bool pulled = false;
+  bool delivered = false;
+  bool answered = false;  // The peer has matched or declined it.
+  bool declined = false;
+  bool withdrawn = false;  // Its buffers are gone; it remains only to tell the peer so.
+};
+
+// Owns one endpoint's sends and their copies, within the limits, and reports their completion.
+class Sends {
+ public:
+  Sends(const Limits& limits, Counters& counters)
+      : limits_(limits), counters_(counters), blocks_(limits.send_bytes) {}
+
+  // A buffered send that could be copied is reported complete at once.
+  Result<SendOperation*> Create(PeerId peer, SendBuffers buffers, const SendOptions& options,
+                                Notify notify);
+  // Reports the send, unless that has been done, and destroys it.
+  void Finish(SendOperation& send, const Status& status);
+
+  // Lets go of the caller's buffers, keeping a copy if the message is short.
+  void ReleaseBuffers(SendOperation& send);
+
+  static OperationId IdOf(const SendOperation& send) {
+    return OperationId{Pool<SendOperation>::HandleOf(send)};
+  }
+  SendOperation* Find(OperationId id) const { return pool_.Find(static_cast<uint64_t>(id)); }
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    pool_.ForEach(visit);
+  }
+
+  // Ok, unless sends that had been reported as buffered failed afterwards.
+  Status BrokenPromises() const;
+
+ private:
+  static size_t CopyCost(uint64_t size) {
+    return BlockPool::ClassSize(size) + sizeof(SendOperation);
+  }
+  static void Report(SendOperation& send, const Status& status);
+  void Copy(SendOperation& send);
+
+  Limits limits_;
+  Counters& counters_;
+  BlockPool blocks_;
+  Pool<SendOperation> pool_;
+  size_t copied_bytes_ = 0;
+  uint64_t broken_promises_ = 0;
+  Status first_broken_promise_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_SENDS_H_

@@ -1,0 +1,37 @@
+#ifndef HOLDFAST_TRANSPORTS_DESCRIPTOR_H_
+#define HOLDFAST_TRANSPORTS_DESCRIPTOR_H_
+
+#include <cstdint>
+#include <utility>
+
+namespace holdfast {
+
+// Changes in the child of each fork(), so that an object can tell that it was inherited.
+uint64_t ForkGeneration();
+
+// Owns a file descriptor, which a child of fork() closes at once: otherwise the child would keep a
+// dead parent's port open, and its peers would not learn of the death.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  // Takes `fd`, which may be negative.
+  explicit Descriptor(int fd);
+  Descriptor(Descriptor&& other) noexcept { *this = std::move(other); }
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    std::swap(generation_, other.generation_);
+    return *this;
+  }
+  ~Descriptor();
+
+  bool valid() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+
+ private:
+  int fd_ = -1;
+  uint64_t generation_ = 0;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_TRANSPORTS_DESCRIPTOR_H_

@@ -1,0 +1,163 @@
+#include "transports/ip.h"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+#include <span>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "transports/descriptor.h"
+
+namespace holdfast {
+namespace {
+
+constexpr size_t kPortSize = sizeof(in_port_t);
+
+Status BadAddress(std::string_view text, const std::string& why) {
+  return {StatusCode::kInvalidArgument, absl::StrCat("bad address ", Quoted(text), ": ", why)};
+}
+
+}  // namespace
+
+Result<SocketAddress> SocketAddress::Resolve(std::string_view text) {
+  const std::string trimmed(absl::StripAsciiWhitespace({text.data(), text.size()}));
+  const size_t colon = trimmed.rfind(':');
+  if (colon == std::string::npos || colon == 0 || trimmed.ends_with(']')) {
+    return BadAddress(text, "expected HOST:PORT, such as 10.0.0.1:7000 or [::1]:7000");
+  }
+  std::string host = trimmed.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) {
+    host = host.substr(1, host.size() - 2);
+  } else if (host.find(':') != std::string::npos) {
+    return BadAddress(text, "an IPv6 address goes in brackets, as in [::1]:7000");
+  }
+  uint32_t port = 0;
+  if (!absl::SimpleAtoi(trimmed.substr(colon + 1), &port) || port > UINT16_MAX) {
+    return BadAddress(text, "the port must be a number up to 65535");
+  }
+
+  const addrinfo hints{.ai_family = AF_UNSPEC, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0) {
+    return BadAddress(text, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  const addrinfo* v4_entry = found;
+  while (v4_entry != nullptr && v4_entry->ai_family != AF_INET) v4_entry = v4_entry->ai_next;
+  return From(*(v4_entry != nullptr ? v4_entry : found)->ai_addr)
+      .WithPort(static_cast<uint16_t>(port));
+}
+
+SocketAddress SocketAddress::From(const Locator& locator) {
+  SocketAddress address;
+  const std::span<const std::byte> bytes = locator.bytes();
+  if (locator.kind() == Locator::Kind::kIpv6) {
+    address.any.sa_family = AF_INET6;
+    std::memcpy(&address.v6.sin6_addr, bytes.data(), sizeof(in6_addr));
+  } else {
+    address.any.sa_family = AF_INET;
+    std::memcpy(&address.v4.sin_addr, bytes.data(), sizeof(in_addr));
+  }
+  std::memcpy(&address.v4.sin_port, bytes.last(kPortSize).data(), kPortSize);
+  return address;
+}
+
+SocketAddress SocketAddress::From(const sockaddr& address) {
+  SocketAddress copy;
+  copy.any.sa_family = address.sa_family;
+  std::memcpy(&copy.v6, &address, copy.size());
+  return copy;
+}
+
+SocketAddress SocketAddress::WithPort(uint16_t port) const {
+  SocketAddress copy = *this;
+  copy.v4.sin_port = htons(port);
+  return copy;
+}
+
+bool SocketAddress::is_wildcard() const {
+  return is_v6() ? IN6_IS_ADDR_UNSPECIFIED(&v6.sin6_addr) : v4.sin_addr.s_addr == INADDR_ANY;
+}
+
+Locator SocketAddress::ToLocator() const {
+  std::array<std::byte, sizeof(in6_addr) + kPortSize> bytes{};
+  const size_t host_size = is_v6() ? sizeof(in6_addr) : sizeof(in_addr);
+  if (is_v6()) {
+    std::memcpy(bytes.data(), &v6.sin6_addr, sizeof(in6_addr));
+  } else {
+    std::memcpy(bytes.data(), &v4.sin_addr, sizeof(in_addr));
+  }
+  std::memcpy(&bytes[host_size], &v4.sin_port, kPortSize);
+  return *Locator::From(is_v6() ? Locator::Kind::kIpv6 : Locator::Kind::kIpv4,
+                        std::span(bytes).first(host_size + kPortSize));
+}
+
+std::string SocketAddress::ToString() const {
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(&any, size(), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return is_v6() ? absl::StrCat("[", host.data(), "]:", port())
+                 : absl::StrCat(host.data(), ":", port());
+}
+
+std::vector<InterfaceAddress> InterfaceAddresses() {
+  ifaddrs* all = nullptr;
+  if (getifaddrs(&all) != 0) return {};
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(all, freeifaddrs);
+  std::vector<InterfaceAddress> found;
+  for (const bool loopback : {false, true}) {
+    for (const int family : {AF_INET, AF_INET6}) {
+      for (const ifaddrs* entry = all; entry != nullptr; entry = entry->ifa_next) {
+        if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != family ||
+            (entry->ifa_flags & IFF_RUNNING) == 0 ||
+            ((entry->ifa_flags & IFF_LOOPBACK) != 0) != loopback) {
+          continue;
+        }
+        const SocketAddress address = SocketAddress::From(*entry->ifa_addr);
+        if (address.is_v6() && IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr)) continue;
+        found.push_back({entry->ifa_name, address});
+      }
+    }
+  }
+  return found;
+}
+
+Result<SocketAddress> ResolveBind(std::string_view bind) {
+  if (!bind.empty()) return SocketAddress::Resolve(bind);
+  const std::vector<InterfaceAddress> interfaces = InterfaceAddresses();
+  if (interfaces.empty()) return Status(StatusCode::kSystem, "no network interface is up");
+  return interfaces.front().address;
+}
+
+Locator Advertised(const SocketAddress& bound) {
+  if (bound.is_wildcard()) {
+    for (const InterfaceAddress& interface : InterfaceAddresses()) {
+      if (interface.address.is_v6() == bound.is_v6()) {
+        return interface.address.WithPort(bound.port()).ToLocator();
+      }
+    }
+  }
+  return bound.ToLocator();
+}
+
+Result<SocketAddress> SourceToward(const SocketAddress& remote) {
+  const Descriptor probe(socket(remote.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  SocketAddress source;
+  socklen_t size = sizeof source;
+  if (!probe.valid() || connect(probe.get(), &remote.any, remote.size()) != 0 ||
+      getsockname(probe.get(), &source.any, &size) != 0) {
+    const int error = errno;
+    return SystemError("cannot reach " + remote.ToString(), error);
+  }
+  return source.WithPort(0);
+}
+
+}  // namespace holdfast

@@ -1,0 +1,192 @@
+#include "transports/libfabric_endpoint.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "transports/ip.h"
+
+namespace holdfast {
+namespace {
+
+using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
+
+constexpr size_t kSendSlots = 128;
+constexpr size_t kReceiveSlots = 512;
+constexpr size_t kMaxDatagram = 16384;
+
+// libfabric's private OFI_GETINFO_HIDDEN, the same in 1.17 and 2.x. Without it,
+// FI_PROVIDER=holdfast would hide the very provider that holdfast runs on. It also turns off the
+// filter by name.
+constexpr uint64_t kIncludeHidden = uint64_t{1} << 60;
+
+bool UsesIp(const fi_info& info) {
+  return info.addr_format == FI_SOCKADDR || info.addr_format == FI_SOCKADDR_IN ||
+         info.addr_format == FI_SOCKADDR_IN6;
+}
+
+// holdfast's own provider offers no datagram endpoints, so this can never find it.
+Info Find(const std::string& provider, const SocketAddress* source) {
+  const Info hints(fi_allocinfo(), fi_freeinfo);
+  hints->ep_attr->type = FI_EP_DGRAM;
+  hints->caps = FI_MSG;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX;
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+  hints->fabric_attr->prov_name = strdup(provider.c_str());
+  if (source != nullptr) {
+    hints->addr_format = source->is_v6() ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;
+    hints->src_addrlen = source->size();
+    hints->src_addr = std::memcpy(std::malloc(source->size()), source, source->size());
+  }
+  fi_info* all = nullptr;
+  fi_getinfo(FI_VERSION(1, 9), nullptr, nullptr, kIncludeHidden, hints.get(), &all);
+  const Info owner(all, fi_freeinfo);
+  while (all != nullptr && !absl::EqualsIgnoreCase(all->fabric_attr->prov_name, provider)) {
+    all = all->next;
+  }
+  return {all == nullptr ? nullptr : fi_dupinfo(all), fi_freeinfo};
+}
+
+// Runs libfabric calls in turn until one fails, and remembers which.
+class Steps {
+ public:
+  explicit Steps(std::string purpose) : purpose_(std::move(purpose)) {}
+
+  const Status& status() const { return status_; }
+
+  template <typename Call>
+  void Run(const char* name, Call call) {
+    if (!status_.ok()) return;
+    if (const int result = call(); result != 0) {
+      status_ = {StatusCode::kSystem,
+                 absl::StrCat(purpose_, ": ", name, ": ", fi_strerror(-result))};
+    }
+  }
+
+  template <typename Object, typename Call>
+  void Open(const char* name, LibfabricEndpoint::Owned<Object>& owner, Call call) {
+    Run(name, [&] {
+      Object* object = nullptr;
+      const int result = call(&object);
+      if (result == 0) owner.reset(object);
+      return result;
+    });
+  }
+
+ private:
+  std::string purpose_;
+  Status status_;
+};
+
+// Returns the size of the memory.
+size_t LayOutSlots(const fi_info& info, LibfabricEndpoint& e) {
+  const auto prefix = [&](uint64_t mode) {
+    return ((mode != 0 ? mode : info.mode) & FI_MSG_PREFIX) != 0 ? info.ep_attr->msg_prefix_size
+                                                                 : 0;
+  };
+  e.send_prefix = prefix(info.tx_attr->mode);
+  e.receive_prefix = prefix(info.rx_attr->mode);
+  e.max_datagram = std::min(info.ep_attr->max_msg_size, kMaxDatagram);
+  if (e.uses_ip) {
+    e.max_datagram =
+        std::min(e.max_datagram, EthernetDatagram(info.addr_format == FI_SOCKADDR_IN6));
+  }
+  e.send_slots = std::min(kSendSlots, info.tx_attr->size);
+  e.slots.resize(e.send_slots + std::min(kReceiveSlots, info.rx_attr->size));
+
+  constexpr size_t kCacheLine = 64;
+  const size_t stride =
+      (info.ep_attr->msg_prefix_size + e.max_datagram) / kCacheLine * kCacheLine + kCacheLine;
+  e.memory = std::make_unique<std::byte[]>(e.slots.size() * stride);
+  for (size_t i = 0; i < e.slots.size(); ++i) e.slots[i].bytes = &e.memory[i * stride];
+  return e.slots.size() * stride;
+}
+
+int ReadOwnName(LibfabricEndpoint& e) {
+  alignas(SocketAddress) std::array<std::byte, Locator::kMaxSize> name{};
+  size_t size = name.size();
+  if (const int result = fi_getname(&e.endpoint->fid, name.data(), &size); result != 0)
+    return result;
+  const std::optional<Locator> locator =
+      e.uses_ip ? Advertised(SocketAddress::From(*reinterpret_cast<const sockaddr*>(name.data())))
+                : Locator::From(Locator::Kind::kOpaque, std::span(name).first(size));
+  e.locator = locator.value_or(Locator());
+  return locator ? 0 : -FI_EINVAL;
+}
+
+void OpenObjects(fi_info& info, LibfabricEndpoint& e, Steps& steps) {
+  const size_t memory_size = LayOutSlots(info, e);
+  steps.Open("fi_fabric", e.fabric,
+             [&](auto out) { return fi_fabric(info.fabric_attr, out, nullptr); });
+  steps.Open("fi_domain", e.domain,
+             [&](auto out) { return fi_domain(e.fabric.get(), &info, out, nullptr); });
+  if ((info.domain_attr->mr_mode & FI_MR_LOCAL) != 0) {
+    steps.Open("fi_mr_reg", e.region, [&](auto out) {
+      return fi_mr_reg(e.domain.get(), e.memory.get(), memory_size, FI_SEND | FI_RECV, 0, 0, 0, out,
+                       nullptr);
+    });
+  }
+  steps.Open("fi_av_open", e.addresses, [&](auto out) {
+    fi_av_attr attributes{.type = info.domain_attr->av_type};
+    return fi_av_open(e.domain.get(), &attributes, out, nullptr);
+  });
+  // Each queue has room for every slot, since not all providers check before they write.
+  const auto open_queue = [&](fi_wait_obj wait, fid_cq** out) {
+    fi_cq_attr attributes{.size = e.slots.size(), .format = FI_CQ_FORMAT_MSG, .wait_obj = wait};
+    return fi_cq_open(e.domain.get(), &attributes, out, nullptr);
+  };
+  steps.Open("fi_cq_open", e.send_queue, [&](auto out) { return open_queue(FI_WAIT_NONE, out); });
+  steps.Open("fi_cq_open", e.receive_queue, [&](auto out) {
+    // efa has nothing to wait on, and is polled instead.
+    if (open_queue(FI_WAIT_FD, out) != 0) return open_queue(FI_WAIT_NONE, out);
+    if (fi_control(&(*out)->fid, FI_GETWAIT, &e.wait_descriptor) != 0) e.wait_descriptor = -1;
+    return 0;
+  });
+  steps.Open("fi_endpoint", e.endpoint,
+             [&](auto out) { return fi_endpoint(e.domain.get(), &info, out, nullptr); });
+  steps.Run("fi_ep_bind", [&] { return fi_ep_bind(e.endpoint.get(), &e.addresses->fid, 0); });
+  steps.Run("fi_ep_bind",
+            [&] { return fi_ep_bind(e.endpoint.get(), &e.send_queue->fid, FI_TRANSMIT); });
+  steps.Run("fi_ep_bind",
+            [&] { return fi_ep_bind(e.endpoint.get(), &e.receive_queue->fid, FI_RECV); });
+  steps.Run("fi_enable", [&] { return fi_enable(e.endpoint.get()); });
+  steps.Run("fi_getname", [&] { return ReadOwnName(e); });
+}
+
+}  // namespace
+
+Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::string& provider,
+                                                                   std::string_view bind) {
+  Info info = Find(provider, nullptr);
+  if (!info) {
+    return Status(StatusCode::kSystem, absl::StrCat("libfabric has no provider ", Quoted(provider),
+                                                    " with datagram endpoints on this host"));
+  }
+  auto opened = std::make_unique<LibfabricEndpoint>();
+  std::string purpose = "cannot open libfabric's provider " + provider;
+  opened->uses_ip = UsesIp(*info);
+  if (opened->uses_ip) {
+    const Result<SocketAddress> source = ResolveBind(bind);
+    if (!source.ok()) return source.status();
+    purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
+    info = Find(provider, &*source);
+    if (!info) return Status(StatusCode::kSystem, purpose + ": no interface has that address");
+  }
+  Steps steps(purpose);
+  OpenObjects(*info, *opened, steps);
+  if (!steps.status().ok()) return steps.status();
+  return opened;
+}
+
+}  // namespace holdfast

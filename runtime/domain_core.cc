@@ -1,0 +1,164 @@
+#include "runtime/domain_core.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kProgressOverdue = std::chrono::microseconds(100);
+// A reply that takes longer than this may be waiting for our core.
+constexpr Duration kYieldAfter = std::chrono::microseconds(30);
+
+}  // namespace
+
+Status Inherited() {
+  return {StatusCode::kClosed, "this object was inherited through fork(), and cannot be used"};
+}
+
+DomainCore::Access::Access(DomainCore& domain)
+    : domain_(domain), lock_(domain.mutex_, std::defer_lock) {
+  Lock();
+}
+
+// A mutex is not fair, and a thread that polls in a loop would win it every time. So a newcomer
+// first lets those that are already blocked have their turn.
+void DomainCore::Access::Lock() {
+  if (domain_.contenders_.load(std::memory_order_relaxed) > 0) {
+    std::this_thread::yield();
+  } else if (lock_.try_lock()) {
+    return;
+  }
+  ++domain_.contenders_;
+  lock_.lock();
+  --domain_.contenders_;
+}
+
+DomainCore::DomainCore(std::unique_ptr<Platform> platform)
+    : platform_(std::move(platform)), background_([this] { return StandIn(); }) {}
+
+Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& options,
+                                                     std::unique_ptr<Platform> platform) {
+  std::shared_ptr<DomainCore> core = ShareUnlessInherited(new DomainCore(std::move(platform)));
+  if (options.background_thread) {
+    if (Status started = core->background_.Start(); !started.ok()) return started;
+  }
+  return core;
+}
+
+DomainCore::~DomainCore() {
+  background_.Stop([this] { platform_->Wake(); });
+}
+
+void DomainCore::Attach(Pump& pump) {
+  pumps_.push_back(&pump);
+  WakeTransportSleeper();
+}
+
+void DomainCore::Detach(Access& access, Pump& pump) {
+  std::erase(pumps_, &pump);
+  if (sleeper_ == Sleeper::kNone) return;
+  WakeTransportSleeper();
+  ++followers_;
+  followers_wake_.wait(access.lock_,
+                       [&, before = sleeps_ended_] { return sleeps_ended_ != before; });
+  --followers_;
+}
+
+bool DomainCore::Progress(Time now) {
+  background_.NoteActivity();
+  return RunPumps(now);
+}
+
+void DomainCore::ProgressIfOverdue(Time now) {
+  if (now - last_progress_ >= kProgressOverdue) Progress(platform_->Now());
+}
+
+bool DomainCore::RunPumps(Time now) {
+  last_progress_ = now;
+  bool moved = false;
+  for (Pump* pump : pumps_) moved = pump->Progress(now) || moved;
+  return moved;
+}
+
+Time DomainCore::Deadline(Time now) {
+  Time deadline = kNever;
+  for (Pump* pump : pumps_) deadline = std::min(deadline, pump->Deadline(now));
+  return deadline;
+}
+
+bool DomainCore::WaitUntil(Access& access, Duration timeout, absl::FunctionRef<bool()> done) {
+  if (done()) return true;
+  Time now = platform_->Now();
+  const Time give_up = After(now, std::max(timeout, Duration::zero()));
+  Time last_traffic = now;
+  bool finished = false;
+  ++waiting_callers_;
+  for (;; now = platform_->Now()) {
+    if (Progress(now)) last_traffic = now;
+    finished = done();
+    if (finished || now >= give_up) break;
+    WakeSleepers();
+    Pause(access, now, last_traffic, give_up);
+  }
+  if (--waiting_callers_ == 0 && std::exchange(background_resting_, false)) background_.Resume();
+  return finished;
+}
+
+void DomainCore::Pause(Access& access, Time now, Time last_traffic, Time give_up) {
+  if (now - last_traffic < platform_->spin()) {
+    access.lock_.unlock();
+    if (now - last_traffic >= kYieldAfter) std::this_thread::yield();
+    access.Lock();
+  } else if (sleeper_ == Sleeper::kNone) {
+    SleepOnTransports(access, Sleeper::kCaller, give_up);
+  } else {
+    ++followers_;
+    followers_wake_.wait_until(access.lock_, give_up);
+    --followers_;
+  }
+}
+
+bool DomainCore::StandIn() {
+  Access access(*this);
+  background_resting_ = waiting_callers_ > 0;
+  if (background_resting_) return false;
+  RunPumps(platform_->Now());
+  WakeSleepers();
+  SleepOnTransports(access, Sleeper::kBackground, kNever);
+  return true;
+}
+
+void DomainCore::SleepOnTransports(Access& access, Sleeper who, Time until) {
+  until = std::min(until, Deadline(platform_->Now()));
+  sleeper_ = who;
+  sleeper_wakes_ = until;
+  sleeper_descriptors_.clear();
+  for (const Pump* pump : pumps_) sleeper_descriptors_.push_back(pump->descriptor());
+
+  access.lock_.unlock();
+  platform_->Sleep(sleeper_descriptors_, until);
+  access.Lock();
+
+  sleeper_ = Sleeper::kNone;
+  ++sleeps_ended_;
+  if (followers_ > 0) followers_wake_.notify_all();  // One of them may have to take over.
+}
+
+void DomainCore::WakeSleepers() {
+  const bool news = std::exchange(news_, false);
+  if (news && followers_ > 0) followers_wake_.notify_all();
+  if (sleeper_ == Sleeper::kNone || sleeper_wakes_ == Time()) return;
+  if ((news && sleeper_ == Sleeper::kCaller) || Deadline(platform_->Now()) < sleeper_wakes_) {
+    WakeTransportSleeper();
+  }
+}
+
+void DomainCore::WakeTransportSleeper() {
+  if (sleeper_ != Sleeper::kNone && std::exchange(sleeper_wakes_, Time()) != Time())
+    platform_->Wake();
+}
+
+}  // namespace holdfast

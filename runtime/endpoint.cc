@@ -1,0 +1,143 @@
+// Endpoint and Request, each call in terms of EndpointCore.
+
+#include "holdfast/endpoint.h"
+
+#include "runtime/endpoint_core.h"
+
+namespace holdfast {
+namespace {
+
+using Kind = Completion::Kind;
+
+// The operations. Each refers to its arguments, and is used within the call that made it.
+
+auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
+  return [&](Engine& engine, Notify notify, Time now) {
+    return engine.Send(peer, message, options, notify, now);
+  };
+}
+
+template <typename Which>
+auto ReceiveInto(const ReceiveBuffers& buffers, const Which& which) {
+  return
+      [&](Engine& engine, Notify notify, Time) { return engine.Receive(which, buffers, notify); };
+}
+
+auto ClaimBy(const Selector& selector) {
+  return [&](Engine& engine, Notify notify, Time) {
+    return engine.Receive(selector, std::nullopt, notify);
+  };
+}
+
+}  // namespace
+
+Endpoint::~Endpoint() {
+  if (core_) core_->Abandon();
+}
+
+Address Endpoint::address() const { return core_->address(); }
+
+Counters Endpoint::counters() const { return core_->counters(); }
+
+int Endpoint::descriptor() const { return core_->descriptor(); }
+
+Result<PeerId> Endpoint::AddPeer(const Address& address) {
+  return core_->Use([&](Engine& engine) { return engine.AddPeer(address); });
+}
+
+Status Endpoint::RemovePeer(PeerId peer) {
+  return core_->Use([&](Engine& engine) { return engine.RemovePeer(peer); });
+}
+
+Status Endpoint::Watch(PeerId peer) {
+  return core_->Use([&](Engine& engine) { return engine.Watch(peer); });
+}
+
+Result<Address> Endpoint::PeerAddress(PeerId peer) const {
+  return core_->Use([&](const Engine& engine) { return engine.PeerAddress(peer); });
+}
+
+Completion Endpoint::Send(PeerId peer, SendBuffers message, const SendOptions& options) {
+  return core_->Block(Kind::kSend, SendTo(peer, message, options));
+}
+
+Completion Endpoint::Receive(ReceiveBuffers buffers, const Selector& selector) {
+  return core_->Block(Kind::kReceive, ReceiveInto(buffers, selector));
+}
+
+Completion Endpoint::Receive(ReceiveBuffers buffers, MessageId claim) {
+  return core_->Block(Kind::kReceive, ReceiveInto(buffers, claim));
+}
+
+Completion Endpoint::Claim(const Selector& selector) {
+  return core_->Block(Kind::kClaim, ClaimBy(selector));
+}
+
+Request Endpoint::StartSend(PeerId peer, SendBuffers message, const SendOptions& options) {
+  return {core_, core_->Start(Kind::kSend, SendTo(peer, message, options))};
+}
+
+Request Endpoint::StartReceive(ReceiveBuffers buffers, const Selector& selector) {
+  return {core_, core_->Start(Kind::kReceive, ReceiveInto(buffers, selector))};
+}
+
+Request Endpoint::StartReceive(ReceiveBuffers buffers, MessageId claim) {
+  return {core_, core_->Start(Kind::kReceive, ReceiveInto(buffers, claim))};
+}
+
+Request Endpoint::StartClaim(const Selector& selector) {
+  return {core_, core_->Start(Kind::kClaim, ClaimBy(selector))};
+}
+
+Result<OperationId> Endpoint::PostSend(PeerId peer, SendBuffers message, const SendOptions& options,
+                                       void* user_data) {
+  return core_->Post(user_data, SendTo(peer, message, options));
+}
+
+Result<OperationId> Endpoint::PostReceive(ReceiveBuffers buffers, const Selector& selector,
+                                          void* user_data) {
+  return core_->Post(user_data, ReceiveInto(buffers, selector));
+}
+
+Result<OperationId> Endpoint::PostReceive(ReceiveBuffers buffers, MessageId claim,
+                                          void* user_data) {
+  return core_->Post(user_data, ReceiveInto(buffers, claim));
+}
+
+Result<OperationId> Endpoint::PostClaim(const Selector& selector, void* user_data) {
+  return core_->Post(user_data, ClaimBy(selector));
+}
+
+bool Endpoint::Cancel(OperationId operation) { return core_->Cancel(operation); }
+
+Result<std::optional<MessageInfo>> Endpoint::Probe(const Selector& selector) {
+  return core_->Probe(selector, /*claim=*/false);
+}
+
+Result<std::optional<MessageInfo>> Endpoint::TryClaim(const Selector& selector) {
+  return core_->Probe(selector, /*claim=*/true);
+}
+
+void Endpoint::ReleaseContext(Context context) {
+  // A closed endpoint has nothing left to release.
+  static_cast<void>(core_->Use([&](Engine& engine) {
+    engine.ReleaseContext(context);
+    return Status();
+  }));
+}
+
+Status Endpoint::Close(std::optional<Duration> timeout) { return core_->Close(timeout); }
+
+Request::~Request() {
+  if (state_ != nullptr) endpoint_->Release(state_);
+}
+
+Completion Request::Wait() { return *WaitFor(kForever); }
+
+std::optional<Completion> Request::WaitFor(Duration timeout) {
+  return endpoint_->Wait(state_, timeout);
+}
+
+bool Request::Cancel() { return state_ != nullptr && endpoint_->Cancel(state_->operation); }
+
+}  // namespace holdfast

@@ -1,0 +1,168 @@
+#include "runtime/endpoint_core.h"
+
+#include <chrono>
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kDestructorLinger = std::chrono::seconds(2);
+
+}  // namespace
+
+Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainCore> domain,
+                                                         const EndpointOptions& options,
+                                                         std::shared_ptr<QueueCore> queue) {
+  if (domain->inherited()) return Inherited();
+  if (queue ? queue->domain() != domain.get() : options.peer_events) {
+    return Status(StatusCode::kInvalidArgument,
+                  queue ? "the completion queue belongs to another domain"
+                        : "peer events need a completion queue");
+  }
+  Result<std::unique_ptr<Pump>> pump =
+      Pump::Open(options, domain->platform(), options.peer_events ? queue.get() : nullptr);
+  if (!pump.ok()) return pump.status();
+  return ShareUnlessInherited(
+      new EndpointCore(std::move(domain), options, std::move(queue), *std::move(pump)));
+}
+
+EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
+                           std::shared_ptr<QueueCore> queue, std::unique_ptr<Pump> pump)
+    : domain_(std::move(domain)),
+      queue_(std::move(queue)),
+      address_(pump->engine().address()),
+      peer_timeout_(options.peer_timeout),
+      max_unread_(options.limits.operations),
+      pump_(std::move(pump)) {
+  const DomainCore::Access access(*domain_);
+  domain_->Attach(*pump_);
+}
+
+Counters EndpointCore::counters() {
+  if (domain_->inherited()) return {};
+  const DomainCore::Access access(*domain_);
+  return pump_ ? pump_->counters() : final_counters_;
+}
+
+int EndpointCore::descriptor() {
+  if (domain_->inherited()) return -1;
+  const DomainCore::Access access(*domain_);
+  return pump_ ? pump_->descriptor() : -1;
+}
+
+void EndpointCore::FlushIfDue() {
+  if (pump_->engine().anything_due() || !pump_->engine().outbox().empty()) {
+    pump_->Flush(domain_->platform().Now());
+  }
+}
+
+Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
+  if (!pump_) return EndpointClosed();
+  const Time now = domain_->platform().Now();
+  Result<OperationId> id = operation(pump_->engine(), notify, now);
+  pump_->Flush(now);
+  domain_->ProgressIfOverdue(now);
+  return id;
+}
+
+Completion EndpointCore::Block(Completion::Kind kind, Operation operation) {
+  if (domain_->inherited()) return {.kind = kind, .status = Inherited()};
+  DomainCore::Access access(*domain_);
+  RequestState request(*domain_, kind);
+  Status refusal;
+  domain_->WaitUntil(access, kForever, [&] {
+    refusal = Launch(operation, {&request}).status();
+    return refusal.code() != StatusCode::kTryAgain;
+  });
+  if (!refusal.ok()) return {.kind = kind, .status = refusal};
+  domain_->WaitUntil(access, kForever, [&] { return request.completion.has_value(); });
+  return *std::move(request.completion);
+}
+
+RequestState* EndpointCore::Start(Completion::Kind kind, Operation operation) {
+  if (domain_->inherited()) return nullptr;
+  const DomainCore::Access access(*domain_);
+  RequestState& request = requests_.Create(*domain_, kind);
+  if (const Result<OperationId> id = Launch(operation, {&request}); id.ok()) {
+    request.operation = *id;
+  } else {
+    request.completion = {.kind = kind, .status = id.status()};
+  }
+  return &request;
+}
+
+Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
+  if (domain_->inherited()) return Inherited();
+  if (!queue_) {
+    return Status(StatusCode::kInvalidArgument, "the endpoint has no completion queue to post to");
+  }
+  const DomainCore::Access access(*domain_);
+  if (queue_->size() >= max_unread_) {
+    return Status(StatusCode::kTryAgain, "too many completions are unread (Limits::operations)");
+  }
+  return Launch(operation, {queue_.get(), user_data});
+}
+
+Result<std::optional<MessageInfo>> EndpointCore::Probe(const Selector& selector, bool claim) {
+  return Use([&](Engine& engine) {
+    Result<std::optional<MessageInfo>> message = engine.Probe(selector, claim);
+    if (!message.ok() || *message) return message;
+    domain_->Progress(domain_->platform().Now());
+    return engine.Probe(selector, claim);
+  });
+}
+
+bool EndpointCore::Cancel(OperationId operation) {
+  const Result<bool> cancelled =
+      Use([&](Engine& engine) { return Result(engine.Cancel(operation)); });
+  return cancelled.ok() && *cancelled;
+}
+
+std::optional<Completion> EndpointCore::Wait(RequestState* request, Duration timeout) {
+  if (domain_->inherited()) return Completion{.status = Inherited()};
+  DomainCore::Access access(*domain_);
+  domain_->WaitUntil(access, timeout, [&] { return request->completion.has_value(); });
+  return request->completion;
+}
+
+void EndpointCore::Release(RequestState* request) {
+  if (domain_->inherited()) return;
+  const DomainCore::Access access(*domain_);
+  if (!request->completion) {
+    pump_->engine().Detach(request->operation);
+    FlushIfDue();
+  }
+  requests_.Destroy(*request);
+}
+
+Status EndpointCore::Close(std::optional<Duration> timeout) {
+  if (domain_->inherited()) return Inherited();
+  DomainCore::Access access(*domain_);
+  return Close(access, timeout.value_or(peer_timeout_));
+}
+
+Status EndpointCore::Close(DomainCore::Access& access, Duration timeout) {
+  if (pump_) pump_->engine().StartClosing();
+  // Another thread may finish closing while this one waits.
+  domain_->WaitUntil(access, timeout, [&] { return !pump_ || pump_->engine().closed(); });
+  if (const std::unique_ptr<Pump> pump = std::move(pump_)) {
+    close_outcome_ = pump->engine().FinishClosing();
+    pump->Flush(domain_->platform().Now());
+    final_counters_ = pump->counters();
+    domain_->NoteNews();
+    domain_->Detach(access, *pump);
+  }
+  return close_outcome_;
+}
+
+void EndpointCore::Abandon() {
+  if (domain_->inherited()) return;
+  DomainCore::Access access(*domain_);
+  if (!pump_) return;
+  pump_->engine().DetachAll();
+  requests_.ForEach([](RequestState& request) {
+    if (!request.completion) request.Deliver({.kind = request.kind, .status = EndpointClosed()});
+  });
+  static_cast<void>(Close(access, kDestructorLinger));
+}
+
+}  // namespace holdfast

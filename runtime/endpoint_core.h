@@ -1,0 +1,98 @@
+#ifndef HOLDFAST_RUNTIME_ENDPOINT_CORE_H_
+#define HOLDFAST_RUNTIME_ENDPOINT_CORE_H_
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "base/pool.h"
+#include "engine/completion_sink.h"
+#include "engine/engine.h"
+#include "runtime/domain_core.h"
+#include "runtime/pump.h"
+#include "runtime/queue_core.h"
+
+namespace holdfast {
+
+// Where the completion of a request, or of a blocking call, is kept.
+struct RequestState final : CompletionSink {
+  RequestState(DomainCore& its_domain, Completion::Kind its_kind)
+      : domain(its_domain), kind(its_kind) {}
+
+  void Deliver(Completion result) override {
+    completion = std::move(result);
+    domain.NoteNews();
+  }
+
+  DomainCore& domain;
+  Completion::Kind kind;
+  OperationId operation{};
+  std::optional<Completion> completion;
+};
+
+// Implements Endpoint and Request: takes the lock, calls the engine, and sends what that made due.
+// It outlives its engine and transport for as long as a request does.
+class EndpointCore {
+ public:
+  // Starts one operation in the engine.
+  using Operation = absl::FunctionRef<Result<OperationId>(Engine&, Notify, Time now)>;
+
+  static Result<std::shared_ptr<EndpointCore>> Open(std::shared_ptr<DomainCore> domain,
+                                                    const EndpointOptions& options,
+                                                    std::shared_ptr<QueueCore> queue);
+
+  const Address& address() const { return address_; }
+  Counters counters();
+  int descriptor();
+
+  // Calls `call(engine)`, which returns a Status or a Result.
+  template <typename Call>
+  std::invoke_result_t<Call, Engine&> Use(Call call) {
+    if (domain_->inherited()) return Inherited();
+    const DomainCore::Access access(*domain_);
+    if (!pump_) return EndpointClosed();
+    auto result = call(pump_->engine());
+    FlushIfDue();
+    return result;
+  }
+
+  // The three forms of an operation. `kind` labels the completion of one that cannot start.
+  Completion Block(Completion::Kind kind, Operation operation);
+  RequestState* Start(Completion::Kind kind, Operation operation);
+  Result<OperationId> Post(void* user_data, Operation operation);
+
+  Result<std::optional<MessageInfo>> Probe(const Selector& selector, bool claim);
+  bool Cancel(OperationId operation);
+
+  // `request` is what Start() returned.
+  std::optional<Completion> Wait(RequestState* request, Duration timeout);
+  void Release(RequestState* request);
+
+  Status Close(std::optional<Duration> timeout);
+  // For the Endpoint's destructor.
+  void Abandon();
+
+ private:
+  EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
+               std::shared_ptr<QueueCore> queue, std::unique_ptr<Pump> pump);
+
+  Result<OperationId> Launch(Operation operation, Notify notify);
+  void FlushIfDue();
+  Status Close(DomainCore::Access& access, Duration timeout);
+
+  const std::shared_ptr<DomainCore> domain_;
+  const std::shared_ptr<QueueCore> queue_;
+  const Address address_;
+  const Duration peer_timeout_;
+  const size_t max_unread_;
+  std::unique_ptr<Pump> pump_;  // Null once closed.
+  Pool<RequestState> requests_;
+  Counters final_counters_;
+  Status close_outcome_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_ENDPOINT_CORE_H_

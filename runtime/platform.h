@@ -1,0 +1,37 @@
+#ifndef HOLDFAST_RUNTIME_PLATFORM_H_
+#define HOLDFAST_RUNTIME_PLATFORM_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "holdfast/options.h"
+#include "holdfast/status.h"
+#include "holdfast/time.h"
+#include "holdfast/transport.h"
+
+namespace holdfast {
+
+// What one domain takes from the world: its clock, its randomness, its transports and its way to
+// wait. The operating system supplies one, and the simulator another.
+class Platform {
+ public:
+  virtual ~Platform() = default;
+
+  virtual Time Now() = 0;
+  virtual uint64_t Seed() = 0;
+  virtual Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) = 0;
+
+  // How long after the last datagram a waiting caller keeps polling before it sleeps.
+  virtual Duration spin() const = 0;
+  // Returns by `until`, when a descriptor is readable, or after a Wake(), even an earlier one. It
+  // may return sooner. One thread sleeps at a time.
+  virtual void Sleep(std::span<const int> descriptors, Time until) = 0;
+  virtual void Wake() = 0;
+};
+
+Result<std::unique_ptr<Platform>> OpenSystemPlatform();
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_PLATFORM_H_

@@ -1,0 +1,47 @@
+#ifndef HOLDFAST_RUNTIME_PUMP_H_
+#define HOLDFAST_RUNTIME_PUMP_H_
+
+#include <memory>
+
+#include "engine/engine.h"
+#include "holdfast/counters.h"
+#include "holdfast/options.h"
+#include "holdfast/status.h"
+#include "holdfast/transport.h"
+#include "runtime/platform.h"
+#include "transports/injector.h"
+
+namespace holdfast {
+
+// Moves datagrams between one engine and its transport. Its owner serialises the calls.
+class Pump {
+ public:
+  static Result<std::unique_ptr<Pump>> Open(const EndpointOptions& options, Platform& platform,
+                                            CompletionSink* peer_events);
+  Pump(std::shared_ptr<Transport> transport, const Injector* injector, EngineSettings settings,
+       Platform& platform);
+
+  Engine& engine() { return engine_; }
+  int descriptor() const { return descriptor_; }
+  Counters counters();
+
+  // One round of receiving, timers and sending. True if any datagram moved.
+  bool Progress(Time now);
+  // Sends what the program's last call made due. True if any datagram left.
+  bool Flush(Time now);
+  // When Progress() is next needed, if the descriptor stays quiet.
+  Time Deadline(Time now);
+
+ private:
+  Platform& platform_;
+  std::shared_ptr<Transport> transport_;
+  const Injector* injector_;  // Null, or the same object as `transport_`.
+  int descriptor_;
+  Engine engine_;
+  Time stuck_since_ = kNever;  // Since when the transport has taken nothing that it was offered.
+  Time retry_at_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_PUMP_H_

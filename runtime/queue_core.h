@@ -1,0 +1,40 @@
+#ifndef HOLDFAST_RUNTIME_QUEUE_CORE_H_
+#define HOLDFAST_RUNTIME_QUEUE_CORE_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "base/ring.h"
+#include "engine/completion_sink.h"
+#include "runtime/domain_core.h"
+#include "transports/descriptor.h"
+
+namespace holdfast {
+
+// Implements CompletionQueue. It never drops a completion: posts are refused while it is long.
+class QueueCore final : public CompletionSink {
+ public:
+  explicit QueueCore(std::shared_ptr<DomainCore> domain) : domain_(std::move(domain)) {}
+
+  const DomainCore* domain() const { return domain_.get(); }
+
+  size_t Read(std::span<Completion> completions, Duration timeout);
+  void Wake();
+  Result<int> OpenDescriptor();
+
+  // These need the domain's lock.
+  size_t size() const { return completions_.size(); }
+  void Deliver(Completion completion) override;
+
+ private:
+  const std::shared_ptr<DomainCore> domain_;
+  Ring<Completion> completions_;
+  Descriptor readable_;  // An eventfd, made when it is first asked for.
+  bool woken_ = false;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_QUEUE_CORE_H_

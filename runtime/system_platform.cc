@@ -1,0 +1,73 @@
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "runtime/platform.h"
+#include "transports/descriptor.h"
+#include "transports/ip.h"
+#include "transports/libfabric.h"
+#include "transports/udp.h"
+
+namespace holdfast {
+namespace {
+
+class SystemPlatform final : public Platform {
+ public:
+  explicit SystemPlatform(Descriptor wakeup) : wakeup_(std::move(wakeup)) {}
+
+  Time Now() override { return std::chrono::steady_clock::now(); }
+
+  uint64_t Seed() override {
+    std::random_device device("/dev/urandom");
+    return std::uniform_int_distribution<uint64_t>()(device);
+  }
+
+  Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) override {
+    return options.transport == TransportKind::kLibfabric
+               ? OpenLibfabricTransport(options.libfabric_provider, options.bind)
+               : OpenUdpTransport(options.bind);
+  }
+
+  // Long enough to cover a lost packet's recovery on a local network; waking takes about as long.
+  Duration spin() const override { return std::chrono::microseconds(200); }
+
+  void Sleep(std::span<const int> descriptors, Time until) override {
+    polled_.assign({{wakeup_.get(), POLLIN}});
+    for (const int descriptor : descriptors) polled_.push_back({descriptor, POLLIN});
+    const Duration wait = std::max(until - Now(), Duration::zero());
+    const timespec timeout{wait / std::chrono::seconds(1),
+                           (wait % std::chrono::seconds(1)).count()};
+    ppoll(polled_.data(), polled_.size(), until == kNever ? nullptr : &timeout, nullptr);
+    eventfd_t wakes = 0;
+    if (polled_.front().revents != 0) eventfd_read(wakeup_.get(), &wakes);
+  }
+
+  void Wake() override { eventfd_write(wakeup_.get(), 1); }
+
+ private:
+  Descriptor wakeup_;
+  std::vector<pollfd> polled_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Platform>> OpenSystemPlatform() {
+  Descriptor wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wakeup.valid()) return SystemError("cannot make an eventfd", errno);
+  return std::unique_ptr<Platform>(std::make_unique<SystemPlatform>(std::move(wakeup)));
+}
+
+Result<Address> Address::Resolve(std::string_view host_and_port) {
+  const Result<SocketAddress> address = SocketAddress::Resolve(host_and_port);
+  if (!address.ok()) return address.status();
+  return Address{.locator = address->ToLocator()};
+}
+
+}  // namespace holdfast

@@ -1,0 +1,137 @@
+#include "sim/network.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <deque>
+#include <utility>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "wire/checksum.h"
+
+namespace holdfast::sim {
+namespace {
+
+constexpr size_t kFrameOverhead = 42;  // Ethernet, IPv4 and UDP headers.
+constexpr size_t kReceiveBatch = 64;
+
+std::string KeyOf(const Locator& locator) {
+  return {reinterpret_cast<const char*>(locator.bytes().data()), locator.bytes().size()};
+}
+
+}  // namespace
+
+class Network::Port final : public Transport {
+ public:
+  Port(Network& network, const Locator& locator, std::function<void()> readable)
+      : network_(network), locator_(locator), readable_(std::move(readable)) {}
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port() override {
+    if (plugged_) network_.Unplug(locator_);
+  }
+
+  Properties properties() const override {
+    return {locator_, network_.options_.max_datagram, network_.options_.receive_buffer};
+  }
+
+  size_t Send(std::span<const Burst> bursts, Time now) override {
+    size_t taken = 0;
+    for (const Burst& burst : bursts) {
+      for (size_t i = 0; i < burst.count(); ++i, ++taken) {
+        if (plugged_)
+          network_.Send({locator_, burst.peer, {burst[i].begin(), burst[i].end()}}, now);
+      }
+    }
+    return taken;
+  }
+
+  std::span<const TransportEvent> Receive(Time now) override {
+    handed_over_.clear();
+    events_.clear();
+    for (; !inbox_.empty() && events_.size() < kReceiveBatch; inbox_.pop_front()) {
+      auto& [arrived, item] = inbox_.front();
+      const std::vector<std::byte>& bytes =
+          handed_over_.emplace_back(std::move(item.datagram.bytes));
+      const bool named = network_.options_.reports_sources || item.error != 0;
+      events_.push_back({{named ? item.datagram.from : Locator(), bytes, bytes.size()},
+                         now - arrived,
+                         item.error});
+      inbox_bytes_ -= bytes.size();
+    }
+    return events_;
+  }
+
+  Time Deadline(Time now) override { return inbox_.empty() ? kNever : now; }
+
+ private:
+  friend class Network;
+
+  Network& network_;
+  Locator locator_;
+  std::function<void()> readable_;
+  bool plugged_ = true;
+  Time link_free_;
+  std::deque<std::pair<Time, InFlight>> inbox_;
+  size_t inbox_bytes_ = 0;
+  std::vector<std::vector<std::byte>> handed_over_;
+  std::vector<TransportEvent> events_;
+};
+
+Result<std::shared_ptr<Transport>> Network::Open(const Locator& locator,
+                                                 std::function<void()> readable) {
+  if (Find(locator) != nullptr)
+    return SystemError("cannot listen on " + locator.ToString(), EADDRINUSE);
+  auto port = std::make_shared<Port>(*this, locator, std::move(readable));
+  ports_[KeyOf(locator)] = port.get();
+  return std::shared_ptr<Transport>(port);
+}
+
+void Network::Unplug(const Locator& locator) {
+  if (Port* port = Find(locator)) port->plugged_ = false;
+  ports_.erase(KeyOf(locator));
+}
+
+Network::Port* Network::Find(const Locator& locator) const {
+  const auto found = ports_.find(KeyOf(locator));
+  return found == ports_.end() ? nullptr : found->second;
+}
+
+void Network::Send(Datagram datagram, Time now) {
+  digest_ = Mix(digest_, Mix(wire::Hash(datagram.bytes), now.time_since_epoch().count()));
+  if (filter_ && !filter_(datagram)) return;
+  Time leaves = now;
+  if (Port* port = Find(datagram.to)) {
+    const auto time_for = [&](size_t bytes) {
+      return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / options_.bits_per_second));
+    };
+    leaves = std::max(now, port->link_free_) + time_for(datagram.bytes.size() + kFrameOverhead);
+    if (leaves - now > time_for(options_.queue_bytes)) {
+      ++overflows_;
+      return;
+    }
+    port->link_free_ = leaves;
+  }
+  in_flight_.emplace(leaves + options_.latency, InFlight{std::move(datagram)});
+}
+
+void Network::DeliverDue(Time now) {
+  while (next_arrival() <= now) {
+    InFlight item = std::move(in_flight_.extract(in_flight_.begin()).mapped());
+    const Datagram& datagram = item.datagram;
+    Port* port = Find(datagram.to);
+    if (port == nullptr) {
+      if (item.error != 0 || !options_.reports_closed_ports) continue;
+      in_flight_.emplace(now + options_.latency,
+                         InFlight{{datagram.to, datagram.from}, ECONNREFUSED});
+    } else if (port->inbox_bytes_ + datagram.bytes.size() > options_.receive_buffer) {
+      ++overflows_;
+    } else {
+      port->inbox_bytes_ += datagram.bytes.size();
+      port->inbox_.emplace_back(now, std::move(item));
+      port->readable_();
+    }
+  }
+}
+
+}  // namespace holdfast::sim

@@ -1,0 +1,81 @@
+#ifndef HOLDFAST_SIM_NETWORK_H_
+#define HOLDFAST_SIM_NETWORK_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "holdfast/status.h"
+#include "holdfast/time.h"
+#include "holdfast/transport.h"
+
+namespace holdfast::sim {
+
+struct NetworkOptions {
+  Duration latency = std::chrono::microseconds(10);  // One way.
+  // Each port is fed by a link of this rate, behind a queue that drops what does not fit.
+  uint64_t bits_per_second = 10'000'000'000;
+  size_t queue_bytes = size_t{4} << 20;
+  size_t max_datagram = 1472;
+  size_t receive_buffer = size_t{4} << 20;
+  // Whether a receiver learns where a datagram came from, and a sender that a port is closed.
+  bool reports_sources = true;
+  bool reports_closed_ports = true;
+};
+
+// Ports joined by a switch, in virtual time. By itself it loses only what overflows a queue.
+class Network {
+ public:
+  struct Datagram {
+    Locator from;
+    Locator to;
+    std::vector<std::byte> bytes;
+  };
+
+  // Sees each datagram as it is sent, and may change it. False drops it.
+  using Filter = std::function<bool(Datagram&)>;
+
+  class Port;
+
+  explicit Network(const NetworkOptions& options) : options_(options) {}
+
+  // The network must outlive the port. `readable` is called when it has something to receive.
+  Result<std::shared_ptr<Transport>> Open(const Locator& locator, std::function<void()> readable);
+  // As if the port's process had died: it neither sends nor receives again.
+  void Unplug(const Locator& locator);
+
+  void SetFilter(Filter filter) { filter_ = std::move(filter); }
+  void Send(Datagram datagram, Time now);
+
+  Time next_arrival() const { return in_flight_.empty() ? kNever : in_flight_.begin()->first; }
+  void DeliverDue(Time now);
+
+  uint64_t overflows() const { return overflows_; }
+  // Of every datagram sent and its time: equal digests mean equal runs.
+  uint64_t digest() const { return digest_; }
+
+ private:
+  struct InFlight {
+    Datagram datagram;
+    int error = 0;
+  };
+
+  Port* Find(const Locator& locator) const;
+
+  NetworkOptions options_;
+  std::map<std::string, Port*> ports_;
+  std::multimap<Time, InFlight> in_flight_;
+  Filter filter_;
+  uint64_t overflows_ = 0;
+  uint64_t digest_ = 0;
+};
+
+}  // namespace holdfast::sim
+
+#endif  // HOLDFAST_SIM_NETWORK_H_

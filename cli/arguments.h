@@ -1,0 +1,53 @@
+// The command line. Each flag and command is declared once, and its parsing and help follow.
+
+#ifndef HOLDFAST_CLI_ARGUMENTS_H_
+#define HOLDFAST_CLI_ARGUMENTS_H_
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "holdfast/options.h"
+#include "holdfast/status.h"
+
+namespace holdfast::cli {
+
+struct Arguments {
+  Arguments() { endpoint.peer_timeout = std::chrono::minutes(1); }
+
+  std::string address;
+  EndpointOptions endpoint;
+  Duration bench_time = std::chrono::seconds(2);
+  bool listen = false;
+  bool json = false;
+  bool help = false;
+};
+
+struct Flag {
+  const char* name;
+  const char* value;  // What to call its value; null if it takes none.
+  const char* help;
+  // Returns what was expected instead of `value`, or null if it was accepted.
+  const char* (*apply)(const std::string& value, Arguments& arguments);
+};
+
+struct Command {
+  const char* name;
+  const char* usage;
+  const char* summary;
+  const char* example;
+  std::vector<Flag> flags;
+  Status (*run)(const Arguments& arguments);
+};
+
+std::vector<Flag> ConnectionFlags();
+std::vector<Flag> BenchFlags();
+
+// `words` begins with the command's name.
+Result<Arguments> Parse(const Command& command, std::span<char*> words);
+std::string Help(const Command& command);
+
+}  // namespace holdfast::cli
+
+#endif  // HOLDFAST_CLI_ARGUMENTS_H_

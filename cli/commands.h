@@ -1,0 +1,15 @@
+#ifndef HOLDFAST_CLI_COMMANDS_H_
+#define HOLDFAST_CLI_COMMANDS_H_
+
+#include "cli/arguments.h"
+#include "holdfast/status.h"
+
+namespace holdfast::cli {
+
+Status Send(const Arguments& arguments);
+Status Recv(const Arguments& arguments);
+Status Bench(const Arguments& arguments);
+
+}  // namespace holdfast::cli
+
+#endif  // HOLDFAST_CLI_COMMANDS_H_

@@ -1,0 +1,97 @@
+// The holdfast tool. It exits with 0 on success, 1 on failure and 2 on misuse.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+
+namespace holdfast::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kMisuse = 2;
+
+std::vector<Command> Commands() {
+  constexpr const char* kStreamExample =
+      "  node2$ holdfast recv 0.0.0.0:7000 > data.tar\n"
+      "  node1$ holdfast send node2:7000 < data.tar\n";
+  return {
+      {"send", "[FLAGS] HOST:PORT < INPUT",
+       "Sends standard input to the `holdfast recv` at HOST:PORT.", kStreamExample,
+       ConnectionFlags(), Send},
+      {"recv", "[FLAGS] HOST:PORT > OUTPUT",
+       "Listens at HOST:PORT, and writes one sender's stream to standard output.", kStreamExample,
+       ConnectionFlags(), Recv},
+      {"bench", "[FLAGS] HOST:PORT",
+       "Measures latency, message rate and bandwidth between two hosts.",
+       "  node2$ holdfast bench --listen 0.0.0.0:7000\n"
+       "  node1$ holdfast bench node2:7000\n",
+       BenchFlags(), Bench},
+  };
+}
+
+void PrintOverview(FILE* stream) {
+  absl::FPrintF(stream,
+                "Usage: holdfast COMMAND [FLAGS] ...\n\n"
+                "Moves data intact through networks that lose and damage it.\n\nCommands:\n");
+  for (const Command& command : Commands())
+    absl::FPrintF(stream, "  %-6s %s\n", command.name, command.summary);
+  absl::FPrintF(stream, "\n`holdfast COMMAND --help` has its flags and an example.\n");
+}
+
+// If a standard stream is closed, the next socket would take its number and be given the data.
+// Opened the wrong way round, /dev/null keeps the number and still fails when it is used.
+void ReserveStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+int Run(const Command& command, std::span<char*> words) {
+  const Result<Arguments> arguments = Parse(command, words);
+  if (!arguments.ok()) {
+    absl::FPrintF(stderr, "holdfast %1$s: %2$s\nTry `holdfast %1$s --help`.\n", command.name,
+                  arguments.status().message());
+    return kMisuse;
+  }
+  if (arguments->help) {
+    absl::PrintF("%s", Help(command));
+    return 0;
+  }
+  const Status outcome = command.run(*arguments);
+  if (outcome.ok()) return 0;
+  absl::FPrintF(stderr, "holdfast %s: %s\n", command.name, outcome.message());
+  return outcome.code() == StatusCode::kInvalidArgument ? kMisuse : kFailure;
+}
+
+int Main(std::span<char*> words) {
+  ReserveStandardStreams();
+  // Failures to write are errors, to be reported here and to the peer.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  const std::string_view name = words.size() > 1 ? words[1] : "";
+  for (const Command& command : Commands()) {
+    if (name == command.name) return Run(command, words.subspan(1));
+  }
+  const bool asked = name == "--help" || name == "-h" || name == "help";
+  if (!asked && !name.empty())
+    absl::FPrintF(stderr, "holdfast: unknown command %s\n\n", Quoted(name));
+  PrintOverview(asked ? stdout : stderr);
+  return asked ? 0 : kMisuse;
+}
+
+}  // namespace
+}  // namespace holdfast::cli
+
+int main(int argc, char** argv) { return holdfast::cli::Main({argv, static_cast<size_t>(argc)}); }

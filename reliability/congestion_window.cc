@@ -19,6 +19,8 @@ constexpr Duration kMinTarget = 500us;
 constexpr Duration kRebaseAfter = 1s;
 // Background loss is an average over about this many packets.
 constexpr double kLossMemory = 512;
+// The deepest queue seen fades over about this many rounds.
+constexpr int kDepthMemory = 256;
 
 double Ratio(Duration part, Duration whole) {
   return static_cast<double>(part.count()) /
@@ -35,7 +37,7 @@ CongestionWindow::CongestionWindow(size_t packet_size, size_t peer_buffer)
 void CongestionWindow::OnRound(const Round& round, Time now) {
   if (round.least_round_trip == kForever) return;
   const Duration queue = StandingQueue(round.least_round_trip, now);
-  const double excess_loss = ExcessLoss(round, queue);
+  const double excess_loss = ExcessLoss(round);
   // Many senders cannot all stay under the target. Each may keep a few packets in the queue.
   const bool our_queue =
       window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
@@ -44,8 +46,8 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
     const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;
     window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, excess_loss));
     starting_ = false;
-  } else if (2 * static_cast<double>(round.most_in_flight) >= window_) {
-    // A window that goes unused proves nothing, and so does not grow.
+  } else if (2 * static_cast<double>(round.acked_bytes) >= window_) {
+    // A window that was not used, or that the path did not deliver, has not earned any growth.
     const bool far_below = queue < target() / 2;
     starting_ = starting_ && far_below;
     const double step = starting_ ? window_ : far_below ? window_ / 8 : 0;
@@ -68,12 +70,20 @@ Duration CongestionWindow::StandingQueue(Duration least_round_trip, Time now) {
   return least_round_trip - base_round_trip_;
 }
 
+bool CongestionWindow::CouldHaveOverflowed(const Round& round) {
+  const Duration peak = round.most_round_trip - base_round_trip_;
+  deepest_queue_ = std::max(deepest_queue_ - deepest_queue_ / kDepthMemory, peak);
+  // One stall of a host looks like a very deep queue, hence the cap.
+  const Duration deep = std::max(std::min(deepest_queue_ / 2, target()), base_round_trip_ / 8);
+  return peak > deep && window_ > 2 * kMinPackets * packet_size_;
+}
+
 // The share of the round's packets lost beyond what background loss explains.
-double CongestionWindow::ExcessLoss(const Round& round, Duration queue) {
+double CongestionWindow::ExcessLoss(const Round& round) {
   const auto lost = static_cast<double>(round.lost_packets);
   const double packets = lost + static_cast<double>(round.acked_packets);
   if (packets == 0) return 0;
-  if (queue < target() / 4) {
+  if (!CouldHaveOverflowed(round)) {
     background_evidence_ = std::min(background_evidence_, kLossMemory) + packets;
     background_loss_ += (lost / packets - background_loss_) * packets / background_evidence_;
     return 0;

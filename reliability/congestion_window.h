@@ -13,9 +13,10 @@ namespace holdfast {
 // Delay. The least round trip seen in a round, less the least ever seen, is the standing queue.
 // The window grows while that is under a target, and shrinks in proportion when it is over.
 //
-// Loss. What is lost while there is no queue is the path's background loss, and slows nothing. Loss
-// well above that, together with a queue, is a shallow buffer overflowing before the delay target
-// is reached, and shrinks the window by the excess.
+// Loss. A buffer overflows only when it is full, so what is lost while the queue stays well short
+// of the deepest seen is the path's background loss, and slows nothing. Loss well above that rate,
+// with a deep queue, is a shallow buffer overflowing before the delay target is reached, and
+// shrinks the window by the excess.
 //
 // The receiver. No more is in flight than the path and the peer's socket buffer can hold.
 class CongestionWindow {
@@ -23,10 +24,10 @@ class CongestionWindow {
   // What happened to the packets that were settled during one round trip.
   struct Round {
     Duration least_round_trip = kForever;  // kForever if none was measured.
+    Duration most_round_trip{};
     uint64_t acked_bytes = 0;
     uint64_t acked_packets = 0;
     uint64_t lost_packets = 0;
-    uint64_t most_in_flight = 0;
     Time began;
   };
 
@@ -39,7 +40,8 @@ class CongestionWindow {
 
  private:
   Duration StandingQueue(Duration least_round_trip, Time now);
-  double ExcessLoss(const Round& round, Duration queue);
+  bool CouldHaveOverflowed(const Round& round);
+  double ExcessLoss(const Round& round);
   Duration target() const;
   double Ceiling(const Round& round, Time now) const;
 
@@ -49,6 +51,7 @@ class CongestionWindow {
   bool starting_ = true;  // Doubling, until the first sign of a queue.
   Duration base_round_trip_ = kForever;
   Time pinned_since_ = kNever;  // Since when even the smallest window has seen a long queue.
+  Duration deepest_queue_{};
   double background_loss_ = 0;
   double background_evidence_ = 0;  // In packets.
 };

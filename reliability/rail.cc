@@ -31,6 +31,7 @@ bool Rail::OnAck(const wire::AckFrame& ack, Time arrived, Time now) {
   if (sample > Duration::zero()) {
     round_trip_.Add(sample);
     round_.least_round_trip = std::min(round_.least_round_trip, sample);
+    round_.most_round_trip = std::max(round_.most_round_trip, sample);
   }
   // Where probes pass and data never does, the back-off must stand, or resending would spin.
   const bool data_was_lost = DetectLosses(now);
@@ -44,7 +45,7 @@ void Rail::EndRound(Time now) {
   // Faster than the window, so that it is the window that the path is tested against.
   const uint64_t paced = window_.starting() ? 2 * window_.bytes() : window_.bytes() * 5 / 4;
   pacer_.SetRate(paced, round_trip_.smoothed());
-  round_ = {.most_in_flight = sent_.bytes_in_flight(), .began = now};
+  round_ = {.began = now};
   round_ends_ = next_number();
 }
 
@@ -79,7 +80,6 @@ bool Rail::WantsPromptAck() const {
 void Rail::OnSent(const Cargo& cargo, size_t size, bool prompt, Time now) {
   sent_.Add(cargo, size, now);
   pacer_.OnSent(size, now);
-  round_.most_in_flight = std::max(round_.most_in_flight, sent_.bytes_in_flight());
   bytes_since_prompt_ = prompt ? 0 : bytes_since_prompt_ + size;
   last_sent_ = now;
 }

@@ -23,25 +23,14 @@ class SequenceTracker {
   // One past the largest number recorded: what to unwrap the next against.
   PacketNumber expected() const { return ranges().empty() ? floor_ : ranges().back().end; }
 
-  Arrival Classify(PacketNumber number) const {
-    if (number >= expected()) return Arrival::kNew;
-    if (number < floor_) return Arrival::kTooOld;
-    return arrived_.Contains(number) ? Arrival::kDuplicate : Arrival::kNew;
-  }
+  Arrival Classify(PacketNumber number) const;
 
   // Separate from Classify(), since a packet counts as arrived only once all its frames are kept.
-  void Record(PacketNumber number) {
-    arrived_.Add({number, number + 1});
-    if (ranges().size() <= kMaxRanges) return;
-    floor_ = ranges()[kForgottenAtOnce - 1].end;
-    arrived_.DropLowest(kForgottenAtOnce);
-  }
+  void Record(PacketNumber number);
 
   std::span<const Range<PacketNumber>> ranges() const { return arrived_.ranges(); }
 
  private:
-  static constexpr size_t kForgottenAtOnce = 16;  // Spreads the cost of moving the rest.
-
   RangeSet<PacketNumber> arrived_;
   PacketNumber floor_;
 };

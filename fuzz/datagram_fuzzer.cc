@@ -1,0 +1,106 @@
+// Parses arbitrary bytes as a datagram, both as they are and with a valid checksum. Whatever the
+// parser accepts must lie within the input, and must read the same after being written again.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "base/check.h"
+#include "wire/frames.h"
+#include "wire/packet.h"
+#include "wire/signal.h"
+
+namespace holdfast::wire {
+namespace {
+
+// Writes a frame with `write`, and reads it back.
+template <typename Kind, typename Write, typename Compare>
+void CheckRoundTrip(Bytes payload, Write write, Compare same) {
+  std::vector<std::byte> buffer(payload.size() + 64);
+  Writer writer(buffer);
+  write(writer);
+  writer.PutBytes(payload);
+  FrameReader reader(std::span(buffer).first(writer.size()));
+  const std::optional<Frame> again = reader.Next();
+  Check(again && same(std::get<Kind>(*again)) && !reader.Next() && reader.ok(),
+        "a frame reads back as it was written");
+}
+
+void CheckFrame(const AckFrame& ack) {
+  Check(!ack.runs.empty() &&
+            std::all_of(ack.runs.begin(), ack.runs.end(), [](auto run) { return run.arrived > 0; }),
+        "an ack acknowledges something in each run");
+}
+
+void CheckFrame(const PingFrame& ping) {
+  CheckRoundTrip<PingFrame>(
+      {}, [&](Writer& writer) { WritePing(writer, ping.locator); },
+      [&](const PingFrame& again) { return again.locator.ToString() == ping.locator.ToString(); });
+}
+
+void CheckFrame(const MessageFrame& frame) {
+  const Range<uint64_t> range{frame.offset, frame.offset + frame.payload.size()};
+  Check(range.end <= frame.header.size, "a fragment lies within its message");
+  const OperationNumber number(frame.operation);
+  CheckRoundTrip<MessageFrame>(
+      frame.payload,
+      [&](Writer& writer) {
+        frame.is_fragment() ? WriteMessageFragment(writer, number, frame.header, range)
+                            : WriteWholeMessage(writer, number, frame.header);
+      },
+      [&](const MessageFrame& again) {
+        return again.header == frame.header && again.offset == frame.offset;
+      });
+}
+
+void CheckFrame(const DataFrame& frame) {
+  CheckRoundTrip<DataFrame>(
+      frame.payload,
+      [&](Writer& writer) {
+        WriteData(writer, frame.operation, {frame.offset, frame.offset + frame.payload.size()});
+      },
+      [&](const DataFrame& again) {
+        return again.operation == frame.operation && again.offset == frame.offset;
+      });
+}
+
+void CheckFrame(const ControlFrame& frame) {
+  CheckRoundTrip<ControlFrame>(
+      {},
+      [&](Writer& writer) {
+        WriteControl(writer, OperationNumber(frame.operation), frame.control);
+      },
+      [&](const ControlFrame& again) { return again.control == frame.control; });
+}
+
+void Parse(Bytes datagram) {
+  const std::optional<Verified> verified = Verified::From(datagram);
+  if (!verified) return;
+  const std::optional<Packet> packet = ParsePacket(*verified);
+  if (const std::optional<Signal> signal = ParseSignal(*verified)) {
+    std::vector<std::byte> buffer(Signal::kMaxSize);
+    buffer.resize(WriteSignal(*signal, buffer));
+    Check(!packet && ParseSignal(*Verified::From(buffer)) == signal,
+          "a signal reads back, as nothing else");
+  }
+  FrameReader frames(packet ? packet->frames : Bytes());
+  while (const std::optional<Frame> frame = frames.Next()) {
+    std::visit([](const auto& specific) { CheckFrame(specific); }, *frame);
+  }
+}
+
+}  // namespace
+}  // namespace holdfast::wire
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const auto input = std::as_bytes(std::span(data, size));
+  holdfast::wire::Parse(input);
+  if (size < holdfast::wire::kChecksumSize) return 0;
+  std::vector<std::byte> sealed(input.begin(), input.end());
+  holdfast::wire::Seal(sealed);
+  holdfast::wire::Parse(sealed);
+  return 0;
+}

@@ -1,0 +1,178 @@
+#!/usr/bin/env bash
+# Runs the tool as a user would, over loopback. Takes the path of the tool.
+set -uo pipefail
+
+holdfast=$(readlink -f "$1")
+cd "$TEST_TMPDIR" || exit 1
+head -c 5000000 <(seq 1000000) >big
+: >empty
+printf x >one
+failures=0
+
+fail() {
+  echo "FAILED ${FUNCNAME[-2]}: $*"
+  tail -n 5 ./*.err
+  failures=$((failures + 1))
+}
+expect_exit() { [[ $1 == "$2" ]] || fail "exit status $2 instead of $1"; }
+expect_said() { grep -qE -- "$2" "$1.err" || fail "$1 did not say: $2"; }
+# Waits for the event, however long it takes; the test's own time limit is the backstop.
+await() { until "$@"; do sleep 0.02; done; }
+
+# Each case has a loopback address to itself, so that runs side by side do not meet.
+new_case() {
+  at=127.$((RANDOM % 250 + 1)).$((RANDOM % 250 + 1)).$((RANDOM % 250 + 1)):7000
+  rm -f out pipe ./*.err
+  touch send.err recv.err
+}
+start_recv() {
+  local output=$1
+  shift
+  "$holdfast" recv "$at" "$@" >"$output" 2>recv.err &
+  recv=$!
+}
+expect_recv_exit() {
+  wait "$recv"
+  expect_exit "$1" $?
+}
+
+moves_files_through_faults() {
+  local transport input flags
+  for transport in udp libfabric; do
+    for input in empty one big; do
+      new_case
+      flags=(--transport "$transport" --faults 'loss=20% corrupt=5% duplicate=5% reorder=5%')
+      start_recv out "${flags[@]}" --seed 2
+      "$holdfast" send "$at" "${flags[@]}" <"$input" 2>send.err
+      expect_exit 0 $?
+      expect_recv_exit 0
+      cmp "$input" out || fail "$input changed over $transport"
+    done
+    expect_said send '5000000 bytes in .* MB/s.* [1-9][0-9]* resent'
+    expect_said recv '[1-9][0-9]* rejected, [1-9][0-9]* duplicates'
+  done
+}
+
+the_sender_may_start_first_and_says_what_it_waits_for() {
+  new_case
+  "$holdfast" send "$at" < <(cat big) 2>send.err &
+  local send=$!
+  await grep -q "waiting for the receiver at $at" send.err
+  "$holdfast" recv "$at" 2>recv.err | cmp - big || fail "the stream changed"
+  wait $send
+  expect_exit 0 $?
+}
+
+each_side_times_out_alone() {
+  new_case
+  "$holdfast" send "$at" --timeout 0.3 <one 2>send.err
+  expect_exit 1 $?
+  expect_said send "$at has not answered in 300ms"
+  start_recv out --timeout=300ms
+  expect_recv_exit 1
+  expect_said recv 'no sender called'
+}
+
+a_full_disk_fails_both_sides() {
+  new_case
+  start_recv /dev/full
+  "$holdfast" send "$at" <big 2>send.err
+  expect_exit 1 $?
+  expect_recv_exit 1
+  expect_said recv 'No space left on device'
+  expect_said send 'receiver .* failed.*No space left on device'
+}
+
+unreadable_input_fails_both_sides() {
+  new_case
+  start_recv out
+  "$holdfast" send "$at" </ 2>send.err
+  expect_exit 1 $?
+  expect_recv_exit 1
+  expect_said recv 'incomplete.*Is a directory'
+}
+
+# Leaves a stream open, with one byte delivered and the sender waiting for more.
+start_endless_stream() {
+  mkfifo pipe
+  start_recv out
+  "$holdfast" send "$at" <pipe 2>send.err &
+  send=$!
+  exec 3>pipe
+  printf x >&3
+  await test -s out
+}
+
+a_killed_side_fails_the_other() {
+  local victim survivor
+  for victim in send recv; do
+    new_case
+    start_endless_stream
+    [[ $victim == send ]] && survivor=recv || survivor=send
+    kill -9 "${!victim}"
+    wait "${!survivor}"
+    expect_exit 1 $?
+    expect_said $survivor 'incomplete.*is gone'
+    exec 3>&-
+  done
+}
+
+latecomers_are_turned_away() {
+  new_case
+  start_endless_stream
+  "$holdfast" recv "$at" 2>second.err
+  expect_exit 1 $?
+  expect_said second 'Address already in use'
+  "$holdfast" send "$at" <big 2>second.err
+  expect_exit 1 $?
+  expect_said second 'busy with another'
+  exec 3>&-
+  expect_recv_exit 0
+  cmp one out || fail "the first stream changed"
+}
+
+misuse_is_explained() {
+  local words said
+  while IFS='|' read -r words said; do
+    new_case
+    # shellcheck disable=SC2086
+    "$holdfast" $words </dev/null >out 2>send.err
+    expect_exit 2 $?
+    expect_said send "$said"
+    [[ ! -s out ]] || fail "'$words' wrote to standard output"
+  done <<'CASES'
+|Usage
+sned|unknown command 'sned'
+send|missing HOST:PORT
+send 127.0.0.1|expected HOST:PORT
+send 127.0.0.1:0|cannot be 0
+send 127.0.0.1:1 file|unexpected argument 'file'
+send 127.0.0.1:1 --frob|unknown flag '--frob'
+send 127.0.0.1:1 --timeout|needs a value
+send 127.0.0.1:1 --timeout soon|bad --timeout 'soon'
+recv 127.0.0.1:1 --transport tcp|udp or libfabric
+recv 127.0.0.1:1 --faults loss=5|percentage
+CASES
+  "$holdfast" bench --help | grep -q -- --json || fail "no help"
+}
+
+bench_reports_three_figures() {
+  new_case
+  "$holdfast" bench --listen "$at" 2>recv.err &
+  recv=$!
+  "$holdfast" bench "$at" --seconds 0.05 --json >figures.err 2>send.err
+  expect_exit 0 $?
+  expect_recv_exit 0
+  expect_said figures '^\{"latency_p50_us": [0-9.]+,.*"messages_per_s": [1-9].*"mb_per_s": [1-9].*\}$'
+}
+
+moves_files_through_faults
+the_sender_may_start_first_and_says_what_it_waits_for
+each_side_times_out_alone
+a_full_disk_fails_both_sides
+unreadable_input_fails_both_sides
+a_killed_side_fails_the_other
+latecomers_are_turned_away
+misuse_is_explained
+bench_reports_three_figures
+((failures == 0))

@@ -1,0 +1,14 @@
+"""How tests are declared."""
+
+def unit_tests(names, deps, **attributes):
+    """One GoogleTest program for each name, from the source file of that name."""
+    for name in names:
+        native.cc_test(
+            name = name,
+            srcs = [name + ".cc"],
+            deps = deps + [
+                "//tests/support",
+                "//third_party:googletest",
+            ],
+            **attributes
+        )

@@ -1,0 +1,84 @@
+#include "tests/support/simulated.h"
+
+namespace holdfast {
+namespace {
+
+using enum StatusCode;
+
+TEST(Close, DeliversTheLastMessageAtHeavyLoss) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Pair pair(WithFaults("loss=40%", seed), seed,
+              {.reports_sources = seed % 2 == 0, .reports_closed_ports = seed % 2 == 0});
+    const Buffer sent = Pattern(seed * 100, seed);
+    pair.a->Send(pair.a_to_b, sent);
+    const Time began = pair.world.now();
+    ASSERT_TRUE(Ok(pair.a->Close()));
+    ASSERT_LT(pair.world.now() - began, 4s);
+    Buffer got(sent.size());
+    ASSERT_TRUE(Ok(pair.b->Receive(got, {pair.b_to_a}).status));
+    ASSERT_EQ(got, sent);
+    ASSERT_TRUE(Is(pair.b->Receive(got, {pair.b_to_a}).status, kPeerClosed));
+  }
+}
+
+TEST(Close, ALostFinalAckDoesNotFailTheOtherSidesSend) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Pair pair(WithFaults("loss=40%", seed), seed);
+    const Buffer sent = Pattern(seed % 2 == 0 ? 10 : 100'000);
+    Buffer got(sent.size());
+    Request send = pair.a->StartSend(pair.a_to_b, sent, {.level = CompletionLevel::kAcknowledged});
+    ASSERT_TRUE(Ok(pair.b->Receive(got).status));
+    ASSERT_TRUE(Ok(pair.b->Close()));
+    ASSERT_TRUE(Ok(send.Wait().status));
+  }
+}
+
+TEST(Close, DoesNotWaitForWhatItWillNeverReceive) {
+  Pair pair;
+  const Buffer big(1 << 20);
+  Request send = pair.a->StartSend(pair.a_to_b, big);
+  Request receive = pair.b->StartReceive({}, {.tag = 1});
+  pair.world.RunFor(1s);
+  const Time began = pair.world.now();
+  EXPECT_TRUE(Ok(pair.b->Close()));
+  EXPECT_LT(pair.world.now() - began, 10ms);
+  EXPECT_TRUE(Is(receive.Wait().status, kClosed));
+  EXPECT_TRUE(Is(send.Wait().status, kCancelled, "without receiving"));
+  EXPECT_TRUE(Is(pair.b->Send(pair.b_to_a, {}).status, kClosed));
+  EXPECT_TRUE(Ok(pair.b->Close()));
+}
+
+TEST(Close, ReportsWhatItAbandons) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(1));
+  pair.Cut();
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(Ok(pair.a->Send(pair.a_to_b, {}).status));
+  EXPECT_TRUE(Is(pair.a->Close(5s), kTimedOut, "abandoned 3 buffered messages"));
+}
+
+TEST(Close, ReportsBufferedMessagesThatADeadPeerNeverGot) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(1));
+  pair.world.network().Unplug(pair.b.locator());
+  EXPECT_TRUE(Ok(pair.a->Send(pair.a_to_b, {}).status));
+  pair.world.RunFor(5s);
+  EXPECT_TRUE(Is(pair.a->Close(), kPeerLost, "abandoned 1 buffered message: peer 10.0.0.2"));
+}
+
+TEST(Close, TheDestructorDeliversCopiesAndEndsRequests) {
+  sim::World world(1);
+  Node b(world);
+  std::optional<Request> pending;
+  {
+    Node a(world, WithFaults("loss=30%"));
+    a->Send(a.Add(b), {}, {.tag = 7});
+    pending = a->StartReceive({});
+  }
+  EXPECT_TRUE(Is(pending->Wait().status, kClosed));
+  EXPECT_TRUE(Must(b->Probe({.tag = 7})));
+}
+
+}  // namespace
+}  // namespace holdfast

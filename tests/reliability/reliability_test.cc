@@ -1,0 +1,180 @@
+// The parts whose edge cases whole endpoints seldom reach. tests/engine drives them all together.
+
+#include "reliability/liveness.h"
+#include "reliability/operation_window.h"
+#include "reliability/outbox.h"
+#include "reliability/reassembler.h"
+#include "reliability/sent_packets.h"
+#include "tests/support/support.h"
+
+namespace holdfast {
+namespace {
+
+using Ranges = std::vector<Range<uint64_t>>;
+
+constexpr Time kStart(1h);
+
+class SentPacketsTest : public testing::Test, public CargoOwner {
+ protected:
+  void OnAcked(const Cargo& cargo) override { acked.push_back(cargo.range); }
+  void OnLost(const Cargo& cargo) override { lost.push_back(cargo.range); }
+
+  // Packet n carries bytes 100n to 100(n+1).
+  void Send(uint64_t count, Time now) {
+    for (; count > 0; --count) {
+      const uint64_t n = packets.next_number() - PacketNumber();
+      packets.Add({Cargo::Kind::kBulk, {}, {100 * n, 100 * (n + 1)}}, 140, now);
+    }
+  }
+
+  bool Ack(uint64_t largest, std::vector<wire::AckFrame::Run> runs, Time now) {
+    if (!packets.OnAck({(PacketNumber() + largest).wire(), {}, runs}, now, *this)) return false;
+    packets.DetectLosses(now, 100us, *this);
+    return true;
+  }
+
+  SentPackets packets;
+  Ranges acked;
+  Ranges lost;
+};
+
+TEST_F(SentPacketsTest, AnAckSplitsABurstIntoWhatArrivedAndWhatWasLost) {
+  Send(20, kStart);
+  ASSERT_TRUE(Ack(19, {{0, 10}, {2, 8}}, kStart + 100us));
+  EXPECT_EQ(acked, (Ranges{{0, 800}, {1000, 2000}}));
+  EXPECT_EQ(lost, (Ranges{{800, 1000}}));
+  EXPECT_EQ(packets.bytes_in_flight(), 0U);
+}
+
+TEST_F(SentPacketsTest, APacketJustBehindIsLostOnlyAfterAWhile) {
+  Send(2, kStart);
+  ASSERT_TRUE(Ack(1, {{0, 1}}, kStart + 100us));
+  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline() - 1ns, 100us, *this), 0U);
+  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline(), 100us, *this), 1U);
+}
+
+TEST_F(SentPacketsTest, SilenceAloneLosesNothing) {
+  Send(5, kStart);
+  EXPECT_EQ(packets.DetectLosses(kStart + 1h, 100us, *this), 0U);
+}
+
+TEST_F(SentPacketsTest, ALateAckWidensTheThresholds) {
+  Send(10, kStart);
+  ASSERT_TRUE(Ack(9, {{0, 9}}, kStart + 100us));
+  ASSERT_EQ(std::exchange(lost, {}).size(), 1U);
+  ASSERT_TRUE(Ack(9, {{0, 10}}, kStart + 400us));
+
+  Send(10, kStart + 1ms);
+  ASSERT_TRUE(Ack(19, {{0, 9}}, kStart + 1100us));
+  EXPECT_EQ(packets.DetectLosses(kStart + 1400us, 100us, *this), 0U);
+  EXPECT_TRUE(lost.empty());
+}
+
+TEST_F(SentPacketsTest, RefusesAcksForPacketsNeverSent) {
+  Send(3, kStart);
+  EXPECT_FALSE(Ack(3, {{0, 1}}, kStart));
+  EXPECT_FALSE(Ack(2, {{0, 4}}, kStart));
+  EXPECT_TRUE(acked.empty());
+}
+
+class ReassemblerTest : public testing::Test, public Recipient {
+ protected:
+  bool OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
+    return ++messages > 0;
+  }
+  void OnBytes(Incoming& /*message*/, uint64_t /*offset*/, wire::Bytes /*bytes*/) override {
+    ++writes;
+  }
+  void OnComplete(Incoming& /*message*/) override { ++completions; }
+  FrameFate OnControl(const wire::Control& /*control*/) override { return control_fate; }
+
+  FrameFate Message(uint64_t nth) {
+    return reassembler.Accept(wire::MessageFrame{(kFirst + nth).wire()}, *this);
+  }
+  FrameFate Data(uint64_t offset, size_t size) {
+    return reassembler.Accept(wire::DataFrame{kFirst, offset, Pattern(size)}, *this);
+  }
+
+  static constexpr OperationNumber kFirst{};
+  Reassembler reassembler;
+  Incoming incoming;
+  FrameFate control_fate = FrameFate::kKept;
+  int messages = 0;
+  int writes = 0;
+  int completions = 0;
+};
+
+TEST_F(ReassemblerTest, EachOperationTakesEffectOnceWithinTheWindow) {
+  for (const uint64_t nth : {9, 0, 1}) EXPECT_EQ(Message(nth), FrameFate::kKept);
+  for (const uint64_t nth : {9, 0, 1}) EXPECT_EQ(Message(nth), FrameFate::kDuplicate);
+  EXPECT_EQ(Message(2 + kOperationWindow), FrameFate::kViolation);
+  EXPECT_EQ(Message(1 + kOperationWindow), FrameFate::kKept);
+  EXPECT_EQ(messages, 4);
+}
+
+TEST_F(ReassemblerTest, JoinsFragmentsCutAtAnySizeAndWritesNothingAfterwards) {
+  reassembler.Expect(kFirst, incoming, 100, /*pulled=*/true);
+  EXPECT_EQ(Data(60, 41), FrameFate::kViolation);
+  EXPECT_EQ(Data(60, 40), FrameFate::kKept);
+  EXPECT_EQ(Data(70, 10), FrameFate::kDuplicate);
+  EXPECT_EQ(Data(1, 70), FrameFate::kKept);
+  EXPECT_EQ(completions, 0);
+  EXPECT_EQ(Data(0, 5), FrameFate::kKept);
+  EXPECT_EQ(Data(0, 100), FrameFate::kDuplicate);
+  EXPECT_EQ(std::pair(writes, completions), std::pair(3, 1));
+}
+
+TEST_F(ReassemblerTest, BoundsItsGapsButAlwaysLetsTheFirstBeFilled) {
+  reassembler.Expect(kFirst, incoming, 1 << 20, /*pulled=*/true);
+  for (uint64_t i = 0; i <= Reassembler::kMaxGaps; ++i)
+    ASSERT_EQ(Data(2 * i + 1, 1), FrameFate::kKept);
+  EXPECT_EQ(Data(500'000, 1), FrameFate::kDeferred);
+  EXPECT_EQ(Data(0, 1), FrameFate::kKept);
+}
+
+TEST_F(ReassemblerTest, ADeferredControlIsOfferedAgain) {
+  const wire::ControlFrame frame{kFirst.wire()};
+  control_fate = FrameFate::kDeferred;
+  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kDeferred);
+  control_fate = FrameFate::kKept;
+  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kKept);
+  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kDuplicate);
+}
+
+TEST(Liveness, OurOwnPauseIsNotThePeersSilence) {
+  Liveness liveness(10s);
+  liveness.OnTime(kStart, /*awaiting=*/true);
+  const Time resumed = kStart + 1h;
+  Time now = resumed;
+  while (liveness.OnTime(now, /*awaiting=*/true) != Liveness::Verdict::kTimedOut)
+    now = liveness.deadline();
+  EXPECT_GE(now - resumed, 9s);
+  EXPECT_LE(now - resumed, 10s);
+}
+
+TEST(Liveness, ARefusalCountsOnlyIfItPersists) {
+  Liveness liveness(10s);
+  EXPECT_FALSE(liveness.OnRefused(kStart));
+  liveness.OnHeard(kStart + 1ms);
+  EXPECT_FALSE(liveness.OnRefused(kStart + 1s));
+  EXPECT_TRUE(liveness.OnRefused(kStart + 2s));
+}
+
+TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {
+  Outbox outbox(1200);
+  const Locator here = *Locator::From(Locator::Kind::kOpaque, Pattern(4, 1));
+  const Locator there = *Locator::From(Locator::Kind::kOpaque, Pattern(4, 2));
+  for (const size_t size : {100, 100, 40, 40}) outbox.Commit(here, size);
+  outbox.Commit(there, 40);
+  ASSERT_EQ(outbox.bursts().size(), 3U);
+  EXPECT_EQ(outbox.bursts()[0].count(), 3U);
+  outbox.Consume(2);
+  EXPECT_EQ(outbox.bursts()[0].bytes.size(), 40U);
+  outbox.Consume(2);
+  EXPECT_EQ(outbox.bursts()[0].peer, there);
+  outbox.Consume(1);
+  EXPECT_TRUE(outbox.empty());
+}
+
+}  // namespace
+}  // namespace holdfast

@@ -1,0 +1,153 @@
+// Threads, waiting and fork, over loopback. Each test waits for its event, so a fault is a hang.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <future>
+#include <thread>
+
+#include "tests/support/simulated.h"
+
+namespace holdfast {
+namespace {
+
+using enum StatusCode;
+
+Node Loopback(const std::string& faults = "", const DomainOptions& domain = {}) {
+  return Node(Must(Domain::Open(domain)), {.bind = "127.0.0.1:0", .faults = faults});
+}
+
+bool Readable(int descriptor, int timeout_ms) {
+  pollfd polled{descriptor, POLLIN};
+  return poll(&polled, 1, timeout_ms) == 1;
+}
+
+TEST(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
+  Node a = Loopback("loss=5%");
+  Node b = Loopback("loss=5%");
+  const PeerId peer = a.Add(b);
+  constexpr uint64_t kMessages = 200;
+  const auto message = [](Tag tag, uint64_t nth) {
+    return Pattern(Mix(tag, nth) % (150'000 >> nth % 12), nth);
+  };
+  std::vector<std::jthread> threads;
+  for (Tag tag = 0; tag < 4; ++tag) {
+    threads.emplace_back([&, tag] {
+      for (uint64_t nth = 0; nth < kMessages; ++nth) {
+        const Buffer sent = message(tag, nth);
+        ASSERT_TRUE(
+            Ok(a->Send(peer, sent, {.tag = tag, .level = static_cast<CompletionLevel>(nth % 3)})
+                   .status));
+      }
+    });
+    threads.emplace_back([&, tag] {
+      for (uint64_t nth = 0; nth < kMessages; ++nth) {
+        const MessageInfo claimed = b->Claim({.tag = tag}).message;
+        Buffer got(claimed.size);
+        ASSERT_TRUE(Ok(b->StartReceive(got, claimed.claim).Wait().status));
+        ASSERT_TRUE(got == message(tag, nth));
+      }
+    });
+  }
+}
+
+TEST(Background, ATransferFinishesThroughLossWhileNeitherSideCalls) {
+  Node a = Loopback("loss=20%");
+  Node b = Loopback("loss=20%");
+  const int done = Must(b.queue.Descriptor());
+  const Buffer sent = Pattern(2'000'000);
+  Buffer got(sent.size());
+  Must(b->PostReceive(got, Selector{}, nullptr));
+  EXPECT_FALSE(Readable(done, 0));
+  Request send = a->StartSend(a.Add(b), sent);
+  ASSERT_TRUE(Readable(done, -1));
+  EXPECT_TRUE(Ok(b.Next().status));
+  EXPECT_FALSE(Readable(done, 0));
+  EXPECT_TRUE(got == sent);
+}
+
+TEST(Background, TakesOverAgainAfterALongWait) {
+  Node a = Loopback();
+  Node b = Loopback();
+  const PeerId peer = a.Add(b);
+  for (int round = 0; round < 5; ++round) {
+    Completion none;
+    ASSERT_EQ(b.queue.Read({&none, 1}, 10ms), 0U);
+    ASSERT_TRUE(Ok(a->Send(peer, {}, {.level = CompletionLevel::kAcknowledged}).status));
+  }
+}
+
+TEST(Background, WithoutItAProgramsOwnLoopDrivesProgress) {
+  Node a = Loopback("loss=20%");
+  Node b = Loopback("loss=20%", {.background_thread = false});
+  const Buffer sent = Pattern(500'000);
+  Buffer got(sent.size());
+  Request send = a->StartSend(a.Add(b), sent);
+  const int done = Must(b.queue.Descriptor());
+  Must(b->PostReceive(got, Selector{}, nullptr));
+  for (Duration wait = b.domain.Poll(); !Readable(done, 0); wait = b.domain.Poll()) {
+    Readable(b->descriptor(), wait == kForever ? -1 : static_cast<int>(wait / 1ms) + 1);
+  }
+  EXPECT_TRUE(got == sent);
+}
+
+TEST(Waiting, AnotherThreadCanEndAnyWait) {
+  Node node = Loopback();
+  Request cancelled = node->StartReceive({});
+  auto on_request = std::async([&] { return cancelled.Wait().status; });
+  auto on_receive = std::async([&] { return node->Receive({}).status; });
+  auto on_queue = std::async([&] {
+    Completion none;
+    return node.queue.Read({&none, 1}, kForever);
+  });
+  EXPECT_EQ(on_queue.wait_for(20ms), std::future_status::timeout);
+  node.queue.Wake();
+  EXPECT_EQ(on_queue.get(), 0U);
+  EXPECT_TRUE(cancelled.Cancel());
+  EXPECT_TRUE(Is(on_request.get(), kCancelled));
+  EXPECT_TRUE(Ok(node->Close()));
+  EXPECT_TRUE(Is(on_receive.get(), kClosed));
+}
+
+TEST(Waiting, EndpointsComeAndGoBesideASleeper) {
+  Node server = Loopback();
+  auto served = std::async([&] { return server->Receive({}, {.tag = 9}).status; });
+  for (Tag tag = 0; tag < 10; ++tag) {
+    Endpoint client = Must(server.domain.OpenEndpoint({.bind = "127.0.0.1:0"}));
+    client.Send(Must(client.AddPeer(server->address())), {}, {.tag = tag});
+    EXPECT_TRUE(Ok(client.Close()));
+  }
+  EXPECT_TRUE(Ok(served.get()));
+}
+
+TEST(Fork, AChildsCopiesAreInertAndTheParentCarriesOn) {
+  std::optional<Node> a = Loopback();
+  Node b = Loopback();
+  const PeerId peer = a->Add(b);
+  const int socket = (*a)->descriptor();
+  EXPECT_EQ(fcntl(socket, F_GETFD), FD_CLOEXEC);
+  std::optional<Request> reply = (*a)->StartReceive({}, {peer});
+
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool inert = fcntl(socket, F_GETFD) < 0 &&
+                       Is((*a)->Send(peer, {}, {.tag = 1}).status, kClosed, "fork") &&
+                       Is(reply->Wait().status, kClosed);
+    reply.reset();
+    a.reset();
+    _exit(inert ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  (*a)->Send(peer, {}, {.tag = 2});
+  const MessageInfo first = b->Receive({}, {.ignore = kIgnoreWholeTag}).message;
+  EXPECT_EQ(first.tag, 2U);
+  b->Send(first.peer, {});
+  EXPECT_TRUE(Ok(reply->Wait().status));
+}
+
+}  // namespace
+}  // namespace holdfast

@@ -1,0 +1,210 @@
+// Real sockets, on loopback only.
+
+#include <sys/socket.h>
+
+#include "tests/support/simulated.h"
+#include "transports/injector.h"
+#include "transports/ip.h"
+#include "transports/udp.h"
+
+namespace holdfast {
+namespace {
+
+using enum StatusCode;
+
+void ExpectExchange(Node& a, Node& b) {
+  const PeerId peer = a.Add(b);
+  for (const size_t size : {0, 1, 1400, 60'000, 3'000'000}) {
+    const Buffer sent = Pattern(size, size);
+    Buffer got(size);
+    Request send = a->StartSend(peer, sent, {.level = CompletionLevel::kAcknowledged});
+    ASSERT_TRUE(Ok(b->Receive(got).status));
+    EXPECT_TRUE(got == sent) << size;
+    EXPECT_TRUE(Ok(send.Wait().status));
+  }
+}
+
+class Sockets : public testing::TestWithParam<std::tuple<TransportKind, std::string>> {
+ protected:
+  void SetUp() override {
+    if (!OpenUdpTransport(Options().bind).ok()) GTEST_SKIP() << "no such loopback address here";
+  }
+  static EndpointOptions Options(const std::string& faults = "") {
+    return {
+        .transport = std::get<0>(GetParam()), .bind = std::get<1>(GetParam()), .faults = faults};
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Sockets,
+                         testing::Combine(testing::Values(TransportKind::kUdp,
+                                                          TransportKind::kLibfabric),
+                                          testing::Values("127.0.0.1:0", "[::1]:0")));
+
+TEST_P(Sockets, CarryMessagesThroughInjectedFaults) {
+  const EndpointOptions options =
+      Options("loss=10% duplicate=5% reorder=5% corrupt=5% truncate=2%");
+  Node a(Must(Domain::Open()), options);
+  Node b(Must(Domain::Open()), options);
+  ExpectExchange(a, b);
+  EXPECT_TRUE(Ok(a->Close()));
+  EXPECT_GT(a->counters().resent, 100U);
+  EXPECT_GT(b->counters().rejected, 50U);
+  EXPECT_GT(b->counters().duplicates, 20U);
+}
+
+TEST_P(Sockets, APortInUseIsNamedAndIsFreeAgainAfterClose) {
+  Node first(Must(Domain::Open()), Options());
+  EndpointOptions same = Options();
+  same.bind = first.locator().ToString();
+  EXPECT_TRUE(Is(first.domain.OpenEndpoint(same).status(), kSystem, "already in use"));
+  EXPECT_TRUE(Ok(first->Close()));
+  EXPECT_TRUE(Ok(first.domain.OpenEndpoint(same).status()));
+}
+
+TEST_P(Sockets, TalkToPlainUdp) {
+  Node a(Must(Domain::Open()), Options());
+  Node b(Must(Domain::Open()), {.bind = Options().bind});
+  ExpectExchange(a, b);
+  ExpectExchange(b, a);
+}
+
+TEST(Udp, AClosedPortIsADeadPeer) {
+  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
+  const Address gone = Node(a.domain, {.bind = "127.0.0.1:0"})->address();
+  EXPECT_TRUE(Is(a->Receive({}, {Must(a->AddPeer(gone))}).status, kPeerLost, "nothing listens"));
+}
+
+TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
+  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
+  Node b(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
+  ExpectExchange(a, b);
+  // The kernel will not segment for a socket that sends no UDP checksums.
+  const int on = 1;
+  ASSERT_EQ(setsockopt(a->descriptor(), SOL_SOCKET, SO_NO_CHECK, &on, sizeof on), 0);
+  ExpectExchange(a, b);
+  EXPECT_EQ(a->counters().refused, 0U);
+}
+
+TEST(Udp, ARefusedSendIsRetriedWithoutSpinningAndNamedAtTheTimeout) {
+  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0", .peer_timeout = 300ms});
+  const PeerId broadcast = Must(a->AddPeer(Must(Address::Resolve("127.255.255.255:7000"))));
+  EXPECT_TRUE(Is(a->Receive({}, {broadcast}).status, kPeerLost, "Permission denied"));
+  EXPECT_GT(a->counters().refused, 1U);
+  EXPECT_LT(a->counters().sent, 100U);
+}
+
+TEST(Libfabric, AMissingProviderIsNamed) {
+  Domain domain = Must(Domain::Open());
+  for (const std::string name : {"nonesuch", "holdfast"}) {
+    const EndpointOptions options{TransportKind::kLibfabric, "127.0.0.1:0", name};
+    EXPECT_TRUE(Is(domain.OpenEndpoint(options).status(), kSystem, "no provider '" + name));
+  }
+}
+
+TEST(Addresses, ReadAsTypedOrNameTheMistake) {
+  for (const std::string text : {"127.0.0.1:7000", "[::1]:65535"}) {
+    EXPECT_EQ(Must(Address::Resolve(" " + text + "\r\n")).locator.ToString(), text);
+  }
+  EXPECT_EQ(Must(Address::Resolve("localhost:1")).locator.ToString(), "127.0.0.1:1");
+  for (const auto& [text, part] :
+       std::vector<std::pair<std::string, std::string>>{{"", "HOST:PORT"},
+                                                        {"127.0.0.1", "HOST:PORT"},
+                                                        {":7000", "HOST:PORT"},
+                                                        {"[::1]", "HOST:PORT"},
+                                                        {"::1:7000", "brackets"},
+                                                        {"127.0.0.1:65536", "port"},
+                                                        {"127.0.0.1:x", "port"},
+                                                        {"127.0.0.1:-1", "port"}}) {
+    EXPECT_TRUE(Is(Address::Resolve(text).status(), kInvalidArgument, part)) << text;
+  }
+}
+
+// Takes a few datagrams at a time, and sometimes none.
+class Reluctant final : public Transport {
+ public:
+  explicit Reluctant(std::shared_ptr<Transport> inner) : inner_(std::move(inner)) {}
+
+  Properties properties() const override { return inner_->properties(); }
+  std::span<const TransportEvent> Receive(Time now) override { return inner_->Receive(now); }
+  Time Deadline(Time now) override { return inner_->Deadline(now); }
+  size_t Send(std::span<const Burst> bursts, Time now) override {
+    Burst some = bursts.front();
+    some.bytes = some.bytes.first(std::min(some.bytes.size(), random_.Below(4) * some.stride));
+    if (!stuck && !some.bytes.empty()) return inner_->Send({&some, 1}, now);
+    ++refusals;
+    return 0;
+  }
+
+  bool stuck = false;
+  int refusals = 0;
+
+ private:
+  std::shared_ptr<Transport> inner_;
+  Random random_{1};
+};
+
+std::shared_ptr<Reluctant> OpenReluctant(sim::World& world) {
+  return std::make_shared<Reluctant>(
+      Must(world.network().Open(Must(Address::Resolve("10.1.1.1:1")).locator, [] {})));
+}
+
+TEST(CustomTransport, ABusyOneIsTriedAgainAndLosesNothing) {
+  for (const char* faults : {"", "duplicate=1%"}) {
+    sim::World world(1);
+    const std::shared_ptr<Reluctant> reluctant = OpenReluctant(world);
+    Node a(world, {.custom_transport = reluctant, .faults = faults});
+    Node b(world);
+    const Buffer sent = Pattern(1'000'000);
+    Buffer got(sent.size());
+    Request send = a->StartSend(a.Add(b), sent);
+    EXPECT_TRUE(Ok(b->Receive(got).status));
+    EXPECT_TRUE(got == sent);
+    EXPECT_GT(reluctant->refusals, 50);
+    EXPECT_EQ(a->counters().lost, 0U);
+  }
+}
+
+TEST(CustomTransport, OneThatStaysBusyEndsInATimeoutNotAHang) {
+  sim::World world(1);
+  const std::shared_ptr<Reluctant> reluctant = OpenReluctant(world);
+  Node a(world, {.custom_transport = reluctant, .peer_timeout = 5s});
+  Node b(world);
+  reluctant->stuck = true;
+  EXPECT_TRUE(Is(a->Receive({}, {a.Add(b)}).status, kPeerLost));
+  EXPECT_LT(reluctant->refusals, 3000);
+}
+
+// Sends 1000 numbered datagrams through an injector, and returns what arrives.
+std::vector<Buffer> Through(const FaultSpec& spec, const Buffer& datagrams, Duration wait = 1s) {
+  sim::Network network({});
+  const Locator here = Must(Address::Resolve("10.0.0.1:1")).locator;
+  Injector injector(Must(network.Open(here, [] {})), spec, 1);
+  std::vector<Buffer> sent;
+  network.SetFilter([&](const sim::Network::Datagram& datagram) {
+    sent.push_back(datagram.bytes);
+    return false;
+  });
+  const Burst burst{here, datagrams, 100};
+  EXPECT_EQ(injector.Send({&burst, 1}, Time()), 1000U);
+  injector.Receive(Time(wait));
+  return sent;
+}
+
+TEST(Injector, InflictsEachFault) {
+  const Buffer datagrams = Pattern(100'000);
+  const std::vector<Buffer> clean = Through({}, datagrams);
+  ASSERT_EQ(clean.size(), 1000U);
+  EXPECT_NEAR(static_cast<double>(Through({.loss = 0.25}, datagrams).size()), 750, 50);
+  EXPECT_EQ(Through({.duplicate = 1}, datagrams).size(), 2000U);
+  EXPECT_TRUE(Through({.delay = 10ms}, datagrams, 9ms).empty());
+  EXPECT_EQ(Through({.delay = 10ms}, datagrams, 10ms), clean);
+
+  const std::vector<Buffer> reordered = Through({.reorder = 0.1}, datagrams);
+  EXPECT_NE(reordered, clean);
+  EXPECT_TRUE(std::is_permutation(clean.begin(), clean.end(), reordered.begin(), reordered.end()));
+  for (const Buffer& cut : Through({.truncate = 1}, datagrams)) ASSERT_LT(cut.size(), 100U);
+  const std::vector<Buffer> flipped = Through({.corrupt = 1}, datagrams);
+  for (size_t i = 0; i < clean.size(); ++i) ASSERT_NE(flipped.at(i), clean[i]);
+}
+
+}  // namespace
+}  // namespace holdfast

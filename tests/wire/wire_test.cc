@@ -1,0 +1,188 @@
+// The golden datagrams were assembled from docs/wire-format.md, and their checksums come from the
+// xxhsum program. A change that breaks them is a new wire version.
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+#include "tests/support/support.h"
+#include "wire/frames.h"
+#include "wire/packet.h"
+#include "wire/signal.h"
+
+namespace holdfast::wire {
+namespace {
+
+Buffer Hex(const std::string& digits) {
+  const std::string text = absl::HexStringToBytes(absl::StrReplaceAll(digits, {{" ", ""}}));
+  const Bytes bytes = std::as_bytes(std::span(text));
+  return {bytes.begin(), bytes.end()};
+}
+
+Buffer GoldenPacket() {
+  return Hex(
+      "d1 00 0807060504030201 feffffff"  // prompt, rail 0, session, packet number
+      "01 04000000 ac02 02 03 02 08"     // ack: up to 4 past the wrap, 300 us, runs 3, gap 2, 8
+      "02 01 06 0a000001 1b58"           // ping from 10.0.0.1:7000
+      "13 f8ffffff f8ff 2a00000000000000 07 02 8101 6869"  // whole message, with immediate data
+      "18 f9ffffff f9ff 2a00000000000000 07 d00f e803 0200 6869"  // fragment at 1000 of 2000
+      "14 faffffff faff 2a00000000000000 07 8080808020"           // announcement of 8 GiB
+      "03 faffffff00000000 000000000100 0200 6869"                // data at 4 GiB
+      "04 fbffffff 01 faffffff0f 8001"                            // control: pull 128 bytes
+      "13bb66c2ea9f78d5"                                          // checksum
+  );
+}
+
+Buffer GoldenSignal() {
+  return Hex(
+      "48465354 03 00 01 01"  // magic, confirm, no reason, versions 1 to 1
+      "1100000000000000 2200000000000000 3300000000000000"  // job, from, to
+      "4400000000000000 5500000000000000"                   // nonce, cookie
+      "00004000 c005 01 06 0a000001 1b58"  // receive buffer, datagram size, locator
+      "179d99ffb42cbd49"                   // checksum
+  );
+}
+
+Locator SampleLocator() { return *Locator::From(Locator::Kind::kIpv4, Hex("0a000001 1b58")); }
+
+constexpr PacketHeader kHeader{true, RailIndex{0}, SessionId{0x0102030405060708}, 0xfffffffe};
+constexpr OperationNumber kFirst;
+constexpr MessageHeader kWhole{42, 2, 129, 7, 0xfff8, true, true, false};
+constexpr MessageHeader kFragmented{42, 2000, 0, 7, 0xfff9};
+constexpr MessageHeader kAnnounced{42, uint64_t{8} << 30, 0, 7, 0xfffa, false, false, true};
+constexpr Control kPull{Control::Type::kPull, kFirst + 2, 128};
+constexpr uint64_t k4GiB = uint64_t{1} << 32;
+
+TEST(Wire, WritesTheGoldenPacket) {
+  Buffer bytes(1200);
+  PacketWriter packet(bytes);
+  Writer& frames = packet.frames();
+  const PacketNumber first;
+  const std::vector<Range<PacketNumber>> acked = {{first, first + 8}, {first + 10, first + 13}};
+  const auto takes = [&](size_t predicted, auto write) {
+    const size_t before = frames.size();
+    write();
+    EXPECT_EQ(frames.size() - before, predicted);
+  };
+  takes(AckSize(acked, 300us), [&] { WriteAck(frames, acked, 300us); });
+  WritePing(frames, SampleLocator());
+  takes(WholeMessageSize(kWhole), [&] { WriteWholeMessage(frames, kFirst, kWhole); });
+  frames.PutBytes(Hex("6869"));
+  takes(MessageFragmentSize(kFragmented), [&] {
+    WriteMessageFragment(frames, kFirst + 1, kFragmented, {1000, 1002});
+  });
+  frames.PutBytes(Hex("6869"));
+  WriteWholeMessage(frames, kFirst + 2, kAnnounced);
+  takes(DataFrame::kSize, [&] { WriteData(frames, kFirst + 2, {k4GiB, k4GiB + 2}); });
+  frames.PutBytes(Hex("6869"));
+  takes(ControlSize(kPull), [&] { WriteControl(frames, kFirst + 3, kPull); });
+  bytes.resize(packet.Finish(kHeader));
+  EXPECT_EQ(bytes, GoldenPacket());
+}
+
+TEST(Wire, ReadsTheGoldenPacket) {
+  const Buffer bytes = GoldenPacket();
+  const Packet packet = ParsePacket(Verified::From(bytes).value()).value();
+  EXPECT_EQ(packet.header, kHeader);
+  FrameReader frames(packet.frames);
+
+  const auto ack = std::get<AckFrame>(frames.Next().value());
+  EXPECT_EQ(ack.largest, 4U);
+  EXPECT_EQ(ack.delay, 300us);
+  ASSERT_EQ(ack.runs.size(), 2U);
+  EXPECT_EQ(std::tuple(ack.runs[0].arrived, ack.runs[1].missing, ack.runs[1].arrived),
+            std::tuple(3, 2, 8));
+  EXPECT_EQ(std::get<PingFrame>(frames.Next().value()).locator, SampleLocator());
+  EXPECT_EQ(std::get<MessageFrame>(frames.Next().value()).header, kWhole);
+  const auto fragment = std::get<MessageFrame>(frames.Next().value());
+  EXPECT_EQ(fragment.header, kFragmented);
+  EXPECT_EQ(std::tuple(fragment.operation, fragment.offset, fragment.payload.size()),
+            std::tuple((kFirst + 1).wire(), 1000, 2));
+  EXPECT_EQ(std::get<MessageFrame>(frames.Next().value()).header, kAnnounced);
+  const auto data = std::get<DataFrame>(frames.Next().value());
+  EXPECT_EQ(std::tuple(data.operation, data.offset, data.payload.size()),
+            std::tuple(kFirst + 2, k4GiB, 2));
+  EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control, kPull);
+  EXPECT_FALSE(frames.Next());
+  EXPECT_TRUE(frames.ok());
+}
+
+TEST(Wire, WritesAndReadsTheGoldenSignal) {
+  const Signal signal{Signal::Type::kConfirm,
+                      Signal::Reason::kNone,
+                      1,
+                      1,
+                      0x11,
+                      0x22,
+                      0x33,
+                      0x44,
+                      0x55,
+                      4 << 20,
+                      1472,
+                      SampleLocator()};
+  Buffer bytes(Signal::kMaxSize);
+  bytes.resize(WriteSignal(signal, bytes));
+  EXPECT_EQ(bytes, GoldenSignal());
+  EXPECT_EQ(ParseSignal(Verified::From(bytes).value()), signal);
+  EXPECT_FALSE(ParsePacket(Verified::From(bytes).value()));
+}
+
+TEST(Wire, TheLargestSignalFitsItsStatedSize) {
+  Buffer bytes(Signal::kMaxSize);
+  const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
+  EXPECT_LE(WriteSignal({.from = 1, .locator = widest}, bytes), Signal::kMaxSize);
+}
+
+TEST(Wire, WritesAndReadsTheGoldenAddress) {
+  const Address address{0x0102030405060708, SampleLocator()};
+  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58");
+  golden.resize(Address::kSize);
+  const auto bytes = address.ToBytes();
+  EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);
+  EXPECT_EQ(Must(Address::FromBytes(golden)), address);
+  EXPECT_TRUE(Is(Address::FromBytes(Pattern(64)).status(), StatusCode::kInvalidArgument));
+  EXPECT_TRUE(Is(Address::FromBytes(Pattern(63)).status(), StatusCode::kInvalidArgument, "not 63"));
+}
+
+TEST(Wire, ABulkFragmentSpendsAtMost40Bytes) { EXPECT_LE(kPacketOverhead + DataFrame::kSize, 40U); }
+
+TEST(Wire, RejectsEveryFlippedBitTruncationAndSwappedWord) {
+  Buffer good = Pattern(1472);
+  Seal(good);
+  ASSERT_TRUE(Verified::From(good));
+  for (size_t bit = 0; bit < 8 * good.size(); ++bit) {
+    Buffer bad = good;
+    bad[bit / 8] ^= std::byte{1} << (bit % 8);
+    ASSERT_FALSE(Verified::From(bad)) << "bit " << bit;
+  }
+  for (size_t size = 0; size < good.size(); ++size) {
+    ASSERT_FALSE(Verified::From(std::span(good).first(size))) << "size " << size;
+  }
+  for (size_t word = 4; word < good.size(); word += 4) {
+    Buffer bad = good;
+    std::swap_ranges(bad.data(), &bad[4], &bad[word]);
+    ASSERT_FALSE(Verified::From(bad)) << "word " << word;
+  }
+}
+
+TEST(Wire, RefusesMalformedFrames) {
+  for (const char* frame : {
+           "ff",                                                        // An unknown type.
+           "01 00000000 00 00",                                         // An ack of nothing.
+           "01 00000000 00 02 01 00 01",                                // Runs that touch.
+           "02 01 05 0a0000011b",                                       // A short IPv4 locator.
+           "10 00000000 0000 0000000000000000 00 05 6869",              // A payload cut short.
+           "10 00000000 0000 0000000000000000 8080808010 00",           // A context past 32 bits.
+           "18 00000000 0000 0000000000000000 00 02 0100 0200 6869",    // A fragment past the end.
+           "18 00000000 0000 0000000000000000 00 818004 0000 0100 68",  // Too long to be short.
+           "03 0000000000000000 000000000000 0000",                     // Data without any.
+           "04 00000000 0a 00 00",                                      // An unknown control.
+           "04 00000000 01 00 ffffffffffffffffff02",                    // A varint past 64 bits.
+       }) {
+    const Buffer bytes = Hex(frame);
+    FrameReader frames(bytes);
+    EXPECT_FALSE(frames.Next()) << frame;
+    EXPECT_FALSE(frames.ok()) << frame;
+  }
+}
+
+}  // namespace
+}  // namespace holdfast::wire

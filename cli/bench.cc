@@ -59,7 +59,6 @@ class Benchmark {
   void Say(Tag tag, uint64_t immediate = 0);
   MessageInfo Hear();
   void MoveWindow(size_t size, bool sending);
-  MessageInfo Await(Request& request);
 
   Conversation& conversation_;
   Endpoint& endpoint_;
@@ -70,21 +69,16 @@ class Benchmark {
   std::vector<Request> window_;
 };
 
-MessageInfo Benchmark::Await(Request& request) {
-  if (!status_.ok()) return {};
-  const Completion completion = conversation_.Await(request, conversation_.other());
-  status_ = completion.status;
-  return completion.message;
-}
-
 void Benchmark::Say(Tag tag, uint64_t immediate) {
   if (status_.ok())
     status_ = endpoint_.Send(peer_, word_, {.tag = tag, .immediate = immediate}).status;
 }
 
 MessageInfo Benchmark::Hear() {
-  Request request = endpoint_.StartReceive(word_, {.source = peer_, .ignore = kIgnoreWholeTag});
-  return Await(request);
+  if (!status_.ok()) return {};
+  const Completion heard = endpoint_.Receive(word_, {.source = peer_, .ignore = kIgnoreWholeTag});
+  status_ = heard.status;
+  return heard.message;
 }
 
 void Benchmark::MoveWindow(size_t size, bool sending) {
@@ -93,7 +87,9 @@ void Benchmark::MoveWindow(size_t size, bool sending) {
     window_.push_back(sending ? endpoint_.StartSend(peer_, {buffer, size}, {kStream})
                               : endpoint_.StartReceive({buffer, size}, {peer_, kStream}));
   }
-  for (Request& request : window_) Await(request);
+  for (Request& request : window_) {
+    if (status_.ok()) status_ = conversation_.Await(request, conversation_.other()).status;
+  }
   window_.clear();
 }
 

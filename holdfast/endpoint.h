@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/buffers.h"
@@ -80,9 +81,8 @@ class Endpoint {
   // a message was abandoned, now or earlier, that no completion has reported.
   Status Close(std::optional<Duration> timeout = std::nullopt);
 
-  // For a program without the background thread: when this is readable, call Domain::Poll().
-  // It is -1 if the transport has none.
-  int descriptor() const;
+  // For a program without the background thread: when one is readable, call Domain::Poll().
+  std::vector<int> descriptors() const;
 
  private:
   friend class Domain;

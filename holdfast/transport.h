@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/time.h"
@@ -44,21 +45,22 @@ class Transport {
     Locator locator;  // Where others reach this transport.
     size_t max_datagram = kMinDatagram;
     size_t receive_buffer = 0;  // Bytes that can arrive between two Receive() calls without loss.
-    int descriptor = -1;        // Readable when there is something to receive; -1 if there is none.
+    std::vector<int> descriptors;  // One of them is readable when there is something to receive.
   };
 
   virtual ~Transport() = default;
 
   virtual Properties properties() const = 0;
 
-  // Takes datagrams from the front, and returns how many. It takes fewer than all only when it is
-  // busy, and the rest are offered again soon. One that can never be sent is taken, and lost.
+  // Given at least one burst, takes datagrams from the front, and returns how many. It takes fewer
+  // than all only when it is busy, and the rest are offered again soon. One that can never be sent
+  // is taken, and lost.
   virtual size_t Send(std::span<const Burst> bursts, Time now) = 0;
 
   // Some of what has happened since the last call. The result is valid until the next.
   virtual std::span<const TransportEvent> Receive(Time now) = 0;
 
-  // Asked before sleeping: when Receive() must be called even if the descriptor stays quiet.
+  // Asked before sleeping: when Receive() must be called even if the descriptors stay quiet.
   virtual Time Deadline(Time now) = 0;
 };
 

@@ -65,10 +65,9 @@ void SendQueue::Enqueue(Priority priority, const Cargo& cargo) {
 }
 
 SendQueue::Priority SendQueue::NextPriority() const {
-  using Order = std::array<Priority, kPriorities>;
-  for (const Priority priority : bulk_turn_ > 0
-                                     ? Order{kBulkResend, kBulkNew, kShortResend, kShortNew}
-                                     : Order{kShortResend, kShortNew, kBulkResend, kBulkNew}) {
+  const unsigned first = bulk_turn_ > 0 ? kBulkResend : kShortResend;
+  for (unsigned step = 0; step < kPriorities; ++step) {
+    const auto priority = static_cast<Priority>((first + step) % kPriorities);
     if (!work_[priority].empty()) return priority;
   }
   return kPriorities;

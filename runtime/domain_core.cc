@@ -136,7 +136,10 @@ void DomainCore::SleepOnTransports(Access& access, Sleeper who, Time until) {
   sleeper_ = who;
   sleeper_wakes_ = until;
   sleeper_descriptors_.clear();
-  for (const Pump* pump : pumps_) sleeper_descriptors_.push_back(pump->descriptor());
+  for (const Pump* pump : pumps_) {
+    sleeper_descriptors_.insert(sleeper_descriptors_.end(), pump->descriptors().begin(),
+                                pump->descriptors().end());
+  }
 
   access.lock_.unlock();
   platform_->Sleep(sleeper_descriptors_, until);

@@ -39,7 +39,7 @@ Address Endpoint::address() const { return core_->address(); }
 
 Counters Endpoint::counters() const { return core_->counters(); }
 
-int Endpoint::descriptor() const { return core_->descriptor(); }
+std::vector<int> Endpoint::descriptors() const { return core_->descriptors(); }
 
 Result<PeerId> Endpoint::AddPeer(const Address& address) {
   return core_->Use([&](Engine& engine) { return engine.AddPeer(address); });

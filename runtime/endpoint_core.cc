@@ -43,10 +43,10 @@ Counters EndpointCore::counters() {
   return pump_ ? pump_->counters() : final_counters_;
 }
 
-int EndpointCore::descriptor() {
-  if (domain_->inherited()) return -1;
+std::vector<int> EndpointCore::descriptors() {
+  if (domain_->inherited()) return {};
   const DomainCore::Access access(*domain_);
-  return pump_ ? pump_->descriptor() : -1;
+  return pump_ ? pump_->descriptors() : std::vector<int>();
 }
 
 void EndpointCore::FlushIfDue() {

@@ -45,7 +45,7 @@ class EndpointCore {
 
   const Address& address() const { return address_; }
   Counters counters();
-  int descriptor();
+  std::vector<int> descriptors();
 
   // Calls `call(engine)`, which returns a Status or a Result.
   template <typename Call>

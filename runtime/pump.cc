@@ -67,7 +67,7 @@ Pump::Pump(std::shared_ptr<Transport> transport, const Injector* injector, Engin
     : platform_(platform),
       transport_(std::move(transport)),
       injector_(injector),
-      descriptor_(settings.transport.descriptor),
+      descriptors_(settings.transport.descriptors),
       engine_(std::move(settings)) {}
 
 Counters Pump::counters() {

@@ -2,6 +2,7 @@
 #define HOLDFAST_RUNTIME_PUMP_H_
 
 #include <memory>
+#include <vector>
 
 #include "engine/engine.h"
 #include "holdfast/counters.h"
@@ -22,7 +23,7 @@ class Pump {
        Platform& platform);
 
   Engine& engine() { return engine_; }
-  int descriptor() const { return descriptor_; }
+  const std::vector<int>& descriptors() const { return descriptors_; }
   Counters counters();
 
   // One round of receiving, timers and sending. True if any datagram moved.
@@ -36,7 +37,7 @@ class Pump {
   Platform& platform_;
   std::shared_ptr<Transport> transport_;
   const Injector* injector_;  // Null, or the same object as `transport_`.
-  int descriptor_;
+  std::vector<int> descriptors_;
   Engine engine_;
   Time stuck_since_ = kNever;  // Since when the transport has taken nothing that it was offered.
   Time retry_at_;

@@ -148,6 +148,13 @@ Locator Advertised(const SocketAddress& bound) {
   return bound.ToLocator();
 }
 
+size_t UsableReceiveBuffer(int socket) {
+  int nominal = 0;
+  socklen_t size = sizeof nominal;
+  getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &nominal, &size);
+  return static_cast<size_t>(nominal) / 2;  // The kernel's bookkeeping can take as much again.
+}
+
 Result<SocketAddress> SourceToward(const SocketAddress& remote) {
   const Descriptor probe(socket(remote.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   SocketAddress source;

@@ -58,9 +58,8 @@ Locator Advertised(const SocketAddress& bound);
 // The local address, with port 0, that the kernel would send to `remote` from. It sends nothing.
 Result<SocketAddress> SourceToward(const SocketAddress& remote);
 
-// How many bytes of datagrams a socket buffer of this nominal size can be relied on to hold. The
-// kernel charges it for its own bookkeeping too, which can be as much again.
-constexpr size_t UsableBuffer(int nominal) { return static_cast<size_t>(nominal) / 2; }
+// How many bytes of datagrams this socket's buffer can be relied on to hold.
+size_t UsableReceiveBuffer(int socket);
 
 // The largest datagram that an Ethernet frame of 1500 bytes carries.
 constexpr size_t EthernetDatagram(bool v6) { return v6 ? 1452 : 1472; }

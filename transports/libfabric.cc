@@ -29,11 +29,7 @@ constexpr Duration kPollInterval = std::chrono::microseconds(200);
 
 // The udp provider leaves its socket's buffer at the system's default.
 size_t DefaultSocketBuffer() {
-  const Descriptor sample(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  int nominal = 0;
-  socklen_t size = sizeof nominal;
-  getsockopt(sample.get(), SOL_SOCKET, SO_RCVBUF, &nominal, &size);
-  return UsableBuffer(nominal);
+  return UsableReceiveBuffer(Descriptor(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get());
 }
 
 // Calls `visit(slot, size)` for up to `most` completions; one that failed has no size.
@@ -90,8 +86,10 @@ LibfabricTransport::LibfabricTransport(std::unique_ptr<LibfabricEndpoint> opened
 Transport::Properties LibfabricTransport::properties() const {
   // Without a socket behind it, a datagram that finds no buffer posted is lost.
   const size_t posted = (fabric_->slots.size() - fabric_->send_slots) * fabric_->max_datagram;
-  return {fabric_->locator, fabric_->max_datagram,
-          fabric_->uses_ip ? DefaultSocketBuffer() : posted / 2, fabric_->wait_descriptor};
+  Properties properties{fabric_->locator, fabric_->max_datagram,
+                        fabric_->uses_ip ? DefaultSocketBuffer() : posted / 2};
+  if (fabric_->wait_descriptor >= 0) properties.descriptors = {fabric_->wait_descriptor};
+  return properties;
 }
 
 size_t LibfabricTransport::Send(std::span<const Burst> bursts, Time /*now*/) {

@@ -9,11 +9,7 @@
 
 namespace holdfast {
 
-// One UDP socket, IPv4 or IPv6, at `bind` (as in EndpointOptions).
-//
-// A burst is one segmentation-offload send, and arrives as few as one receive-offload read. Where
-// the kernel or an interface refuses offload, at any time, it sends datagram by datagram for a
-// while. Any other refusal loses the datagrams and is reported as an event, as are ICMP errors.
+// A UDP port, IPv4 or IPv6, at `bind` (as in EndpointOptions).
 Result<std::shared_ptr<Transport>> OpenUdpTransport(std::string_view bind);
 
 }  // namespace holdfast

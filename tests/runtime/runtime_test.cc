@@ -19,9 +19,10 @@ Node Loopback(const std::string& faults = "", const DomainOptions& domain = {}) 
   return Node(Must(Domain::Open(domain)), {.bind = "127.0.0.1:0", .faults = faults});
 }
 
-bool Readable(int descriptor, int timeout_ms) {
-  pollfd polled{descriptor, POLLIN};
-  return poll(&polled, 1, timeout_ms) == 1;
+bool Readable(const std::vector<int>& descriptors, int timeout_ms) {
+  std::vector<pollfd> polled(descriptors.size());
+  for (size_t i = 0; i < polled.size(); ++i) polled[i] = {descriptors[i], POLLIN};
+  return poll(polled.data(), polled.size(), timeout_ms) > 0;
 }
 
 TEST(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
@@ -60,11 +61,11 @@ TEST(Background, ATransferFinishesThroughLossWhileNeitherSideCalls) {
   const Buffer sent = Pattern(2'000'000);
   Buffer got(sent.size());
   Must(b->PostReceive(got, Selector{}, nullptr));
-  EXPECT_FALSE(Readable(done, 0));
+  EXPECT_FALSE(Readable({done}, 0));
   Request send = a->StartSend(a.Add(b), sent);
-  ASSERT_TRUE(Readable(done, -1));
+  ASSERT_TRUE(Readable({done}, -1));
   EXPECT_TRUE(Ok(b.Next().status));
-  EXPECT_FALSE(Readable(done, 0));
+  EXPECT_FALSE(Readable({done}, 0));
   EXPECT_TRUE(got == sent);
 }
 
@@ -87,8 +88,8 @@ TEST(Background, WithoutItAProgramsOwnLoopDrivesProgress) {
   Request send = a->StartSend(a.Add(b), sent);
   const int done = Must(b.queue.Descriptor());
   Must(b->PostReceive(got, Selector{}, nullptr));
-  for (Duration wait = b.domain.Poll(); !Readable(done, 0); wait = b.domain.Poll()) {
-    Readable(b->descriptor(), wait == kForever ? -1 : static_cast<int>(wait / 1ms) + 1);
+  for (Duration wait = b.domain.Poll(); !Readable({done}, 0); wait = b.domain.Poll()) {
+    Readable(b->descriptors(), wait == kForever ? -1 : static_cast<int>(wait / 1ms) + 1);
   }
   EXPECT_TRUE(got == sent);
 }
@@ -126,7 +127,7 @@ TEST(Fork, AChildsCopiesAreInertAndTheParentCarriesOn) {
   std::optional<Node> a = Loopback();
   Node b = Loopback();
   const PeerId peer = a->Add(b);
-  const int socket = (*a)->descriptor();
+  const int socket = (*a)->descriptors().front();
   EXPECT_EQ(fcntl(socket, F_GETFD), FD_CLOEXEC);
   std::optional<Request> reply = (*a)->StartReceive({}, {peer});
 

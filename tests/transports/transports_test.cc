@@ -79,9 +79,31 @@ TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
   ExpectExchange(a, b);
   // The kernel will not segment for a socket that sends no UDP checksums.
   const int on = 1;
-  ASSERT_EQ(setsockopt(a->descriptor(), SOL_SOCKET, SO_NO_CHECK, &on, sizeof on), 0);
+  for (const int socket : a->descriptors())
+    ASSERT_EQ(setsockopt(socket, SOL_SOCKET, SO_NO_CHECK, &on, sizeof on), 0);
   ExpectExchange(a, b);
   EXPECT_EQ(a->counters().refused, 0U);
+}
+
+TEST(Udp, HearsEveryoneWhileTheFavouriteChanges) {
+  const Domain domain = Must(Domain::Open());
+  Node hub(domain, {.bind = "127.0.0.1:0"});
+  std::array<Node, 2> spokes = {Node(domain, {.bind = "127.0.0.1:0"}),
+                                Node(domain, {.bind = "127.0.0.1:0"})};
+  for (int round = 0; round < 2000; ++round) {
+    const bool interruption = round % 500 == 400;
+    Node& spoke = spokes[(round / 500 + (interruption ? 1 : 0)) % 2];
+    spoke->Send(spoke.Add(hub), {});
+    hub->Send(hub->Receive({}).message.peer, {});
+    ASSERT_TRUE(Ok(spoke->Receive({}).status));
+  }
+  sockaddr_in connected{};
+  socklen_t size = sizeof connected;
+  ASSERT_EQ(getpeername(hub->descriptors().at(1), reinterpret_cast<sockaddr*>(&connected), &size),
+            0);
+  EXPECT_EQ(SocketAddress::From(reinterpret_cast<sockaddr&>(connected)).ToLocator(),
+            spokes[1].locator());
+  EXPECT_EQ(hub->counters().lost, 0U);
 }
 
 TEST(Udp, ARefusedSendIsRetriedWithoutSpinningAndNamedAtTheTimeout) {

@@ -1,0 +1,222 @@
+#include "transports/udp_socket.h"
+
+#include <linux/errqueue.h>
+#include <netinet/udp.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+namespace holdfast {
+namespace {
+
+constexpr int kSocketBuffer = 4 << 20;  // Asked for; the kernel grants up to its own limit.
+constexpr size_t kMaxOffloadBytes = 65507;
+constexpr size_t kMaxOffloadSegments = 64;
+constexpr Duration kOffloadRetry = std::chrono::seconds(10);
+
+constexpr size_t kMaxErrorEvents = 64;
+// Arrival stamps are on the wall clock. A wait outside this range means that it was set.
+constexpr Duration kMaxBelievableWait = std::chrono::seconds(10);
+
+template <typename T>
+T ControlData(const cmsghdr* control) {
+  T value;
+  std::memcpy(&value, CMSG_DATA(control), sizeof value);
+  return value;
+}
+
+Duration Since1970(const timespec& time) {
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+bool SetOption(int fd, int level, int name, int value) {
+  return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+}  // namespace
+
+UdpSocket::UdpSocket(Descriptor socket, bool v6) : socket_(std::move(socket)) {
+  // Each of these is a gain where the kernel has it, and is done without where it does not.
+  const int fd = socket_.get();
+  SetOption(fd, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
+  SetOption(fd, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
+  SetOption(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
+  SetOption(fd, SOL_UDP, UDP_GRO, 1);
+  SetOption(fd, SOL_IP, IP_RECVERR, 1);
+  if (v6) SetOption(fd, SOL_IPV6, IPV6_RECVERR, 1);
+  // A kernel that lacks segmentation would ignore the request, and send one huge datagram.
+  if (!SetOption(fd, SOL_UDP, UDP_SEGMENT, 0)) offload_from_ = kNever;
+
+  for (size_t i = 0; i < kReceiveBatch; ++i) {
+    receives_[i].data = {&receive_bytes_[i * kReceiveSlot], kReceiveSlot};
+    receives_[i].Describe(receive_headers_[i].msg_hdr);
+  }
+}
+
+bool UdpSocket::Connect(const SocketAddress& peer) {
+  // Disconnecting first lets a socket bound to every interface choose its source address anew.
+  const sockaddr nobody{AF_UNSPEC};
+  connected_ = connect(descriptor(), &nobody, sizeof nobody) == 0 &&
+               connect(descriptor(), &peer.any, peer.size()) == 0;
+  return connected_;
+}
+
+size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
+  size_t taken = 0;
+  bool retried = false;
+  while (const size_t staged = Stage(bursts, taken, /*offload=*/now >= offload_from_)) {
+    const int sent = SendStaged(staged);
+    for (int i = 0; i < sent; ++i) taken += datagrams_in_send_[i];
+    if (sent > 0) {
+      retried = false;
+      continue;
+    }
+
+    const int error = errno;
+    if (error == EAGAIN) break;
+    // An ICMP error about an earlier datagram fails whichever call comes next, once.
+    const bool about_another = ReadErrorQueue();
+    if ((about_another || error == EINTR) && !std::exchange(retried, true)) continue;
+    retried = false;
+    if (datagrams_in_send_[0] > 1 && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
+      offload_from_ = now + kOffloadRetry;
+      continue;
+    }
+    // Only the error queue can say whose port was closed.
+    if (error != ECONNREFUSED) AddError(sends_[0].address.ToLocator(), error);
+    taken += datagrams_in_send_[0];
+  }
+  return taken;
+}
+
+// Returns the number of messages sent, or -1.
+int UdpSocket::SendStaged(size_t staged) {
+  if (staged > 1 || datagrams_in_send_[0] > 1) {
+    return sendmmsg(socket_.get(), send_headers_.data(), static_cast<unsigned>(staged), 0);
+  }
+  // The plainest call is the quickest, by a part of a small message's latency that shows.
+  const msghdr& lone = send_headers_[0].msg_hdr;
+  const ssize_t size = sendto(socket_.get(), lone.msg_iov->iov_base, lone.msg_iov->iov_len, 0,
+                              static_cast<const sockaddr*>(lone.msg_name), lone.msg_namelen);
+  return size < 0 ? -1 : 1;
+}
+
+// Describes the datagrams after the first `skip`, and returns the number of messages that took.
+size_t UdpSocket::Stage(std::span<const Burst> bursts, size_t skip, bool offload) {
+  size_t staged = 0;
+  for (const Burst& burst : bursts) {
+    const size_t count = burst.count();
+    const size_t at_once =
+        offload && count > 1 ? std::min(kMaxOffloadSegments, kMaxOffloadBytes / burst.stride) : 1;
+    for (size_t first = skip; first < count; first += at_once) {
+      if (staged == kSendBatch) return staged;
+      const size_t datagrams = std::min(at_once, count - first);
+      const std::span<const std::byte> rest = burst.bytes.subspan(first * burst.stride);
+      auto& message = sends_[staged];
+      msghdr& header = send_headers_[staged].msg_hdr;
+      message.address = SocketAddress::From(burst.peer);
+      message.data = {const_cast<std::byte*>(rest.data()),
+                      std::min(rest.size(), datagrams * burst.stride)};
+      message.Describe(header);
+      if (connected_) {
+        header.msg_name = nullptr;  // Naming the peer would cost the lookup again.
+        header.msg_namelen = 0;
+      }
+      if (datagrams > 1) {
+        const auto stride = static_cast<uint16_t>(burst.stride);
+        cmsghdr* control = CMSG_FIRSTHDR(&header);
+        control->cmsg_len = CMSG_LEN(sizeof stride);
+        control->cmsg_level = SOL_UDP;
+        control->cmsg_type = UDP_SEGMENT;
+        std::memcpy(CMSG_DATA(control), &stride, sizeof stride);
+      } else {
+        header.msg_controllen = 0;
+      }
+      datagrams_in_send_[staged++] = datagrams;
+    }
+    skip -= std::min(skip, count);
+  }
+  return staged;
+}
+
+void UdpSocket::Receive(std::vector<TransportEvent>& events) {
+  const int count = ReceiveSome();
+  if (count > 0) {
+    timespec wall_clock{};
+    clock_gettime(CLOCK_REALTIME, &wall_clock);
+    for (int i = 0; i < count; ++i) events.push_back(TakeArrival(i, Since1970(wall_clock)));
+  } else if (errno != EAGAIN) {
+    ReadErrorQueue();
+  }
+  events.insert(events.end(), errors_.begin(), errors_.end());
+  errors_.clear();
+}
+
+// Returns the number of messages read, or -1. After a quiet spell it reads one, and hands that over
+// without first looking for a second.
+int UdpSocket::ReceiveSome() {
+  int count = -1;
+  if (busy_receiving_) {
+    count = recvmmsg(socket_.get(), receive_headers_.data(), kReceiveBatch, 0, nullptr);
+  } else if (const ssize_t size = recvmsg(socket_.get(), &receive_headers_[0].msg_hdr, 0);
+             size >= 0) {
+    receive_headers_[0].msg_len = static_cast<unsigned>(size);
+    count = 1;
+  }
+  busy_receiving_ = count > 0;
+  return count;
+}
+
+TransportEvent UdpSocket::TakeArrival(size_t index, Duration wall_clock) {
+  msghdr& header = receive_headers_[index].msg_hdr;
+  const size_t size = receive_headers_[index].msg_len;
+  TransportEvent event;
+  event.burst = {
+      receives_[index].address.ToLocator(), {&receive_bytes_[index * kReceiveSlot], size}, size};
+  for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
+       control = CMSG_NXTHDR(&header, control)) {
+    if (control->cmsg_level == SOL_UDP && control->cmsg_type == UDP_GRO) {
+      event.burst.stride = ControlData<int>(control);
+    } else if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_TIMESTAMPNS) {
+      const Duration waited = wall_clock - Since1970(ControlData<timespec>(control));
+      if (waited > Duration::zero() && waited < kMaxBelievableWait) event.waited = waited;
+    }
+  }
+  receives_[index].Describe(header);
+  return event;
+}
+
+// Empties the queue, since the socket counts as readable until it is. True if it held an ICMP
+// error.
+bool UdpSocket::ReadErrorQueue() {
+  bool any_icmp = false;
+  Message<sizeof(timespec), sizeof(sock_extended_err) + sizeof(sockaddr_in6)> message;
+  msghdr header{};
+  for (message.Describe(header); recvmsg(socket_.get(), &header, MSG_ERRQUEUE) >= 0;
+       message.Describe(header)) {
+    for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
+         control = CMSG_NXTHDR(&header, control)) {
+      if (control->cmsg_level == SOL_SOCKET) continue;
+      const auto report = ControlData<sock_extended_err>(control);
+      if (report.ee_origin == SO_EE_ORIGIN_LOCAL) continue;  // The send itself said so.
+      any_icmp = true;
+      // A firewall on the way says "port unreachable" too, but only the peer's host can know.
+      SocketAddress reporter;
+      std::memcpy(&reporter.v6, CMSG_DATA(control) + sizeof report, message.address.size());
+      const Locator peer = message.address.ToLocator();
+      const bool from_peer = reporter.WithPort(message.address.port()).ToLocator() == peer;
+      const int error = static_cast<int>(report.ee_errno);
+      AddError(peer, error == ECONNREFUSED && !from_peer ? EACCES : error);
+    }
+  }
+  return any_icmp;
+}
+
+void UdpSocket::AddError(const Locator& peer, int error) {
+  if (errors_.size() < kMaxErrorEvents) errors_.push_back({.burst = {peer}, .error = error});
+}
+
+}  // namespace holdfast

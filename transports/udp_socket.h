@@ -1,0 +1,88 @@
+#ifndef HOLDFAST_TRANSPORTS_UDP_SOCKET_H_
+#define HOLDFAST_TRANSPORTS_UDP_SOCKET_H_
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstddef>
+#include <ctime>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "holdfast/transport.h"
+#include "transports/descriptor.h"
+#include "transports/ip.h"
+
+namespace holdfast {
+
+// Moves bursts through one bound, non-blocking UDP socket in as few system calls as it can.
+//
+// A burst is one segmentation-offload send, and arrives as few as one receive-offload read. Where
+// the kernel or an interface refuses offload, at any time, it sends datagram by datagram for a
+// while. Any other refusal loses the datagrams and is reported as an event, as are ICMP errors.
+class UdpSocket {
+ public:
+  UdpSocket(Descriptor socket, bool v6);
+  UdpSocket(const UdpSocket&) = delete;
+  UdpSocket& operator=(const UdpSocket&) = delete;
+
+  int descriptor() const { return socket_.get(); }
+  size_t receive_buffer() const { return UsableReceiveBuffer(descriptor()); }
+  bool has_errors() const { return !errors_.empty(); }
+
+  // From then on, it must be given only bursts for `peer`.
+  [[nodiscard]] bool Connect(const SocketAddress& peer);
+
+  // As in Transport. Receive() appends, and its events are valid until it is next called.
+  size_t Send(std::span<const Burst> bursts, Time now);
+  void Receive(std::vector<TransportEvent>& events);
+
+ private:
+  static constexpr size_t kSendBatch = 64;
+  static constexpr size_t kReceiveBatch = 8;
+  static constexpr size_t kReceiveSlot = size_t{64} << 10;
+
+  // What one msghdr points to.
+  template <size_t... kControlSizes>
+  struct Message {
+    void Describe(msghdr& header) {
+      header = {.msg_name = &address,
+                .msg_namelen = sizeof address,
+                .msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+    }
+
+    SocketAddress address;
+    iovec data{};
+    alignas(cmsghdr) std::array<std::byte, (CMSG_SPACE(kControlSizes) + ...)> control{};
+  };
+
+  size_t Stage(std::span<const Burst> bursts, size_t skip, bool offload);
+  int SendStaged(size_t staged);
+  int ReceiveSome();
+  TransportEvent TakeArrival(size_t index, Duration wall_clock);
+  bool ReadErrorQueue();
+  void AddError(const Locator& peer, int error);
+
+  Descriptor socket_;
+  bool connected_ = false;
+  bool busy_receiving_ = false;
+  Time offload_from_;
+  std::vector<TransportEvent> errors_;
+
+  std::array<mmsghdr, kSendBatch> send_headers_{};
+  std::array<Message<sizeof(uint16_t)>, kSendBatch> sends_;
+  std::array<size_t, kSendBatch> datagrams_in_send_{};
+
+  std::array<mmsghdr, kReceiveBatch> receive_headers_{};
+  std::array<Message<sizeof(timespec), sizeof(int)>, kReceiveBatch> receives_;
+  std::unique_ptr<std::byte[]> receive_bytes_ =
+      std::make_unique_for_overwrite<std::byte[]>(kReceiveBatch * kReceiveSlot);
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_TRANSPORTS_UDP_SOCKET_H_

@@ -23,7 +23,8 @@ namespace holdfast {
 template <typename T>
 class Pool {
  public:
-  Pool() = default;
+  // Pools with different salts are very unlikely to accept each other's handles.
+  explicit Pool(uint32_t salt = 0) : first_generation_(2 * salt) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() {
@@ -94,6 +95,7 @@ class Pool {
     for (size_t i = 1; i <= kChunkSlots; ++i) {
       const auto index = static_cast<uint32_t>(capacity() - i);
       At(index).index = index;
+      At(index).generation = first_generation_;
       free_.push_back(index);
     }
   }
@@ -101,6 +103,7 @@ class Pool {
   std::vector<std::unique_ptr<Chunk>> chunks_;
   std::vector<uint32_t> free_;
   size_t size_ = 0;
+  uint32_t first_generation_;
 };
 
 }  // namespace holdfast

@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_ENGINE_COMPLETION_SINK_H_
 #define HOLDFAST_ENGINE_COMPLETION_SINK_H_
 
+#include <cstddef>
 #include <utility>
 
 #include "holdfast/message.h"
@@ -11,6 +12,7 @@ namespace holdfast {
 class CompletionSink {
  public:
   virtual void Deliver(Completion completion) = 0;
+  virtual size_t unread() const = 0;
 
  protected:
   ~CompletionSink() = default;

@@ -18,6 +18,8 @@ using Type = wire::Signal::Type;
 // Stateless resets: 10,000 a second, in bursts of up to 100.
 constexpr Duration kResetInterval = std::chrono::microseconds(100);
 constexpr Duration kResetAllowance = 100 * kResetInterval;
+// While newcomers are refused for want of room, strangers are checked on at most this often.
+constexpr Duration kRollCallInterval = std::chrono::seconds(1);
 
 constexpr const char* kRestarted = "has restarted: another endpoint answers at its address";
 
@@ -95,15 +97,17 @@ void Connector::OnConfirm(const wire::Signal& confirm, const Locator& from, Time
     return parts_.outbox.Add(from, parts_.self.Reply(confirm, Type::kWelcome));
   }
   const bool dialing = link != nullptr && link->dialer;
+  // An attempt of ours that has no cookie yet cannot have begun a session, and may never.
+  const bool crossed = dialing && link->dialer->challenge();
   if (confirm.from == parts_.self.incarnation ||
-      (dialing && parts_.self.incarnation < confirm.from)) {
+      (crossed && parts_.self.incarnation < confirm.from)) {
     return;
   }
   if (confirm.cookie != parts_.cookies.For(confirm.from, confirm.nonce)) {
     return Refuse(confirm, from, Reason::kStaleCookie);
   }
   if (!listening_ && !dialing) return Refuse(confirm, from, Reason::kClosed);
-  Peer* peer = PeerToAccept(confirm, from);
+  Peer* peer = PeerToAccept(confirm, from, now);
   if (peer == nullptr) return Refuse(confirm, from, Reason::kFull);
 
   lifecycle_.BeginSession(
@@ -115,20 +119,22 @@ void Connector::OnConfirm(const wire::Signal& confirm, const Locator& from, Time
 }
 
 // The record that the new session belongs to: the peer's own, an alias of it, or a new one.
-Peer* Connector::PeerToAccept(const wire::Signal& confirm, const Locator& from) {
+Peer* Connector::PeerToAccept(const wire::Signal& confirm, const Locator& from, Time now) {
   Peer* known = parts_.peers.FindByIncarnation(confirm.from);
   if (known != nullptr && known->session() != nullptr) {
     lifecycle_.End(*known, StatusCode::kPeerLost, "has ended the session, and begun another");
   }
   if (known != nullptr && known->fate.ok()) return known;
 
-  Peer* alias = parts_.peers.FindByLocator(from);
-  if (alias != nullptr && alias->address.incarnation == 0 && alias->fate.ok() &&
-      alias->merged_into == PeerId{}) {
-    parts_.peers.SetIncarnation(*alias, confirm.from);
-    return alias;
+  if (Peer* alias = parts_.peers.AdoptAlias({confirm.from, from})) return alias;
+  const CompletionSink* events = parts_.settings.peer_events;
+  if (events != nullptr && events->unread() >= parts_.settings.limits.operations) return nullptr;
+  Peer* stranger = lifecycle_.Create({confirm.from, from});
+  if (stranger == nullptr && now >= next_roll_call_) {
+    next_roll_call_ = now + kRollCallInterval;
+    lifecycle_.EnquireAfterStrangers();
   }
-  return lifecycle_.Create({confirm.from, from});
+  return stranger;
 }
 
 void Connector::Refuse(const wire::Signal& request, const Locator& from, Reason reason) {
@@ -142,9 +148,9 @@ void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, Time now)
     Peer* known = parts_.peers.FindByIncarnation(challenge.from);
     if (known != nullptr && known->fate.ok()) return lifecycle_.Merge(peer, *known);
     parts_.peers.SetIncarnation(peer, challenge.from);
-    if (challenge.from == parts_.self.incarnation) return lifecycle_.BeginSessionWithSelf(peer);
   }
   if (challenge.from != peer.address.incarnation) return;
+  if (challenge.from == parts_.self.incarnation) return lifecycle_.BeginSessionWithSelf(peer);
   peer.link->liveness.OnHeard(now);
   peer.link->dialer->OnChallenge(challenge);
   // Already now, since the listener's first packet may overtake its welcome.

@@ -12,7 +12,7 @@ namespace holdfast {
 
 // Acts on the signals that begin and end sessions, and on packets that have no session.
 //
-// When two endpoints dial each other at once, the lower incarnation's attempt wins.
+// When two endpoints' confirms cross, the lower incarnation's attempt wins.
 class Connector {
  public:
   Connector(EngineParts& parts, Lifecycle& lifecycle) : parts_(parts), lifecycle_(lifecycle) {}
@@ -30,7 +30,7 @@ class Connector {
  private:
   void OnRequest(const wire::Signal& request, const Locator& from, Time now);
   void OnConfirm(const wire::Signal& confirm, const Locator& from, Time now);
-  Peer* PeerToAccept(const wire::Signal& confirm, const Locator& from);
+  Peer* PeerToAccept(const wire::Signal& confirm, const Locator& from, Time now);
   void OnChallenge(Peer& peer, const wire::Signal& challenge, Time now);
   void OnRefusal(Peer& peer, const wire::Signal& refusal);
   void OnReset(const wire::Signal& reset);
@@ -39,6 +39,7 @@ class Connector {
   EngineParts& parts_;
   Lifecycle& lifecycle_;
   Time resets_paid_until_;
+  Time next_roll_call_;
   bool listening_ = true;
 };
 

@@ -45,6 +45,8 @@ Result<PeerId> Engine::AddPeer(const Address& address) {
     const Peer* there = parts_.peers.FindByLocator(address.locator);
     peer = there == nullptr ? nullptr : parts_.peers.Find(there->id);
     if (peer != nullptr && !peer->fate.ok()) peer = nullptr;
+  } else if (peer == nullptr) {
+    peer = parts_.peers.AdoptAlias(address);
   }
   if (peer == nullptr) peer = lifecycle_.Create(address);
   if (peer == nullptr) return Status(StatusCode::kTryAgain, "too many peers (Limits::peers)");
@@ -124,7 +126,9 @@ Result<std::optional<MessageInfo>> Engine::Probe(Selector selector, bool claim) 
   const Result<Peer*> source = Lookup(selector);
   if (!source.ok()) return source.status();
   const std::optional<MessageInfo> message = parts_.mailbox.Probe(selector, claim);
-  if (!message && *source != nullptr && !(*source)->fate.ok()) return (*source)->fate;
+  if (message || *source == nullptr) return message;
+  if (!(*source)->fate.ok()) return (*source)->fate;
+  lifecycle_.Enquire(**source);  // A program that probes in a loop is waiting on the peer.
   return message;
 }
 
@@ -143,7 +147,12 @@ void Engine::Detach(OperationId id) {
   SendOperation* send = parts_.sends.Find(id);
   if (send == nullptr) return;
   send->notify = {};
-  if (send->copy || Cancel(id)) return;
+  if (!send->copy && Cancel(id)) return;
+  // No completion will tell of its loss now, so Close() must.
+  if (send->copy) {
+    send->promised = true;
+    return;
+  }
   Peer& peer = *parts_.peers.Find(send->peer);
   peer.link->outbound.Detach(*send, peer.session()->queue());
   parts_.agenda.Now(peer);

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,17 @@ void Lifecycle::Use(Peer& peer) {
   if (peer.address.incarnation == parts_.self.incarnation) return BeginSessionWithSelf(peer);
   MakeLink(peer);
   Redial(peer);
+}
+
+void Lifecycle::Enquire(Peer& peer) {
+  Use(peer);
+  if (peer.link && !std::exchange(peer.link->enquiring, true)) parts_.agenda.Now(peer);
+}
+
+void Lifecycle::EnquireAfterStrangers() {
+  parts_.peers.ForEach([this](Peer& peer) {
+    if (!peer.added) Enquire(peer);
+  });
 }
 
 void Lifecycle::Redial(Peer& peer) {

@@ -22,6 +22,10 @@ class Lifecycle {
 
   // Links an unused peer, and starts the handshake. Does nothing to any other.
   void Use(Peer& peer);
+  // Finds out whether the peer is still there, if it has not ended.
+  void Enquire(Peer& peer);
+  // The same for every peer that the program did not add, so that the dead can make room.
+  void EnquireAfterStrangers();
   // Starts the handshake again, with a new nonce.
   void Redial(Peer& peer);
   void BeginSession(Peer& peer, SessionIds ids, const Rail::Path& path);

@@ -61,6 +61,7 @@ class Router final : public Recipient {
 
 void LinkDriver::OnPacket(Peer& peer, const wire::Packet& packet, Time arrived, Time now) {
   peer.link->liveness.OnHeard(now);
+  peer.link->enquiring = false;
   parts_.agenda.Now(peer);
   Router router(parts_, peer);
   if (peer.session()->Receive(packet, arrived, now, router)) return;
@@ -127,7 +128,7 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
 bool LinkDriver::CheckLiveness(Peer& peer, Time now) {
   Link& link = *peer.link;
   const bool awaiting = !link.session || link.session->busy() || link.outbound.busy() ||
-                        peer.posted_receives > 0 || peer.watched;
+                        peer.posted_receives > 0 || peer.watched || link.enquiring;
   const Liveness::Verdict verdict = link.liveness.OnTime(now, awaiting);
   if (verdict == Liveness::Verdict::kProbe && link.session) link.session->RequestProbe();
   if (verdict != Liveness::Verdict::kTimedOut) return true;

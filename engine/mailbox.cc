@@ -286,11 +286,13 @@ void Mailbox::DiscardMessagesFrom(const Peer& peer) {
   DiscardUnexpected([&](const Envelope& envelope) { return envelope.source == peer.id; });
 }
 
-void Mailbox::Redirect(Peer& alias, Peer& real) {
-  for (ReceiveOperation* receive :
-       Unmatched([&](const Selector& selector) { return selector.source == alias.id; })) {
-    Unpost(*receive);
-    receive->selector.source = real.id;
+void Mailbox::Redirect(const Peer& alias, const Peer& real) {
+  if (alias.posted_receives == 0) return;
+  // All are posted again, so that each keeps its place among the others.
+  const std::vector<ReceiveOperation*> receives = Unmatched([](const Selector&) { return true; });
+  for (ReceiveOperation* receive : receives) Unpost(*receive);
+  for (ReceiveOperation* receive : receives) {
+    if (receive->selector.source == alias.id) receive->selector.source = real.id;
     Seek(*receive);
   }
 }

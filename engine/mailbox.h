@@ -62,7 +62,7 @@ class Mailbox {
   void OnPeerEnded(Peer& peer, const std::vector<Incoming*>& incomplete);
   void DiscardMessagesFrom(const Peer& peer);
   // Makes the receives that name `alias` name `real`.
-  void Redirect(Peer& alias, Peer& real);
+  void Redirect(const Peer& alias, const Peer& real);
 
  private:
   static constexpr uint64_t kReceiveBit = uint64_t{1} << 63;

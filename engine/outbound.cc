@@ -122,8 +122,7 @@ void Outbound::Cancel(SendOperation& send, const Status& status) { Finish(send, 
 
 void Outbound::Detach(SendOperation& send, SendQueue& queue) {
   send.notify = {};
-  sends_.ReleaseBuffers(send);
-  if (send.is_short() || send.withdrawn) return;
+  if (send.withdrawn || sends_.ReleaseBuffers(send)) return;
   send.withdrawn = true;
   --live_sends_;
   if (!send.pulled || send.delivered || send.unacked_bytes == 0) return;

@@ -39,8 +39,8 @@ class Outbound {
 
   // For a send that has no number yet.
   void Cancel(SendOperation& send, const Status& status);
-  // Frees the caller's buffers of a send that has one. A short message still arrives; the receive
-  // that matches a long one fails.
+  // Frees the caller's buffers of a send that has one. It goes on from a copy if it can; if not,
+  // the receive that matches it fails.
   void Detach(SendOperation& send, SendQueue& queue);
   // When the session ends. Its queue must not be used afterwards.
   void FailAll(const Status& cause);

@@ -17,6 +17,7 @@ EngineParts::EngineParts(EngineSettings engine_settings)
       cookies(random.Next()),
       outbox(settings.transport.max_datagram),
       sends(settings.limits, counters),
+      peers(static_cast<uint32_t>(self.incarnation)),
       arrivals(settings.limits, peers, agenda),
       mailbox(settings.limits, peers, arrivals, counters) {}
 

@@ -42,6 +42,7 @@ struct Link {
   uint64_t last_flush_poll = 0;  // and how many polls there had been.
   Time farewell_ends = kNever;   // Set when we send our close.
   bool peer_is_closing = false;  // Set when we receive the peer's.
+  bool enquiring = false;        // It counts as awaited until it is next heard.
 };
 
 // A peer is unused (no link, fate ok), linked, or ended (no link, and a fate). It never goes back.

@@ -29,6 +29,16 @@ void PeerTable::SetIncarnation(Peer& peer, uint64_t incarnation) {
   by_incarnation_[incarnation] = &peer;
 }
 
+Peer* PeerTable::AdoptAlias(const Address& address) {
+  Peer* alias = FindByLocator(address.locator);
+  if (alias == nullptr || alias->address.incarnation != 0 || !alias->fate.ok() ||
+      alias->merged_into != PeerId{}) {
+    return nullptr;
+  }
+  SetIncarnation(*alias, address.incarnation);
+  return alias;
+}
+
 void PeerTable::SetDialer(Peer& peer, std::unique_ptr<Dialer> dialer) {
   if (peer.link->dialer) by_dial_nonce_.erase(peer.link->dialer->nonce());
   if (dialer) by_dial_nonce_[dialer->nonce()] = &peer;

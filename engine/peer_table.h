@@ -17,6 +17,8 @@ namespace holdfast {
 // Every Find returns null for what is not known.
 class PeerTable {
  public:
+  explicit PeerTable(uint32_t salt) : pool_(salt) {}
+
   size_t size() const { return pool_.size(); }
 
   Peer& Create(const Address& address);
@@ -24,6 +26,8 @@ class PeerTable {
   void Destroy(Peer& peer);
   // An alias has been answered.
   void SetIncarnation(Peer& peer, uint64_t incarnation);
+  // If an unanswered alias has the locator of `address`, makes it that peer and returns it.
+  Peer* AdoptAlias(const Address& address);
 
   // Follows a merged alias to the peer that it stands for; FindRecord() does not.
   Peer* Find(PeerId id) const {

@@ -19,8 +19,7 @@ Result<SendOperation*> Sends::Create(PeerId peer, SendBuffers buffers, const Sen
   if (pool_.size() >= limits_.operations) {
     return Status(StatusCode::kTryAgain, "too many sends are outstanding (Limits::operations)");
   }
-  const bool can_copy =
-      *size <= kMaxShortMessage && copied_bytes_ + CopyCost(*size) <= limits_.send_bytes;
+  const bool can_copy = CanCopy(*size);
   if (options.copy && !can_copy) {
     return Status(StatusCode::kTryAgain, "no room to copy the message (Limits::send_bytes)");
   }
@@ -50,10 +49,15 @@ void Sends::Copy(SendOperation& send) {
   send.payload.Assign(SendBuffers(send.copy.get(), size).parts(), blocks_);
 }
 
-void Sends::ReleaseBuffers(SendOperation& send) {
-  if (send.copy) return;
-  if (send.is_short()) return Copy(send);
-  send.payload.Clear(blocks_);
+bool Sends::ReleaseBuffers(SendOperation& send) {
+  // A payload that went unasked cannot be withdrawn. The peer's credit bounds those.
+  send.promised = !send.header.announced || CanCopy(send.header.size);
+  if (send.promised) {
+    Copy(send);
+  } else {
+    send.payload.Clear(blocks_);
+  }
+  return send.promised;
 }
 
 void Sends::Report(SendOperation& send, const Status& status) {

@@ -26,7 +26,7 @@ struct SendOperation : Outgoing, ListNode<SendOperation> {
   Notify notify;
   BlockPool::Block copy;  // If set, `payload` points here and not at the caller's buffers.
 
-  bool promised = false;  // Reported as a success already.
+  bool promised = false;  // Reported as a success already, or never to be reported.
   bool numbered = false;  // It may have reached the peer, and cannot be cancelled.
   bool pulled = false;
   bool delivered = false;
@@ -47,8 +47,8 @@ class Sends {
   // Reports the send, unless that has been done, and destroys it.
   void Finish(SendOperation& send, const Status& status);
 
-  // Lets go of the caller's buffers, keeping a copy if the message is short.
-  void ReleaseBuffers(SendOperation& send);
+  // Lets go of the caller's buffers of a send that has started. True if it goes on from a copy.
+  [[nodiscard]] bool ReleaseBuffers(SendOperation& send);
 
   static OperationId IdOf(const SendOperation& send) {
     return OperationId{Pool<SendOperation>::HandleOf(send)};
@@ -65,6 +65,9 @@ class Sends {
  private:
   static size_t CopyCost(uint64_t size) {
     return BlockPool::ClassSize(size) + sizeof(SendOperation);
+  }
+  bool CanCopy(uint64_t size) const {
+    return size <= kMaxShortMessage && copied_bytes_ + CopyCost(size) <= limits_.send_bytes;
   }
   static void Report(SendOperation& send, const Status& status);
   void Copy(SendOperation& send);

@@ -73,7 +73,8 @@ class Endpoint {
   Result<std::optional<MessageInfo>> Probe(const Selector& selector = {});
   Result<std::optional<MessageInfo>> TryClaim(const Selector& selector = {});
 
-  // Cancels the context's unmatched receives, and discards its unmatched messages.
+  // Cancels the context's unmatched receives, and discards its unmatched messages. One that is
+  // still on its way arrives as the first of the context's next use.
   void ReleaseContext(Context context);
 
   // Fails the unmatched receives, waits until every send has been delivered, tells the peers, and

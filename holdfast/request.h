@@ -16,8 +16,9 @@ struct RequestState;
 // One send or receive that is under way. If it could not even start, it is complete and says why.
 //
 // Destroying a request that is not complete gives its buffers back at once. The operation is
-// cancelled if it still can be. Otherwise a receive discards the rest of its message, a short send
-// goes on from a copy, and a long send fails the receive that matches it.
+// cancelled if it still can be. Otherwise a receive discards the rest of its message, and a short
+// send goes on from a copy. A long send, or a short one whose payload has not left and finds no
+// room in Limits::send_bytes, fails the receive that matches it.
 class [[nodiscard]] Request {
  public:
   Request(Request&& other) noexcept

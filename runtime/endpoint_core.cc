@@ -96,7 +96,7 @@ Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
     return Status(StatusCode::kInvalidArgument, "the endpoint has no completion queue to post to");
   }
   const DomainCore::Access access(*domain_);
-  if (queue_->size() >= max_unread_) {
+  if (queue_->unread() >= max_unread_) {
     return Status(StatusCode::kTryAgain, "too many completions are unread (Limits::operations)");
   }
   return Launch(operation, {queue_.get(), user_data});

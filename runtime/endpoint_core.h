@@ -26,6 +26,8 @@ struct RequestState final : CompletionSink {
     domain.NoteNews();
   }
 
+  size_t unread() const override { return completion ? 1 : 0; }
+
   DomainCore& domain;
   Completion::Kind kind;
   OperationId operation{};

@@ -25,7 +25,7 @@ class QueueCore final : public CompletionSink {
   Result<int> OpenDescriptor();
 
   // These need the domain's lock.
-  size_t size() const { return completions_.size(); }
+  size_t unread() const override { return completions_.size(); }
   void Deliver(Completion completion) override;
 
  private:

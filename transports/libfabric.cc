@@ -60,10 +60,11 @@ class LibfabricTransport final : public Transport {
 
  private:
   // Each returns 0 or a negative libfabric error.
-  ssize_t SendOne(fi_addr_t to, std::span<const std::byte> datagram);
+  ssize_t SendOne(const Locator& peer, fi_addr_t to, std::span<const std::byte> datagram);
   int Lookup(const Locator& peer, fi_addr_t& address);
 
   void ReapSends();
+  void AddError(const Locator& peer, int error);
   void PostReceives();
   void* region() const { return fabric_->region ? fi_mr_desc(fabric_->region.get()) : nullptr; }
 
@@ -98,21 +99,21 @@ size_t LibfabricTransport::Send(std::span<const Burst> bursts, Time /*now*/) {
     fi_addr_t to = FI_ADDR_NOTAVAIL;
     const int unknown = Lookup(burst.peer, to);
     for (size_t i = 0; i < burst.count(); ++i, ++taken) {
-      const ssize_t result = unknown != 0 ? unknown : SendOne(to, burst[i]);
+      const ssize_t result = unknown != 0 ? unknown : SendOne(burst.peer, to, burst[i]);
       if (result == -FI_EAGAIN) return taken;
-      if (result != 0 && errors_.size() < kMaxErrorEvents) {
-        errors_.push_back({.burst = {burst.peer},
-                           .error = -result < FI_ERRNO_OFFSET ? static_cast<int>(-result) : EIO});
-      }
+      if (result != 0)
+        AddError(burst.peer, -result < FI_ERRNO_OFFSET ? static_cast<int>(-result) : EIO);
     }
   }
   return taken;
 }
 
-ssize_t LibfabricTransport::SendOne(fi_addr_t to, std::span<const std::byte> datagram) {
+ssize_t LibfabricTransport::SendOne(const Locator& peer, fi_addr_t to,
+                                    std::span<const std::byte> datagram) {
   if (free_sends_.empty()) ReapSends();
   if (free_sends_.empty()) return -FI_EAGAIN;
   Slot& slot = *free_sends_.back();
+  slot.peer = peer;
   std::copy(datagram.begin(), datagram.end(), slot.bytes + fabric_->send_prefix);
   const ssize_t result = fi_send(fabric_->endpoint.get(), slot.bytes,
                                  fabric_->send_prefix + datagram.size(), region(), to, &slot);
@@ -123,7 +124,14 @@ ssize_t LibfabricTransport::SendOne(fi_addr_t to, std::span<const std::byte> dat
 
 void LibfabricTransport::ReapSends() {
   Drain(fabric_->send_queue.get(), fabric_->send_slots,
-        [this](Slot& slot, std::optional<size_t>) { free_sends_.push_back(&slot); });
+        [this](Slot& slot, std::optional<size_t> size) {
+          if (!size) AddError(slot.peer, EIO);
+          free_sends_.push_back(&slot);
+        });
+}
+
+void LibfabricTransport::AddError(const Locator& peer, int error) {
+  if (errors_.size() < kMaxErrorEvents) errors_.push_back({.burst = {peer}, .error = error});
 }
 
 int LibfabricTransport::Lookup(const Locator& peer, fi_addr_t& address) {

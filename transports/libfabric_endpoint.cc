@@ -91,9 +91,9 @@ class Steps {
 
 // Returns the size of the memory.
 size_t LayOutSlots(const fi_info& info, LibfabricEndpoint& e) {
+  // verbs names the mode for the endpoint and for receives, yet sends from the first byte.
   const auto prefix = [&](uint64_t mode) {
-    return ((mode != 0 ? mode : info.mode) & FI_MSG_PREFIX) != 0 ? info.ep_attr->msg_prefix_size
-                                                                 : 0;
+    return (mode & FI_MSG_PREFIX) != 0 ? info.ep_attr->msg_prefix_size : 0;
   };
   e.send_prefix = prefix(info.tx_attr->mode);
   e.receive_prefix = prefix(info.rx_attr->mode);
@@ -182,6 +182,8 @@ Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::st
     purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
     info = Find(provider, &*source);
     if (!info) return Status(StatusCode::kSystem, purpose + ": no interface has that address");
+    // fi_getinfo drops the port of a wildcard address.
+    std::memcpy(info->src_addr, &*source, std::min<size_t>(source->size(), info->src_addrlen));
   }
   Steps steps(purpose);
   OpenObjects(*info, *opened, steps);

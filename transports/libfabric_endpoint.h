@@ -33,6 +33,7 @@ struct LibfabricEndpoint {
   struct Slot {
     fi_context2 context{};
     std::byte* bytes = nullptr;
+    Locator peer;  // Of a send.
   };
 
   bool uses_ip = false;

@@ -73,6 +73,73 @@ TEST(Handshake, ASecondNameForAKnownPeerJoinsIt) {
   EXPECT_EQ(receive.Wait().message.peer, pair.a_to_b);
 }
 
+TEST(Handshake, AnAliasAndTheFullAddressAreOnePeer) {
+  sim::World world(1);
+  Node a(world);
+  Node b(world);
+  const PeerId alias = AddAlias(a, b.locator().ToString());
+  a->Send(alias, {}, {.tag = 1});
+  EXPECT_EQ(a.Add(b), alias);
+  a->Send(a.Add(b), {}, {.tag = 2});
+  EXPECT_EQ(b->Receive({}, {.ignore = kIgnoreWholeTag}).message.tag, 1U);
+}
+
+TEST(Handshake, AReceiveKeepsItsPlaceWhenItsAliasJoinsAKnownPeer) {
+  Pair pair;
+  pair.world.network().SetFilter([&](Datagram& datagram) {
+    if (datagram.from == pair.a.locator()) datagram.to = pair.b.locator();
+    return true;
+  });
+  Request first = pair.a->StartReceive({}, {AddAlias(pair.a, "10.9.9.9:1")});
+  Request second = pair.a->StartReceive({});
+  pair.world.RunFor(1s);
+  pair.b->Send(pair.b_to_a, {});
+  EXPECT_TRUE(first.WaitFor(1s));
+  EXPECT_FALSE(second.WaitFor(1s));
+}
+
+TEST(Handshake, DialingABadAddressDoesNotKeepThePeerOut) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    sim::World world(seed, {.reports_closed_ports = false});
+    Node a(world);
+    Node b(world);
+    Address wrong = Must(Address::Resolve("10.9.9.9:1"));
+    wrong.incarnation = b->address().incarnation;
+    Request receive = a->StartReceive({}, {Must(a->AddPeer(wrong))});
+    b->Send(b.Add(a), {});
+    EXPECT_TRUE(Ok(receive.WaitFor(1s).value().status));
+  }
+}
+
+TEST(Handshake, StrangersThatDiedWhileIdleMakeRoom) {
+  sim::World world(1);
+  Node server(world, {.limits = {.peers = 1}});
+  Node first(world);
+  first->Send(first.Add(server), {}, kAcked);
+  server->Receive({});
+  world.RunFor(1s);
+  world.network().Unplug(first.locator());
+  Node second(world);
+  EXPECT_TRUE(Is(second->Send(second.Add(server), {}, kAcked).status, kPeerLost, "Limits::peers"));
+  world.RunFor(2s);
+  Node third(world);
+  EXPECT_TRUE(Ok(third->Send(third.Add(server), {}, kAcked).status));
+}
+
+TEST(Handshake, UnreadPeerEventsKeepStrangersOut) {
+  sim::World world(1);
+  Node server(world, {.peer_events = true, .limits = {.operations = 1}});
+  Node first(world);
+  Node second(world);
+  EXPECT_TRUE(Ok(first->Send(first.Add(server), {}, kAcked).status));
+  EXPECT_TRUE(Is(second->Send(second.Add(server), {}, kAcked).status, kPeerLost));
+}
+
+TEST(BadInput, AnotherEndpointsPeerIdIsRefused) {
+  Pair pair;
+  EXPECT_TRUE(Is(pair.a->Send(pair.b_to_a, {}).status, kInvalidArgument, "another endpoint's"));
+}
+
 TEST(Handshake, RefusalsAreNamed) {
   sim::World world(1);
   Node server(world, {.job_key = "ours", .limits = {.peers = 1}});
@@ -186,6 +253,26 @@ TEST(Liveness, AKilledPeerFailsAllThatWaitsOnItAndNothingElse) {
   EXPECT_TRUE(Is(pair.a->Probe({pair.a_to_b}).status(), kPeerLost));
   third->Send(third.Add(pair.a), {});
   EXPECT_TRUE(Ok(wildcard.Wait().status));
+}
+
+TEST(Liveness, ProbingInALoopNoticesADeath) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(1));
+  pair.world.RunFor(1s);
+  pair.world.network().Unplug(pair.b.locator());
+  EXPECT_TRUE(pair.world.RunUntil([&] { return !pair.a->Probe({pair.a_to_b}).ok(); }, 2s));
+}
+
+TEST(Liveness, CloseReportsSendsWhoseRequestsWereDestroyedAndCopiesOnlyUpToTheLimit) {
+  Pair pair({.peer_timeout = 5s, .limits = {.send_bytes = 200 << 10}});
+  ASSERT_TRUE(pair.Delivers(1));
+  pair.Cut();
+  const Buffer message(60'000);
+  for (int i = 0; i < 100; ++i) {
+    const Request send = pair.a->StartSend(pair.a_to_b, message, kAcked);
+    pair.world.RunFor(2ms);
+  }
+  EXPECT_TRUE(Is(pair.a->Close(), kPeerLost, "abandoned 3 buffered messages"));
 }
 
 TEST(Liveness, ARestartedPeerIsNotTakenForTheOldOne) {

@@ -34,6 +34,8 @@ struct Node {
 struct Pair {
   explicit Pair(const EndpointOptions& options = {}, uint64_t seed = 1,
                 const sim::NetworkOptions& network = {});
+  // Closing sends datagrams, and by then what a filter refers to is gone.
+  ~Pair() { Heal(); }
 
   // Sends one message from `a` to `b`, and checks that it arrives intact.
   testing::AssertionResult Delivers(size_t size, uint64_t seed = 0);

@@ -76,9 +76,7 @@ TEST_P(StrictProvider, CarriesMessagesWithAPrefixOnBothSidesAsEfa) {
   EXPECT_EQ(rejected_, 0U);
 }
 
-// Disabled while it fails: LayOutSlots() takes a send mode of 0 to mean fi_info::mode, and so puts
-// a prefix on the wire.
-TEST_P(StrictProvider, DISABLED_CarriesMessagesWithAPrefixOnReceivesOnlyAsVerbs) {
+TEST_P(StrictProvider, CarriesMessagesWithAPrefixOnReceivesOnlyAsVerbs) {
   provider_.prefix_on_sends = false;
   ExpectEchoes();
   EXPECT_EQ(rejected_, 0U);

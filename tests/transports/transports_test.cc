@@ -60,6 +60,14 @@ TEST_P(Sockets, APortInUseIsNamedAndIsFreeAgainAfterClose) {
   EXPECT_TRUE(Ok(first.domain.OpenEndpoint(same).status()));
 }
 
+TEST_P(Sockets, AWildcardAddressKeepsItsPort) {
+  Node a(Must(Domain::Open()), Options());
+  const SocketAddress free = SocketAddress::From(Node(a.domain, Options()).locator());
+  EndpointOptions options = Options();
+  options.bind = (free.is_v6() ? "[::]:" : "0.0.0.0:") + std::to_string(free.port());
+  EXPECT_EQ(SocketAddress::From(Node(a.domain, options).locator()).port(), free.port());
+}
+
 TEST_P(Sockets, TalkToPlainUdp) {
   Node a(Must(Domain::Open()), Options());
   Node b(Must(Domain::Open()), {.bind = Options().bind});

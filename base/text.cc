@@ -28,6 +28,11 @@ std::string Quoted(std::string_view text) {
   return absl::StrCat("'", absl::CHexEscape(std::string(text)), "'");
 }
 
+std::string Describe(const Address& address) {
+  return absl::StrCat(absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
+                      address.locator.ToString());
+}
+
 Status SystemError(std::string_view action, int error) {
   return {StatusCode::kSystem,
           absl::StrCat(std::string(action), ": ", std::generic_category().message(error))};

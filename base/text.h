@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "holdfast/address.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 
@@ -19,6 +20,9 @@ std::string FormatDuration(Duration duration);
 
 // `text` in quotes, with control characters escaped, so that it stays text on a terminal.
 std::string Quoted(std::string_view text);
+
+// Such as "node7 at 10.0.0.7:4000". The name came from the network, and is escaped.
+std::string Describe(const Address& address);
 
 // A kSystem status that reads "`action`: <what the errno means>".
 Status SystemError(std::string_view action, int error);

@@ -47,7 +47,8 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
   options.job_key = topic;
   options.limits.send_bytes = options.limits.unexpected_bytes = kBufferLimit;
 
-  Result<Domain> domain = Domain::Open();
+  // With one peer, the tool says itself what it waits for and why it fails.
+  Result<Domain> domain = Domain::Open({.log = [](const std::string&) {}});
   if (!domain.ok()) return domain.status();
   Result<Endpoint> endpoint = domain->OpenEndpoint(options);
   if (!endpoint.ok()) return endpoint.status();

@@ -110,6 +110,7 @@ void Connector::OnConfirm(const wire::Signal& confirm, const Locator& from, Time
   Peer* peer = PeerToAccept(confirm, from, now);
   if (peer == nullptr) return Refuse(confirm, from, Reason::kFull);
 
+  peer->address.host = confirm.host;
   lifecycle_.BeginSession(
       *peer, SessionIds::From(confirm.nonce, confirm.cookie, SessionIds::Side::kListener),
       parts_.self.PathTo(from, confirm));
@@ -127,7 +128,7 @@ Peer* Connector::PeerToAccept(const wire::Signal& confirm, const Locator& from, 
   if (known != nullptr && known->fate.ok()) return known;
 
   if (Peer* alias = parts_.peers.AdoptAlias({confirm.from, from})) return alias;
-  const CompletionSink* events = parts_.settings.peer_events;
+  const CompletionSink* events = parts_.settings.peer_events.sink;
   if (events != nullptr && events->unread() >= parts_.settings.limits.operations) return nullptr;
   Peer* stranger = lifecycle_.Create({confirm.from, from});
   if (stranger == nullptr && now >= next_roll_call_) {
@@ -151,6 +152,7 @@ void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, Time now)
   }
   if (challenge.from != peer.address.incarnation) return;
   if (challenge.from == parts_.self.incarnation) return lifecycle_.BeginSessionWithSelf(peer);
+  peer.address.host = challenge.host;
   peer.link->liveness.OnHeard(now);
   peer.link->dialer->OnChallenge(challenge);
   // Already now, since the listener's first packet may overtake its welcome.

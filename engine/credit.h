@@ -14,15 +14,13 @@
 
 namespace holdfast {
 
-// These three are part of the wire format.
+// These two are part of the wire format, as is kMaxTinyMessage.
 //
-// A payload this small always travels with its header, and needs no byte credit.
-inline constexpr size_t kTinyPayload = 64;
 // A session starts with credit for this many messages each way.
 inline constexpr uint32_t kHeaderAllowance = 2048;
 // The byte credit that a short message costs: the memory that it may take at the receiver.
 constexpr uint64_t PayloadCost(uint64_t size) {
-  return size <= kTinyPayload ? 0 : BlockPool::ClassSize(size);
+  return size <= kMaxTinyMessage ? 0 : BlockPool::ClassSize(size);
 }
 
 // What a receiver has promised to one peer.

@@ -109,12 +109,24 @@ Result<OperationId> Engine::Receive(Selector selector, std::optional<ReceiveBuff
   const Result<Peer*> source = Lookup(selector);
   if (!source.ok()) return source.status();
   Result<OperationId> id = parts_.mailbox.Post(selector, buffers, notify);
-  // Waiting on a peer is a use of it: if it is dead, the receive must find out.
-  if (Peer* peer = *source; peer != nullptr && peer->posted_receives > 0) {
-    lifecycle_.Use(*peer);
-    if (peer->link->liveness.deadline() == kNever) parts_.agenda.Now(*peer);
-  }
+  Await(*source);
   return id;
+}
+
+Result<OperationId> Engine::ReceiveMany(Selector selector, std::span<std::byte> buffer,
+                                        size_t min_free, Notify notify) {
+  const Result<Peer*> source = Lookup(selector);
+  if (!source.ok()) return source.status();
+  Result<OperationId> id = parts_.mailbox.PostMany(selector, buffer, min_free, notify);
+  Await(*source);
+  return id;
+}
+
+// Waiting on a peer is a use of it: if it is dead, the receive must find out.
+void Engine::Await(Peer* source) {
+  if (source == nullptr || source->posted_receives == 0) return;
+  lifecycle_.Use(*source);
+  if (source->link->liveness.deadline() == kNever) parts_.agenda.Now(*source);
 }
 
 Result<OperationId> Engine::Receive(MessageId claimed, ReceiveBuffers buffers, Notify notify) {

@@ -26,8 +26,12 @@ class Engine {
  public:
   explicit Engine(EngineSettings settings) : parts_(std::move(settings)) {}
 
-  Address address() const { return {parts_.self.incarnation, parts_.self.transport.locator}; }
+  Address address() const {
+    return {parts_.self.incarnation, parts_.self.transport.locator, parts_.self.host};
+  }
   Counters& counters() { return parts_.counters; }
+  // Trouble that someone should hear of. The owner takes the lines away.
+  std::vector<std::string>& log() { return parts_.log; }
 
   Result<PeerId> AddPeer(const Address& address);
   Status RemovePeer(PeerId id);
@@ -40,6 +44,8 @@ class Engine {
   Result<OperationId> Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
                               Notify notify);
   Result<OperationId> Receive(MessageId claimed, ReceiveBuffers buffers, Notify notify);
+  Result<OperationId> ReceiveMany(Selector selector, std::span<std::byte> buffer, size_t min_free,
+                                  Notify notify);
   Result<std::optional<MessageInfo>> Probe(Selector selector, bool claim);
   bool Cancel(OperationId id);
   // Lets go of an operation's buffers at once. It will report nothing.
@@ -68,6 +74,7 @@ class Engine {
   Result<Peer*> Lookup(PeerId id) const;
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.
   Result<Peer*> Lookup(Selector& selector) const;
+  void Await(Peer* source);
 
   EngineParts parts_;
   Lifecycle lifecycle_{parts_};

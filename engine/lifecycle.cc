@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace holdfast {
 
@@ -68,9 +69,10 @@ void Lifecycle::BeginSessionWithSelf(Peer& peer) {
 
 void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
                     wire::Signal::Reason reset) {
-  peer.fate = {code, absl::StrCat("peer ", peer.address.locator.ToString(), " ",
-                                  std::string(what_happened))};
+  peer.fate = {code,
+               absl::StrCat("peer ", Describe(peer.address), " ", std::string(what_happened))};
   std::vector<Incoming*> incomplete;
+  uint32_t abandoned = 0;
   if (Link* link = peer.link.get()) {
     if (link->ids && reset != wire::Signal::Reason::kNone) {
       parts_.outbox.Add(peer.address.locator, parts_.self.Reset(link->ids->incoming, reset));
@@ -81,12 +83,17 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
       link->session.reset();
       parts_.cookies.Void(peer.address.incarnation);
     }
-    link->outbound.FailAll(peer.fate);
+    abandoned = link->outbound.FailAll(peer.fate);
     parts_.arrivals.OnSessionEnded(peer);
   }
   parts_.mailbox.OnPeerEnded(peer, incomplete);
   DropLink(peer);
-  Announce(Completion::Kind::kPeerLeft, peer);
+  Announce(Completion::Kind::kPeerLeft, peer, abandoned);
+  // The program knows of the ends that it brought about itself.
+  if ((code == StatusCode::kPeerLost || code == StatusCode::kPeerAbsent) &&
+      reset != wire::Signal::Reason::kAborted) {
+    parts_.log.push_back(peer.fate.message());
+  }
 
   while (!ended_strangers_.empty() &&
          parts_.peers.FindRecord(ended_strangers_.front()) == nullptr) {
@@ -134,8 +141,9 @@ void Lifecycle::DropLink(Peer& peer) {
   --links_;
 }
 
-void Lifecycle::Announce(Completion::Kind kind, const Peer& peer) const {
-  Notify{parts_.settings.peer_events}({.kind = kind, .status = peer.fate, .message = {peer.id}});
+void Lifecycle::Announce(Completion::Kind kind, const Peer& peer, uint32_t abandoned) const {
+  Notify notify = parts_.settings.peer_events;
+  notify({.kind = kind, .abandoned = abandoned, .status = peer.fate, .message = {peer.id}});
 }
 
 }  // namespace holdfast

@@ -42,7 +42,7 @@ class Lifecycle {
  private:
   void MakeLink(Peer& peer);
   void DropLink(Peer& peer);
-  void Announce(Completion::Kind kind, const Peer& peer) const;
+  void Announce(Completion::Kind kind, const Peer& peer, uint32_t abandoned = 0) const;
 
   EngineParts& parts_;
   size_t links_ = 0;

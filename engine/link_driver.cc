@@ -81,7 +81,9 @@ void LinkDriver::OnSendError(const Locator& to, int error, Time now) {
   if (peer->link->peer_is_closing || peer->link->farewell_ends != kNever) {
     lifecycle_.End(*peer, StatusCode::kPeerClosed, "has closed");
   } else if (peer->link->liveness.OnRefused(now)) {
-    lifecycle_.End(*peer, StatusCode::kPeerLost, "is gone: nothing listens at its port any more");
+    lifecycle_.End(*peer,
+                   peer->session() != nullptr ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
+                   "is gone: nothing listens at its port any more");
   }
 }
 

@@ -47,6 +47,20 @@ Result<OperationId> Mailbox::Post(MessageId claimed, ReceiveBuffers buffers, Not
   return id;
 }
 
+Result<OperationId> Mailbox::PostMany(const Selector& selector, std::span<std::byte> buffer,
+                                      size_t min_free, Notify notify) {
+  const Result<ReceiveOperation*> created = Create(buffer, notify);
+  if (!created.ok()) return created.status();
+  ReceiveOperation& whole = **created;
+  const OperationId id = IdOf(whole);
+  whole.selector = selector;
+  whole.stays = true;
+  whole.free = buffer;
+  whole.min_free = std::max<size_t>(min_free, 1);
+  Seek(whole);
+  return id;
+}
+
 Result<ReceiveOperation*> Mailbox::Create(const std::optional<ReceiveBuffers>& buffers,
                                           Notify notify) {
   if (buffers) {
@@ -71,23 +85,26 @@ ReceiveOperation* Mailbox::Find(OperationId id) const {
 }
 
 void Mailbox::Seek(ReceiveOperation& receive) {
-  if (Matcher::Unexpected* message = matcher_.FindMessage(receive.selector)) {
+  while (Matcher::Unexpected* message = matcher_.FindMessage(receive.selector)) {
     matcher_.Remove(*message);
-    return Match(static_cast<Arrival&>(*message), receive);
+    if (!receive.stays) return Match(static_cast<Arrival&>(*message), receive);
+    if (!MatchSlice(static_cast<Arrival&>(*message), receive)) return;
   }
   const Peer* source = peers_.Find(receive.selector.source);
   if (source != nullptr && !source->fate.ok()) return Fail(receive, source->fate);
   matcher_.Post(receive);
-  CountPosted(receive, +1);
+  SetPosted(receive, true);
 }
 
 void Mailbox::Unpost(ReceiveOperation& receive) {
   matcher_.Remove(receive);
-  CountPosted(receive, -1);
+  SetPosted(receive, false);
 }
 
-void Mailbox::CountPosted(const ReceiveOperation& receive, int change) {
-  if (Peer* source = peers_.Find(receive.selector.source)) source->posted_receives += change;
+void Mailbox::SetPosted(ReceiveOperation& receive, bool posted) {
+  receive.posted = posted;
+  if (Peer* source = peers_.Find(receive.selector.source))
+    source->posted_receives += posted ? 1 : -1;
 }
 
 std::optional<MessageInfo> Mailbox::Probe(const Selector& selector, bool claim) {
@@ -100,7 +117,7 @@ std::optional<MessageInfo> Mailbox::Probe(const Selector& selector, bool claim) 
 
 bool Mailbox::Cancel(OperationId id) {
   ReceiveOperation* receive = Find(id);
-  if (receive == nullptr || receive->arrival != nullptr) return false;
+  if (receive == nullptr || !receive->posted) return false;
   Unpost(*receive);
   Fail(*receive, {StatusCode::kCancelled, "the receive was cancelled"});
   return true;
@@ -112,25 +129,40 @@ void Mailbox::Detach(OperationId id) {
   if (Arrival* arrival = receive->arrival) {
     arrival->receive = nullptr;
     arrival->place = Place::kDiscarded;
-  } else {
+  } else if (receive->posted) {
     Unpost(*receive);
   }
   receive->notify = {};
-  Finish(*receive, {});
+  receive->spent = true;
+  if (receive->slices == 0) Finish(*receive, {});
 }
 
 void Mailbox::DetachAll() {
+  // First, since the end of a slice can report its whole.
+  receives_.ForEach([](ReceiveOperation& receive) { receive.notify = {}; });
   receives_.ForEach([this](const ReceiveOperation& receive) { Detach(IdOf(receive)); });
 }
 
 void Mailbox::Finish(ReceiveOperation& receive, Completion completion) {
   completion.kind = receive.claim ? Completion::Kind::kClaim : Completion::Kind::kReceive;
+  ReceiveOperation* whole = receive.whole;
+  const bool last = whole != nullptr && --whole->slices == 0 && whole->spent;
+  completion.more = whole != nullptr && !(last && whole->failure.ok());
+  completion.offset = receive.offset;
   receive.notify(std::move(completion));
   receive.buffers.Clear(part_lists_);
   receives_.Destroy(receive);
+  if (!last) return;
+  if (whole->failure.ok()) whole->notify = {};
+  Fail(*whole, whole->failure);
 }
 
 void Mailbox::Fail(ReceiveOperation& unmatched, const Status& status) {
+  if (unmatched.slices > 0) {
+    unmatched.spent = true;
+    unmatched.failure = status;
+    return;
+  }
   const Selector& selector = unmatched.selector;
   Finish(unmatched,
          {.status = status, .message = {selector.source, selector.context, selector.tag}});
@@ -184,16 +216,18 @@ void Mailbox::OnPayloadEnded(Arrival& arrival, Payload how) {
 void Mailbox::Admit(Arrival& arrival) {
   if (closed_) return Discard(arrival);
   auto* receive = static_cast<ReceiveOperation*>(matcher_.TakeReceive(arrival.envelope));
-  const bool stays = receive == nullptr || receive->claim;
-  if (receive != nullptr) {
-    CountPosted(*receive, -1);
+  const bool waits = receive == nullptr || receive->claim;
+  if (receive != nullptr && receive->stays) {
+    MatchSlice(arrival, *receive);
+  } else if (receive != nullptr) {
+    SetPosted(*receive, false);
     Match(arrival, *receive);
   } else {
     ++counters_.messages_unexpected;
     arrival.place = Place::kUnexpected;
     matcher_.Keep(arrival);
   }
-  if (stays && arrival.payload == Payload::kAtSender && arrival.size <= kMaxShortMessage) {
+  if (waits && arrival.payload == Payload::kAtSender && arrival.size <= kMaxShortMessage) {
     arrivals_.FetchWhenPossible(arrival);
   }
 }
@@ -216,6 +250,24 @@ void Mailbox::Match(Arrival& arrival, ReceiveOperation& receive) {
     arrivals_.Pull(arrival, std::min(arrival.size, receive.buffers.size()));
   }
   FinishIfReady(arrival);
+}
+
+bool Mailbox::MatchSlice(Arrival& arrival, ReceiveOperation& whole) {
+  // Slices are not held to the limit on receives: that on messages bounds them.
+  ReceiveOperation& slice = receives_.Create();
+  const std::span<std::byte> part =
+      whole.free.first(std::min<uint64_t>(arrival.size, whole.free.size()));
+  slice.notify = whole.notify;
+  slice.buffers.Assign({&part, 1}, part_lists_);
+  slice.whole = &whole;
+  slice.offset = whole.buffers.size() - whole.free.size();
+  ++whole.slices;
+  whole.free = whole.free.subspan(part.size());
+  const bool room = whole.free.size() >= whole.min_free;
+  if (!room && whole.posted) Unpost(whole);
+  whole.spent = !room;
+  Match(arrival, slice);
+  return room;
 }
 
 void Mailbox::FinishIfReady(Arrival& arrival) {
@@ -301,7 +353,7 @@ std::vector<ReceiveOperation*> Mailbox::Unmatched(
     absl::FunctionRef<bool(const Selector&)> which) const {
   std::vector<ReceiveOperation*> found;
   receives_.ForEach([&](ReceiveOperation& receive) {
-    if (receive.arrival == nullptr && which(receive.selector)) found.push_back(&receive);
+    if (receive.posted && which(receive.selector)) found.push_back(&receive);
   });
   std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->order < b->order; });
   return found;

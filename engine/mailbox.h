@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -12,6 +13,7 @@
 #include "engine/arrivals.h"
 #include "engine/completion_sink.h"
 #include "engine/peer_table.h"
+#include "engine/receive_operation.h"
 #include "holdfast/buffers.h"
 #include "holdfast/counters.h"
 #include "holdfast/limits.h"
@@ -19,14 +21,6 @@
 #include "matching/matcher.h"
 
 namespace holdfast {
-
-// A receive or a claim, from its post until its completion.
-struct ReceiveOperation : Matcher::Posted {
-  Notify notify;
-  ScatterList<std::byte> buffers;
-  Arrival* arrival = nullptr;  // Null while it is in the matcher.
-  bool claim = false;          // It takes the message's name, not its bytes.
-};
 
 // Brings one endpoint's receives and arrived messages together, in order, and completes the
 // receives. A payload that is matched before it arrives goes straight into the receive's buffers.
@@ -42,6 +36,8 @@ class Mailbox {
   Result<OperationId> Post(const Selector& selector, std::optional<ReceiveBuffers> buffers,
                            Notify notify);
   Result<OperationId> Post(MessageId claimed, ReceiveBuffers buffers, Notify notify);
+  Result<OperationId> PostMany(const Selector& selector, std::span<std::byte> buffer,
+                               size_t min_free, Notify notify);
   std::optional<MessageInfo> Probe(const Selector& selector, bool claim);
   static bool IsReceive(OperationId id) { return (static_cast<uint64_t>(id) & kReceiveBit) != 0; }
   // True if the receive was still unmatched; it then completes as cancelled.
@@ -72,11 +68,13 @@ class Mailbox {
   ReceiveOperation* Find(OperationId id) const;
   void Seek(ReceiveOperation& receive);
   void Unpost(ReceiveOperation& receive);
-  void CountPosted(const ReceiveOperation& receive, int change);
+  void SetPosted(ReceiveOperation& receive, bool posted);
 
   void Admit(Arrival& arrival);
   MessageInfo Claim(Arrival& arrival);
   void Match(Arrival& arrival, ReceiveOperation& receive);
+  // False if that used the buffer up, and `whole` may be gone.
+  bool MatchSlice(Arrival& arrival, ReceiveOperation& whole);
   void FinishIfReady(Arrival& arrival);
   Status Outcome(const Arrival& arrival) const;
   void Finish(ReceiveOperation& receive, Completion completion);

@@ -132,14 +132,19 @@ void Outbound::Detach(SendOperation& send, SendQueue& queue) {
   FinishIfSettled(send);
 }
 
-void Outbound::FailAll(const Status& cause) {
+uint32_t Outbound::FailAll(const Status& cause) {
+  uint32_t promised = 0;
   const auto fail = [&](const List<SendOperation, SendOperation>& sends, const char* outcome) {
     if (sends.empty()) return;
     const Status status(cause.code(), absl::StrCat(cause.message(), "; the message ", outcome));
-    while (SendOperation* send = sends.front()) Finish(*send, status);
+    while (SendOperation* send = sends.front()) {
+      if (send->promised) ++promised;
+      Finish(*send, status);
+    }
   };
   fail(started_, "may have arrived");
   fail(unstarted_, "was never sent");
+  return promised;
 }
 
 }  // namespace holdfast

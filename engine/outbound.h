@@ -42,8 +42,9 @@ class Outbound {
   // Frees the caller's buffers of a send that has one. It goes on from a copy if it can; if not,
   // the receive that matches it fails.
   void Detach(SendOperation& send, SendQueue& queue);
-  // When the session ends. Its queue must not be used afterwards.
-  void FailAll(const Status& cause);
+  // When the session ends. Its queue must not be used afterwards. Returns how many of the sends had
+  // been promised.
+  uint32_t FailAll(const Status& cause);
 
  private:
   FrameFate OnPull(const wire::Control& pull, SendQueue& queue);

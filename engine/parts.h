@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/random.h"
 #include "engine/agenda.h"
@@ -26,7 +27,8 @@ struct EngineSettings {
   Duration peer_timeout = kForever;
   Limits limits;
   Transport::Properties transport;
-  CompletionSink* peer_events = nullptr;
+  Notify peer_events;
+  std::string host;
 };
 
 // The parts of one endpoint, built in the order in which they depend on each other.
@@ -38,6 +40,7 @@ struct EngineParts {
   const Identity self;
   Cookies cookies;
   Counters counters;
+  std::vector<std::string> log;  // Lines that the owner has yet to take.
   Outbox outbox;
   Sends sends;
   PeerTable peers;

@@ -17,6 +17,8 @@ constexpr size_t kIncarnationAt = 1;
 constexpr size_t kLocatorKindAt = 9;
 constexpr size_t kLocatorSizeAt = 10;
 constexpr size_t kLocatorAt = 11;
+constexpr std::byte kHostKind{4};
+constexpr size_t kEntryHeader = 2;
 
 constexpr size_t kPortSize = 2;
 
@@ -64,6 +66,12 @@ std::array<std::byte, Address::kSize> Address::ToBytes() const {
   bytes[kLocatorKindAt] = static_cast<std::byte>(locator.kind());
   bytes[kLocatorSizeAt] = static_cast<std::byte>(locator.bytes().size());
   std::copy(locator.bytes().begin(), locator.bytes().end(), &bytes[kLocatorAt]);
+  const std::span<std::byte> rest = std::span(bytes).subspan(kLocatorAt + locator.bytes().size());
+  if (!host.empty()) {
+    rest[0] = kHostKind;
+    rest[1] = static_cast<std::byte>(
+        host.copy(reinterpret_cast<char*>(&rest[kEntryHeader]), rest.size() - kEntryHeader));
+  }
   return bytes;
 }
 
@@ -80,6 +88,11 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
   }
   Address address{.locator = *locator};
   std::memcpy(&address.incarnation, &bytes[kIncarnationAt], sizeof address.incarnation);
+  if (const std::span<const std::byte> rest = bytes.subspan(kLocatorAt + size);
+      rest[0] == kHostKind) {
+    address.host.assign(reinterpret_cast<const char*>(&rest[kEntryHeader]),
+                        std::min(static_cast<size_t>(rest[1]), rest.size() - kEntryHeader));
+  }
   return address;
 }
 

@@ -61,6 +61,7 @@ struct Address {
 
   uint64_t incarnation = 0;
   Locator locator;
+  std::string host;  // Its name, for messages. It may be empty, and ToBytes() keeps only what fits.
 };
 
 }  // namespace holdfast

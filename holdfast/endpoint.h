@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -29,8 +30,8 @@ class Endpoint {
     core_.swap(other.core_);
     return *this;
   }
-  // Without Close(), it lets go of every buffer as a destroyed Request does, and then spends up to
-  // two seconds delivering the messages that it had copied. Posted operations report nothing more.
+  // Without Close(), it calls ReleaseBuffers(), and then spends up to two seconds delivering the
+  // messages that it had copied.
   ~Endpoint();
 
   Address address() const;
@@ -52,6 +53,10 @@ class Endpoint {
   // gives its size, and the claim to receive it through. Empty buffers then discard it.
   Completion Claim(const Selector& selector = {});
 
+  // Sends a copy of a short message, or fails at once, with kTryAgain if there is no room for one.
+  // No completion follows, and the options' level and `copy` are ignored.
+  Status TrySend(PeerId peer, SendBuffers message, const SendOptions& options = {});
+
   Request StartSend(PeerId peer, SendBuffers message, const SendOptions& options = {});
   Request StartReceive(ReceiveBuffers buffers, const Selector& selector = {});
   Request StartReceive(ReceiveBuffers buffers, MessageId claim);
@@ -64,6 +69,10 @@ class Endpoint {
                                   void* user_data);
   Result<OperationId> PostReceive(ReceiveBuffers buffers, MessageId claim, void* user_data);
   Result<OperationId> PostClaim(const Selector& selector, void* user_data);
+  // A receive that keeps its place and packs message after message into `buffer`, until fewer than
+  // `min_free` bytes, or none, are left. Each has a completion; all but the last say `more`.
+  Result<OperationId> PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
+                                      const Selector& selector, void* user_data);
   // True if the operation now completes as cancelled. That is possible for a receive that has not
   // matched, and for a send of which nothing has left.
   bool Cancel(OperationId operation);
@@ -76,6 +85,10 @@ class Endpoint {
   // Cancels the context's unmatched receives, and discards its unmatched messages. One that is
   // still on its way arrives as the first of the context's next use.
   void ReleaseContext(Context context);
+
+  // Lets go of every buffer, as a destroyed Request does. Requests complete with kClosed, and
+  // posted operations that have not completed never will.
+  void ReleaseBuffers();
 
   // Fails the unmatched receives, waits until every send has been delivered, tells the peers, and
   // frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok unless

@@ -27,6 +27,8 @@ inline constexpr Tag kIgnoreWholeTag = ~Tag{0};
 
 // A message up to this size is sent without waiting for a receive, while the receiver has room.
 inline constexpr size_t kMaxShortMessage = size_t{64} << 10;
+// One up to this size travels with its header, and takes none of that room.
+inline constexpr size_t kMaxTinyMessage = 64;
 inline constexpr uint64_t kMaxMessage = (uint64_t{1} << 48) - 1;
 
 // What the completion of a send promises.
@@ -75,10 +77,15 @@ struct Completion {
   Kind kind = Kind::kSend;
   // Of a send that failed: false means that the peer certainly never saw the message.
   bool may_have_arrived = false;
+  // Of PostReceiveMany(): the buffer is still in use, and more completions follow.
+  bool more = false;
+  // Of kPeerLeft: sends that had been reported as buffered, and may not have arrived.
+  uint32_t abandoned = 0;
   void* user_data = nullptr;
   Status status;
   MessageInfo message;
   uint64_t received = 0;  // Bytes stored by a receive that succeeded or was truncated.
+  uint64_t offset = 0;    // Where PostReceiveMany() stored them.
 };
 
 }  // namespace holdfast

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,9 @@ struct DomainOptions {
   // Keeps acks, resends and transfers going while the program makes no call. The thread blocks all
   // signals. Without it, nothing happens between calls: see Domain::Poll().
   bool background_thread = true;
+  // Hears of trouble, such as a lost peer, a line at a time. It is run only within the program's
+  // own calls, with no lock held. If it is not set, lines go to standard error as they occur.
+  std::function<void(const std::string& line)> log;
 };
 
 enum class TransportKind : uint8_t {
@@ -26,11 +30,13 @@ enum class TransportKind : uint8_t {
 struct EndpointOptions {
   TransportKind transport = TransportKind::kUdp;
   // Where to listen: "HOST:PORT" or "[IPV6]:PORT". Port 0 picks a free one, and "0.0.0.0" or "[::]"
-  // listens on every interface. Empty means a free port on the first interface that is up,
-  // loopback last.
+  // listens on every interface. Empty means a free port on the first of `interfaces`.
   std::string bind;
   std::string libfabric_provider = "udp";
-  // If set, it is used instead, and the three above are ignored.
+  // The interfaces to use, if `bind` names none: a list such as "ib*,10.1.0.0/16,^ib3".
+  // docs/settings.md has the rules. Empty means all that are up, loopback last.
+  std::string interfaces;
+  // If set, it is used instead, and the four above are ignored.
   std::shared_ptr<Transport> custom_transport;
 
   // Endpoints with different keys refuse each other. It keeps jobs apart, and is no secret.
@@ -39,6 +45,9 @@ struct EndpointOptions {
   Duration peer_timeout = std::chrono::minutes(15);
   // Report kPeerArrived and kPeerLeft to the endpoint's completion queue.
   bool peer_events = false;
+  void* user_data = nullptr;  // Of those events.
+  // Log a line at the close, with what was sent and what was repaired.
+  bool summary = false;
   Limits limits;
 
   // Faults to inject into the datagrams that this endpoint sends, such as "loss=5% corrupt=1%".

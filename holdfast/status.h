@@ -19,6 +19,7 @@ enum class StatusCode : uint8_t {
   kCancelled,   // Cancelled here, or given up by the program at the other end.
   kTruncated,   // The buffer is full, and the rest of the message was discarded.
   kPeerClosed,  // The peer closed its endpoint in an orderly way.
+  kPeerAbsent,  // Nothing listened at its address on first contact: it has closed or died.
   kPeerLost,    // The peer died, restarted, refused us, fell silent or was removed.
   kClosed,      // This endpoint is closed, or was inherited through fork().
   kSystem,      // The operating system or libfabric refused.

@@ -29,10 +29,12 @@ Matcher::Posted* Matcher::TakeReceive(const Envelope& envelope) {
        receive != nullptr && (earliest == nullptr || receive->order < earliest->order);
        receive = scanned_receives_.After(*receive)) {
     if (!Selects(receive->selector, envelope)) continue;
-    receive->Unlink();
+    if (!receive->stays) receive->Unlink();
     return receive;
   }
-  if (earliest != nullptr) its_shape->receives.Remove(KeyOf(earliest->selector), *earliest);
+  if (earliest != nullptr && !earliest->stays) {
+    its_shape->receives.Remove(KeyOf(earliest->selector), *earliest);
+  }
   return earliest;
 }
 

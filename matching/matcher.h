@@ -45,6 +45,7 @@ class Matcher {
   struct Posted : ListNode<Posted> {
     Selector selector;
     uint64_t order = 0;  // Set by Post(); rises with each.
+    bool stays = false;  // It keeps its place when it matches, until it is removed.
   };
 
   class Unexpected : public ListNode<Unexpected> {
@@ -56,7 +57,7 @@ class Matcher {
     Entry* entries_ = nullptr;
   };
 
-  // Removes and returns the receive that this message matches, or null.
+  // The receive that this message matches, or null. It is removed, unless it stays.
   Posted* TakeReceive(const Envelope& envelope);
   // The message that this selector matches, or null. It stays queued until it is removed.
   Unexpected* FindMessage(const Selector& selector);

@@ -7,8 +7,7 @@
 namespace holdfast {
 namespace {
 
-using std::chrono_literals::operator""s;
-using std::chrono_literals::operator""us;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 constexpr double kInitialPackets = 32;
 constexpr double kMinPackets = 4;

@@ -26,6 +26,7 @@ wire::Signal Identity::Signal(Type type) const {
           static_cast<uint32_t>(std::min<size_t>(transport.receive_buffer, UINT32_MAX)),
       .max_datagram = static_cast<uint16_t>(transport.max_datagram),
       .locator = transport.locator,
+      .host = host,
   };
 }
 

@@ -36,6 +36,7 @@ struct Identity {
   uint64_t incarnation = 0;
   uint64_t job = 0;
   Transport::Properties transport;
+  std::string host;
 };
 
 // Both sides' nonces name a session. The two directions differ in the lowest bit, so that a packet

@@ -7,8 +7,7 @@
 namespace holdfast {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""us;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 constexpr Duration kMinReorderingTime = 5us;
 constexpr Duration kMaxReorderingTime = 20ms;

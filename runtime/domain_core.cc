@@ -36,12 +36,22 @@ void DomainCore::Access::Lock() {
   --domain_.contenders_;
 }
 
-DomainCore::DomainCore(std::unique_ptr<Platform> platform)
-    : platform_(std::move(platform)), background_([this] { return StandIn(); }) {}
+void DomainCore::Access::DeliverLog() {
+  const std::vector<std::string> lines = domain_.log_.Take();
+  lock_.unlock();
+  for (const std::string& line : lines) domain_.log_.callback()(line);
+  Lock();
+}
+
+DomainCore::DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform)
+    : platform_(std::move(platform)),
+      log_(options.log),
+      background_([this] { return StandIn(); }) {}
 
 Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& options,
                                                      std::unique_ptr<Platform> platform) {
-  std::shared_ptr<DomainCore> core = ShareUnlessInherited(new DomainCore(std::move(platform)));
+  std::shared_ptr<DomainCore> core =
+      ShareUnlessInherited(new DomainCore(options, std::move(platform)));
   if (options.background_thread) {
     if (Status started = core->background_.Start(); !started.ok()) return started;
   }
@@ -108,7 +118,9 @@ bool DomainCore::WaitUntil(Access& access, Duration timeout, absl::FunctionRef<b
 }
 
 void DomainCore::Pause(Access& access, Time now, Time last_traffic, Time give_up) {
-  if (now - last_traffic < platform_->spin()) {
+  if (log_.pending()) {
+    access.DeliverLog();
+  } else if (now - last_traffic < platform_->spin()) {
     access.lock_.unlock();
     if (now - last_traffic >= kYieldAfter) std::this_thread::yield();
     access.Lock();
@@ -123,6 +135,7 @@ void DomainCore::Pause(Access& access, Time now, Time last_traffic, Time give_up
 
 bool DomainCore::StandIn() {
   Access access(*this);
+  access.by_caller_ = false;
   background_resting_ = waiting_callers_ > 0;
   if (background_resting_) return false;
   RunPumps(platform_->Now());

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "holdfast/domain.h"
 #include "runtime/background_thread.h"
+#include "runtime/log.h"
 #include "runtime/platform.h"
 #include "runtime/pump.h"
 #include "transports/descriptor.h"
@@ -24,20 +25,26 @@ namespace holdfast {
 // which steps in only while no caller does.
 class DomainCore {
  public:
-  // Holds the lock. On the way out it wakes any sleeper whose reason to sleep has changed.
+  // Holds the lock. On the way out it wakes any sleeper whose reason to sleep has changed, and
+  // hands the log to the program.
   class Access {
    public:
     explicit Access(DomainCore& domain);
     Access(const Access&) = delete;
     Access& operator=(const Access&) = delete;
-    ~Access() { domain_.WakeSleepers(); }
+    ~Access() {
+      domain_.WakeSleepers();
+      if (by_caller_ && domain_.log_.pending()) DeliverLog();
+    }
 
    private:
     friend class DomainCore;
     void Lock();
+    void DeliverLog();
 
     DomainCore& domain_;
     std::unique_lock<std::mutex> lock_;
+    bool by_caller_ = true;
   };
 
   static Result<std::shared_ptr<DomainCore>> Open(const DomainOptions& options,
@@ -48,6 +55,7 @@ class DomainCore {
   // In a child of fork(), the lock may be held by a thread that does not exist. Touch nothing.
   bool inherited() const { return fork_generation_ != ForkGeneration(); }
   Platform& platform() { return *platform_; }
+  Log& log() { return log_; }
 
   // The rest need an Access.
 
@@ -70,7 +78,7 @@ class DomainCore {
  private:
   enum class Sleeper { kNone, kCaller, kBackground };
 
-  explicit DomainCore(std::unique_ptr<Platform> platform);
+  DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform);
 
   bool RunPumps(Time now);
   bool StandIn();
@@ -85,6 +93,7 @@ class DomainCore {
   std::atomic<int> contenders_ = 0;  // Threads that are blocked on `mutex_`.
 
   std::vector<Pump*> pumps_;
+  Log log_;
   Time last_progress_;
   bool news_ = false;
   int waiting_callers_ = 0;

@@ -2,12 +2,16 @@
 
 #include "holdfast/endpoint.h"
 
+#include <chrono>
+
 #include "runtime/endpoint_core.h"
 
 namespace holdfast {
 namespace {
 
 using Kind = Completion::Kind;
+
+constexpr Duration kDestructorLinger = std::chrono::seconds(2);
 
 // The operations. Each refers to its arguments, and is used within the call that made it.
 
@@ -32,7 +36,9 @@ auto ClaimBy(const Selector& selector) {
 }  // namespace
 
 Endpoint::~Endpoint() {
-  if (core_) core_->Abandon();
+  if (!core_) return;
+  core_->ReleaseBuffers();
+  static_cast<void>(core_->Close(kDestructorLinger));
 }
 
 Address Endpoint::address() const { return core_->address(); }
@@ -73,6 +79,12 @@ Completion Endpoint::Claim(const Selector& selector) {
   return core_->Block(Kind::kClaim, ClaimBy(selector));
 }
 
+Status Endpoint::TrySend(PeerId peer, SendBuffers message, const SendOptions& options) {
+  const SendOptions copied{options.context, options.tag, options.immediate,
+                           CompletionLevel::kBuffered, /*copy=*/true};
+  return core_->Fire(SendTo(peer, message, copied));
+}
+
 Request Endpoint::StartSend(PeerId peer, SendBuffers message, const SendOptions& options) {
   return {core_, core_->Start(Kind::kSend, SendTo(peer, message, options))};
 }
@@ -108,6 +120,13 @@ Result<OperationId> Endpoint::PostClaim(const Selector& selector, void* user_dat
   return core_->Post(user_data, ClaimBy(selector));
 }
 
+Result<OperationId> Endpoint::PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
+                                              const Selector& selector, void* user_data) {
+  return core_->Post(user_data, [&](Engine& engine, Notify notify, Time) {
+    return engine.ReceiveMany(selector, buffer, min_free, notify);
+  });
+}
+
 bool Endpoint::Cancel(OperationId operation) { return core_->Cancel(operation); }
 
 Result<std::optional<MessageInfo>> Endpoint::Probe(const Selector& selector) {
@@ -125,6 +144,8 @@ void Endpoint::ReleaseContext(Context context) {
     return Status();
   }));
 }
+
+void Endpoint::ReleaseBuffers() { core_->ReleaseBuffers(); }
 
 Status Endpoint::Close(std::optional<Duration> timeout) { return core_->Close(timeout); }
 

@@ -1,11 +1,23 @@
 #include "runtime/endpoint_core.h"
 
 #include <chrono>
+#include <string>
+
+#include "absl/strings/str_format.h"
 
 namespace holdfast {
 namespace {
 
-constexpr Duration kDestructorLinger = std::chrono::seconds(2);
+std::string Summary(const Counters& counters) {
+  const Counters::Injected& injected = counters.injected;
+  const uint64_t faults = injected.dropped + injected.duplicated + injected.reordered +
+                          injected.delayed + injected.corrupted + injected.truncated;
+  return absl::StrFormat(
+      "messages: %d sent, %d received; datagrams: %d sent, %d resent, %d rejected, %d duplicates; "
+      "faults injected: %d",
+      counters.messages_sent, counters.messages_received, counters.sent, counters.resent,
+      counters.rejected, counters.duplicates, faults);
+}
 
 }  // namespace
 
@@ -18,8 +30,8 @@ Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainC
                   queue ? "the completion queue belongs to another domain"
                         : "peer events need a completion queue");
   }
-  Result<std::unique_ptr<Pump>> pump =
-      Pump::Open(options, domain->platform(), options.peer_events ? queue.get() : nullptr);
+  Result<std::unique_ptr<Pump>> pump = Pump::Open(options, domain->platform(), domain->log(),
+                                                  options.peer_events ? queue.get() : nullptr);
   if (!pump.ok()) return pump.status();
   return ShareUnlessInherited(
       new EndpointCore(std::move(domain), options, std::move(queue), *std::move(pump)));
@@ -32,6 +44,7 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       address_(pump->engine().address()),
       peer_timeout_(options.peer_timeout),
       max_unread_(options.limits.operations),
+      summary_(options.summary),
       pump_(std::move(pump)) {
   const DomainCore::Access access(*domain_);
   domain_->Attach(*pump_);
@@ -50,7 +63,8 @@ std::vector<int> EndpointCore::descriptors() {
 }
 
 void EndpointCore::FlushIfDue() {
-  if (pump_->engine().anything_due() || !pump_->engine().outbox().empty()) {
+  if (pump_->engine().anything_due() || !pump_->engine().outbox().empty() ||
+      !pump_->engine().log().empty()) {
     pump_->Flush(domain_->platform().Now());
   }
 }
@@ -102,6 +116,12 @@ Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
   return Launch(operation, {queue_.get(), user_data});
 }
 
+Status EndpointCore::Fire(Operation operation) {
+  if (domain_->inherited()) return Inherited();
+  const DomainCore::Access access(*domain_);
+  return Launch(operation, {}).status();
+}
+
 Result<std::optional<MessageInfo>> EndpointCore::Probe(const Selector& selector, bool claim) {
   return Use([&](Engine& engine) {
     Result<std::optional<MessageInfo>> message = engine.Probe(selector, claim);
@@ -137,32 +157,31 @@ void EndpointCore::Release(RequestState* request) {
 Status EndpointCore::Close(std::optional<Duration> timeout) {
   if (domain_->inherited()) return Inherited();
   DomainCore::Access access(*domain_);
-  return Close(access, timeout.value_or(peer_timeout_));
-}
 
-Status EndpointCore::Close(DomainCore::Access& access, Duration timeout) {
   if (pump_) pump_->engine().StartClosing();
   // Another thread may finish closing while this one waits.
-  domain_->WaitUntil(access, timeout, [&] { return !pump_ || pump_->engine().closed(); });
+  domain_->WaitUntil(access, timeout.value_or(peer_timeout_),
+                     [&] { return !pump_ || pump_->engine().closed(); });
   if (const std::unique_ptr<Pump> pump = std::move(pump_)) {
     close_outcome_ = pump->engine().FinishClosing();
     pump->Flush(domain_->platform().Now());
     final_counters_ = pump->counters();
+    if (summary_) pump->Log(Summary(final_counters_), domain_->platform().Now());
     domain_->NoteNews();
     domain_->Detach(access, *pump);
   }
   return close_outcome_;
 }
 
-void EndpointCore::Abandon() {
+void EndpointCore::ReleaseBuffers() {
   if (domain_->inherited()) return;
-  DomainCore::Access access(*domain_);
+  const DomainCore::Access access(*domain_);
   if (!pump_) return;
   pump_->engine().DetachAll();
   requests_.ForEach([](RequestState& request) {
     if (!request.completion) request.Deliver({.kind = request.kind, .status = EndpointClosed()});
   });
-  static_cast<void>(Close(access, kDestructorLinger));
+  FlushIfDue();
 }
 
 }  // namespace holdfast

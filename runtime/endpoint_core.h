@@ -64,6 +64,8 @@ class EndpointCore {
   Completion Block(Completion::Kind kind, Operation operation);
   RequestState* Start(Completion::Kind kind, Operation operation);
   Result<OperationId> Post(void* user_data, Operation operation);
+  // For one that reports nothing.
+  Status Fire(Operation operation);
 
   Result<std::optional<MessageInfo>> Probe(const Selector& selector, bool claim);
   bool Cancel(OperationId operation);
@@ -73,8 +75,7 @@ class EndpointCore {
   void Release(RequestState* request);
 
   Status Close(std::optional<Duration> timeout);
-  // For the Endpoint's destructor.
-  void Abandon();
+  void ReleaseBuffers();
 
  private:
   EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
@@ -82,13 +83,13 @@ class EndpointCore {
 
   Result<OperationId> Launch(Operation operation, Notify notify);
   void FlushIfDue();
-  Status Close(DomainCore::Access& access, Duration timeout);
 
   const std::shared_ptr<DomainCore> domain_;
   const std::shared_ptr<QueueCore> queue_;
   const Address address_;
   const Duration peer_timeout_;
   const size_t max_unread_;
+  const bool summary_;
   std::unique_ptr<Pump> pump_;  // Null once closed.
   Pool<RequestState> requests_;
   Counters final_counters_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "holdfast/options.h"
 #include "holdfast/status.h"
@@ -20,6 +21,7 @@ class Platform {
 
   virtual Time Now() = 0;
   virtual uint64_t Seed() = 0;
+  virtual std::string HostName() = 0;
   virtual Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) = 0;
 
   // How long after the last datagram a waiting caller keeps polling before it sleeps.

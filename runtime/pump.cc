@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace holdfast {
 namespace {
@@ -37,7 +38,7 @@ Status Validate(const EndpointOptions& options) {
 }  // namespace
 
 Result<std::unique_ptr<Pump>> Pump::Open(const EndpointOptions& options, Platform& platform,
-                                         CompletionSink* peer_events) {
+                                         holdfast::Log& log, CompletionSink* peer_events) {
   if (Status valid = Validate(options); !valid.ok()) return valid;
   const Result<FaultSpec> faults = FaultSpec::Parse(options.faults);
   if (!faults.ok()) return faults.status();
@@ -55,16 +56,21 @@ Result<std::unique_ptr<Pump>> Pump::Open(const EndpointOptions& options, Platfor
   if (*faults != FaultSpec()) {
     *transport = injector = std::make_shared<Injector>(*transport, *faults, options.fault_seed);
   }
-  return std::make_unique<Pump>(
-      *std::move(transport), injector.get(),
-      EngineSettings{platform.Seed(), options.job_key, options.peer_timeout, options.limits,
-                     properties, peer_events},
-      platform);
+  return std::make_unique<Pump>(*std::move(transport), injector.get(),
+                                EngineSettings{platform.Seed(),
+                                               options.job_key,
+                                               options.peer_timeout,
+                                               options.limits,
+                                               properties,
+                                               {peer_events, options.user_data},
+                                               platform.HostName()},
+                                platform, log);
 }
 
 Pump::Pump(std::shared_ptr<Transport> transport, const Injector* injector, EngineSettings settings,
-           Platform& platform)
+           Platform& platform, holdfast::Log& log)
     : platform_(platform),
+      log_(log),
       transport_(std::move(transport)),
       injector_(injector),
       descriptors_(settings.transport.descriptors),
@@ -74,6 +80,10 @@ Counters Pump::counters() {
   Counters counters = engine_.counters();
   if (injector_ != nullptr) counters.injected = injector_->injected();
   return counters;
+}
+
+void Pump::Log(const std::string& line, Time now) {
+  log_.Add(absl::StrCat(Describe(engine_.address()), ": ", line), now);
 }
 
 bool Pump::Progress(Time now) {
@@ -87,6 +97,8 @@ bool Pump::Progress(Time now) {
 
 bool Pump::Flush(Time now) {
   engine_.Flush(now);
+  for (const std::string& line : engine_.log()) Log(line, now);
+  engine_.log().clear();
   Outbox& outbox = engine_.outbox();
   if (outbox.empty() || now < retry_at_) return false;
   const size_t taken = transport_->Send(outbox.bursts(), now);

@@ -2,6 +2,7 @@
 #define HOLDFAST_RUNTIME_PUMP_H_
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "engine/engine.h"
@@ -9,6 +10,7 @@
 #include "holdfast/options.h"
 #include "holdfast/status.h"
 #include "holdfast/transport.h"
+#include "runtime/log.h"
 #include "runtime/platform.h"
 #include "transports/injector.h"
 
@@ -18,13 +20,15 @@ namespace holdfast {
 class Pump {
  public:
   static Result<std::unique_ptr<Pump>> Open(const EndpointOptions& options, Platform& platform,
-                                            CompletionSink* peer_events);
+                                            holdfast::Log& log, CompletionSink* peer_events);
   Pump(std::shared_ptr<Transport> transport, const Injector* injector, EngineSettings settings,
-       Platform& platform);
+       Platform& platform, holdfast::Log& log);
 
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
   Counters counters();
+  // Logs a line under this endpoint's name.
+  void Log(const std::string& line, Time now);
 
   // One round of receiving, timers and sending. True if any datagram moved.
   bool Progress(Time now);
@@ -35,6 +39,7 @@ class Pump {
 
  private:
   Platform& platform_;
+  holdfast::Log& log_;
   std::shared_ptr<Transport> transport_;
   const Injector* injector_;  // Null, or the same object as `transport_`.
   std::vector<int> descriptors_;

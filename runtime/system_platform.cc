@@ -1,5 +1,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "runtime/platform.h"
 #include "transports/descriptor.h"
+#include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/libfabric.h"
 #include "transports/udp.h"
@@ -29,10 +31,18 @@ class SystemPlatform final : public Platform {
     return std::uniform_int_distribution<uint64_t>()(device);
   }
 
+  std::string HostName() override {
+    utsname system{};
+    uname(&system);
+    return system.nodename;
+  }
+
   Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) override {
+    const Result<SocketAddress> local = ResolveBind(options.bind, options.interfaces);
+    if (!local.ok()) return local.status();
     return options.transport == TransportKind::kLibfabric
-               ? OpenLibfabricTransport(options.libfabric_provider, options.bind)
-               : OpenUdpTransport(options.bind);
+               ? OpenLibfabricTransport(options.libfabric_provider, local->ToString())
+               : OpenUdpTransport(local->ToString());
   }
 
   // Long enough to cover a lost packet's recovery on a local network; waking takes about as long.

@@ -24,6 +24,7 @@ class World::HostPlatform final : public Platform {
 
   Time Now() override { return world_.now_; }
   uint64_t Seed() override { return world_.random_.Next(); }
+  std::string HostName() override { return absl::StrCat("host", index_); }
 
   Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) override {
     const std::string own =
@@ -53,8 +54,10 @@ class World::HostPlatform final : public Platform {
 
 Domain World::AddHost() {
   Host& host = hosts_.emplace_back();
-  const std::shared_ptr<DomainCore> core = *DomainCore::Open(
-      {.background_thread = false}, std::make_unique<HostPlatform>(*this, hosts_.size() - 1));
+  const std::shared_ptr<DomainCore> core =
+      *DomainCore::Open({.background_thread = false,
+                         .log = [this](const std::string& line) { log_.push_back(line); }},
+                        std::make_unique<HostPlatform>(*this, hosts_.size() - 1));
   host.domain = core;
   return DomainCore::Handle(core);
 }

@@ -7,6 +7,8 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "base/random.h"
 #include "holdfast/domain.h"
@@ -26,9 +28,11 @@ class World {
 
   Time now() const { return now_; }
   Network& network() { return network_; }
+  // What every host has logged.
+  const std::vector<std::string>& log() const { return log_; }
 
-  // Hosts are numbered from 0. Host n has the address 10.0.0.(n+1), unless an endpoint binds
-  // another.
+  // Hosts are numbered from 0. Host n is named "hostn", and has the address 10.0.0.(n+1), unless an
+  // endpoint binds another.
   Domain AddHost();
   // A paused host makes no progress unless it is called, and its datagrams wait for it.
   void SetPaused(size_t host, bool paused) { hosts_[host].paused = paused; }
@@ -52,6 +56,7 @@ class World {
   Random random_;
   Network network_;
   std::deque<Host> hosts_;
+  std::vector<std::string> log_;
   Time now_{std::chrono::hours(1)};
 };
 

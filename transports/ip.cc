@@ -51,9 +51,9 @@ Result<SocketAddress> SocketAddress::Resolve(std::string_view text) {
     return BadAddress(text, gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
-  const addrinfo* v4_entry = found;
-  while (v4_entry != nullptr && v4_entry->ai_family != AF_INET) v4_entry = v4_entry->ai_next;
-  return From(*(v4_entry != nullptr ? v4_entry : found)->ai_addr)
+  const addrinfo* entry = found;
+  while (entry->ai_family != AF_INET && entry->ai_next != nullptr) entry = entry->ai_next;
+  return From(*(entry->ai_family == AF_INET ? entry : found)->ai_addr)
       .WithPort(static_cast<uint16_t>(port));
 }
 
@@ -128,13 +128,6 @@ std::vector<InterfaceAddress> InterfaceAddresses() {
     }
   }
   return found;
-}
-
-Result<SocketAddress> ResolveBind(std::string_view bind) {
-  if (!bind.empty()) return SocketAddress::Resolve(bind);
-  const std::vector<InterfaceAddress> interfaces = InterfaceAddresses();
-  if (interfaces.empty()) return Status(StatusCode::kSystem, "no network interface is up");
-  return interfaces.front().address;
 }
 
 Locator Advertised(const SocketAddress& bound) {

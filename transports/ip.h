@@ -49,9 +49,6 @@ struct InterfaceAddress {
 // that IPv6 after IPv4. Link-local IPv6 addresses are left out.
 std::vector<InterfaceAddress> InterfaceAddresses();
 
-// What EndpointOptions::bind means.
-Result<SocketAddress> ResolveBind(std::string_view bind);
-
 // Where others can reach a socket that is bound to `bound`, which may be a wildcard.
 Locator Advertised(const SocketAddress& bound);
 

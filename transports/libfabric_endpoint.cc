@@ -177,7 +177,7 @@ Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::st
   std::string purpose = "cannot open libfabric's provider " + provider;
   opened->uses_ip = UsesIp(*info);
   if (opened->uses_ip) {
-    const Result<SocketAddress> source = ResolveBind(bind);
+    const Result<SocketAddress> source = SocketAddress::Resolve(bind);
     if (!source.ok()) return source.status();
     purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
     info = Find(provider, &*source);

@@ -99,7 +99,7 @@ bool AllowSharing(const Descriptor& socket, int allow) {
 }  // namespace
 
 Result<std::shared_ptr<Transport>> OpenUdpTransport(std::string_view bind) {
-  const Result<SocketAddress> wanted = ResolveBind(bind);
+  const Result<SocketAddress> wanted = SocketAddress::Resolve(bind);
   if (!wanted.ok()) return wanted.status();
   const auto open = [&] {
     return Descriptor(socket(wanted->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));

@@ -9,7 +9,7 @@
 
 namespace holdfast {
 
-// A UDP port, IPv4 or IPv6, at `bind` (as in EndpointOptions).
+// A UDP port, IPv4 or IPv6, at `bind` ("HOST:PORT").
 Result<std::shared_ptr<Transport>> OpenUdpTransport(std::string_view bind);
 
 }  // namespace holdfast

@@ -8,6 +8,12 @@ namespace {
 
 constexpr uint32_t kMagic = 0x54534648;  // "HFST"
 
+std::string GetHost(Reader& reader) {
+  const Bytes name = reader.GetBytes(reader.Get<uint8_t>());
+  reader.Require(name.size() <= Signal::kMaxHost);
+  return {reinterpret_cast<const char*>(name.data()), name.size()};
+}
+
 }  // namespace
 
 size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
@@ -25,6 +31,8 @@ size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
   writer.Put(signal.receive_buffer);
   writer.Put(signal.max_datagram);
   PutLocator(writer, signal.locator);
+  writer.Put(static_cast<uint8_t>(signal.host.size()));
+  writer.PutBytes(std::as_bytes(std::span(signal.host)));
   writer.Extend(kChecksumSize);
   Seal(buffer.first(writer.size()));
   return writer.size();
@@ -33,7 +41,7 @@ size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
 std::optional<Signal> ParseSignal(const Verified& datagram) {
   Reader reader(datagram.body());
   reader.Require(reader.Get<uint32_t>() == kMagic);
-  // Braces evaluate in order. Bytes after the locator are for later versions, and are ignored.
+  // Braces evaluate in order. Bytes after the host are for later versions, and are ignored.
   const Signal signal{
       .type = reader.Get<Signal::Type>(),
       .reason = reader.Get<Signal::Reason>(),
@@ -47,6 +55,7 @@ std::optional<Signal> ParseSignal(const Verified& datagram) {
       .receive_buffer = reader.Get<uint32_t>(),
       .max_datagram = reader.Get<uint16_t>(),
       .locator = GetLocator(reader),
+      .host = GetHost(reader),
   };
   reader.Require(signal.type >= Signal::Type::kHello && signal.type <= Signal::Type::kReset);
   reader.Require(signal.from != 0);

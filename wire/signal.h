@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "holdfast/address.h"
 #include "wire/checksum.h"
@@ -17,7 +18,8 @@ namespace holdfast::wire {
 inline constexpr uint8_t kVersion = 1;
 
 struct Signal {
-  static constexpr size_t kMaxSize = 100;
+  static constexpr size_t kMaxHost = 64;
+  static constexpr size_t kMaxSize = 100 + 1 + kMaxHost;
 
   enum class Type : uint8_t {
     kHello = 1,      // The dialer asks for a session.
@@ -55,7 +57,8 @@ struct Signal {
   uint64_t cookie = 0;  // The listener's nonce.
   uint32_t receive_buffer = 0;
   uint16_t max_datagram = 0;
-  Locator locator;  // The sender's, for transports that cannot tell where a datagram came from.
+  Locator locator;   // The sender's, for transports that cannot tell where a datagram came from.
+  std::string host;  // The sender's name, of at most kMaxHost bytes.
 };
 
 // Writes the whole datagram, sealed, and returns its size.

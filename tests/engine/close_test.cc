@@ -64,7 +64,8 @@ TEST(Close, ReportsBufferedMessagesThatADeadPeerNeverGot) {
   pair.world.network().Unplug(pair.b.locator());
   EXPECT_TRUE(Ok(pair.a->Send(pair.a_to_b, {}).status));
   pair.world.RunFor(5s);
-  EXPECT_TRUE(Is(pair.a->Close(), kPeerLost, "abandoned 1 buffered message: peer 10.0.0.2"));
+  EXPECT_TRUE(
+      Is(pair.a->Close(), kPeerLost, "abandoned 1 buffered message: peer host1 at 10.0.0.2"));
 }
 
 TEST(Close, TheDestructorDeliversCopiesAndEndsRequests) {

@@ -95,6 +95,7 @@ TEST(FlowControl, PostsPastALimitAreToldToTryAgain) {
   EXPECT_TRUE(Is(pair.a->PostSend(pair.a_to_b, message, {.copy = true}, nullptr).status(),
                  kTryAgain, "send_bytes"));
   std::vector<Request> sends;
+  sends.reserve(3);
   for (int i = 0; i < 3; ++i) sends.push_back(pair.a->StartSend(pair.a_to_b, message));
   EXPECT_EQ(CountDone(sends), 0U) << "with no room for a copy, a buffered send waits";
   EXPECT_TRUE(Is(pair.a->StartSend(pair.a_to_b, {}).Wait().status, kTryAgain, "operations"));

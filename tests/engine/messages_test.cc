@@ -1,5 +1,7 @@
 // What sends and receives mean, through the public API.
 
+#include <numeric>
+
 #include "tests/support/simulated.h"
 
 namespace holdfast {
@@ -245,6 +247,64 @@ TEST(HugeMessage, GoesBeyond4GiB) {
             (uint64_t{4} << 30) + kPart);
   EXPECT_TRUE(got == sent);
   EXPECT_TRUE(Ok(send.Wait().status));
+}
+
+TEST(ReceiveMany, KeepsItsPlaceAndPacksMessagesThroughFaults) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Pair pair(WithFaults("loss=10% reorder=20%", seed), seed);
+    const std::vector<size_t> sizes = {10, 100'000, 0, 3000, 20, 7};
+    std::vector<Buffer> sent;
+    std::vector<Request> sends;
+    for (const size_t size : sizes) {
+      sent.push_back(Pattern(size, size));
+      sends.push_back(pair.a->StartSend(pair.a_to_b, sent.back(), {.immediate = sent.size() - 1}));
+    }
+    if (seed % 2 == 0) pair.world.RunFor(1s);
+    Buffer buffer(103'020);
+    Must(pair.b->PostReceiveMany(buffer, /*min_free=*/5, {}, nullptr));
+    Buffer after(7);
+    Request later = pair.b->StartReceive(after);
+    for (int left = 5; left-- > 0;) {
+      const Completion got = pair.b.Next();
+      const size_t nth = got.message.immediate.value();
+      ASSERT_TRUE(Is(got.status, nth == 4 ? StatusCode::kTruncated : StatusCode::kOk));
+      ASSERT_EQ(got.more, left > 0);
+      ASSERT_EQ(got.offset, std::accumulate(sizes.begin(), sizes.begin() + nth, size_t{0}));
+      ASSERT_EQ(got.received, nth == 4 ? 10 : sizes[nth]);
+      ASSERT_TRUE(
+          std::equal(sent[nth].begin(), sent[nth].begin() + got.received, &buffer[got.offset]));
+    }
+    EXPECT_EQ(later.Wait().message.immediate, 5U);
+  }
+}
+
+TEST(ReceiveMany, IsCancelledOnlyAfterTheMessagesThatItMatched) {
+  Pair pair;
+  const Buffer sent = Pattern(100'000);
+  Request send = pair.a->StartSend(pair.a_to_b, sent);
+  pair.world.RunFor(1s);
+  Buffer buffer(1'000'000);
+  const OperationId id = Must(pair.b->PostReceiveMany(buffer, 1, {}, nullptr));
+  EXPECT_TRUE(pair.b->Cancel(id));
+  EXPECT_FALSE(pair.b->Cancel(id));
+  const Completion message = pair.b.Next();
+  EXPECT_EQ(std::tuple(message.received, message.more), std::tuple(sent.size(), true));
+  const Completion end = pair.b.Next();
+  EXPECT_EQ(std::tuple(end.status.code(), end.more), std::tuple(StatusCode::kCancelled, false));
+}
+
+TEST(ReceiveMany, ReleasingBuffersLeavesThemUntouchedAndReportsNothing) {
+  Pair pair;
+  const Buffer sent = Pattern(100'000);
+  Request send = pair.a->StartSend(pair.a_to_b, sent);
+  pair.world.RunFor(1s);
+  Buffer buffer(1'000'000);
+  Must(pair.b->PostReceiveMany(buffer, 1, {}, nullptr));
+  pair.b->ReleaseBuffers();
+  EXPECT_TRUE(Ok(send.Wait().status));
+  EXPECT_TRUE(buffer == Buffer(buffer.size()));
+  Completion none;
+  EXPECT_EQ(pair.b.queue.Read({&none, 1}, 1s), 0U);
 }
 
 }  // namespace

@@ -337,5 +337,38 @@ TEST(Liveness, ARemovedPeerCanBeAddedAgain) {
   EXPECT_TRUE(pair.Delivers(100));
 }
 
+TEST(Liveness, ALostPeerIsLoggedByBothNamesWithWhatWasAbandoned) {
+  int marker = 0;
+  Pair pair({.peer_timeout = 5s, .peer_events = true, .user_data = &marker});
+  ASSERT_TRUE(pair.Delivers(1));
+  EXPECT_EQ(pair.a.Next().kind, Kind::kPeerArrived);
+  EXPECT_TRUE(pair.world.log().empty());
+  pair.Cut();
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(Ok(pair.a->TrySend(pair.a_to_b, {})));
+  const Completion left = pair.a.Next();
+  EXPECT_EQ(std::tuple(left.kind, left.abandoned, left.user_data),
+            std::tuple(Kind::kPeerLeft, 3, &marker));
+  EXPECT_EQ(pair.world.log().at(0),
+            "host0 at 10.0.0.1:40000: peer host1 at 10.0.0.2:40000 has been silent for 5s");
+}
+
+TEST(Liveness, TheLogIsRateLimitedAndEscapesHostNames) {
+  sim::World world(1, {.reports_closed_ports = false});
+  Node node(world, {.peer_timeout = 1s});
+  const auto lose = [&](uint64_t number) {
+    Address address = Must(Address::Resolve("10.9.9.9:" + std::to_string(number)));
+    address.host = "\x1b[2J";
+    EXPECT_TRUE(Ok(node->Watch(Must(node->AddPeer(address)))));
+  };
+  for (uint64_t number = 1; number <= 100; ++number) lose(number);
+  world.RunFor(1min);
+  lose(101);
+  world.RunFor(1min);
+  ASSERT_EQ(world.log().size(), 65U);
+  EXPECT_TRUE(world.log().back().ends_with(
+      "peer \\x1b[2J at 10.9.9.9:101 has not answered in 1s (36 earlier lines were left out)"))
+      << world.log().back();
+}
+
 }  // namespace
 }  // namespace holdfast

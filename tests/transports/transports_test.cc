@@ -4,6 +4,7 @@
 
 #include "tests/support/simulated.h"
 #include "transports/injector.h"
+#include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/udp.h"
 
@@ -78,7 +79,7 @@ TEST_P(Sockets, TalkToPlainUdp) {
 TEST(Udp, AClosedPortIsADeadPeer) {
   Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
   const Address gone = Node(a.domain, {.bind = "127.0.0.1:0"})->address();
-  EXPECT_TRUE(Is(a->Receive({}, {Must(a->AddPeer(gone))}).status, kPeerLost, "nothing listens"));
+  EXPECT_TRUE(Is(a->Receive({}, {Must(a->AddPeer(gone))}).status, kPeerAbsent, "nothing listens"));
 }
 
 TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
@@ -128,6 +129,31 @@ TEST(Libfabric, AMissingProviderIsNamed) {
     const EndpointOptions options{TransportKind::kLibfabric, "127.0.0.1:0", name};
     EXPECT_TRUE(Is(domain.OpenEndpoint(options).status(), kSystem, "no provider '" + name));
   }
+}
+
+TEST(Interfaces, AreSelectedByNameWildcardSubnetAndExclusion) {
+  std::vector<InterfaceAddress> all;
+  for (const auto& [name, address] : {std::pair("eth0", "10.1.2.3:0"),
+                                      {"ib0", "10.2.0.1:0"},
+                                      {"ib1", "10.3.0.1:0"},
+                                      {"ib1", "[fd00::1]:0"}}) {
+    all.push_back({name, Must(SocketAddress::Resolve(address))});
+  }
+  const auto select = [&](const char* list) {
+    const Result<std::vector<InterfaceAddress>> selected = SelectInterfaces(list, all);
+    if (!selected.ok()) return selected.status().message();
+    std::string names;
+    for (const InterfaceAddress& one : *selected) names += one.name + " ";
+    return names;
+  };
+  EXPECT_EQ(select(""), "eth0 ib0 ib1 ib1 ");
+  EXPECT_EQ(select(" ib0, e* ,ib0"), "ib0 eth0 ");
+  EXPECT_EQ(select("10.2.0.0/15"), "ib0 ib1 ");
+  EXPECT_EQ(select("10.1.2.3,fd00::/8"), "eth0 ib1 ");
+  EXPECT_EQ(select("ib*,^10.3.0.0/16"), "ib0 ib1 ");
+  EXPECT_EQ(select("^eth0,ib1"), "ib0 ");
+  EXPECT_EQ(select("ib"), "'ib' selects none of the interfaces that are up: eth0, ib0, ib1");
+  EXPECT_EQ(select("10.0.0.0/33"), "'10.0.0.0/33' is not a subnet, such as 10.1.0.0/16");
 }
 
 TEST(Addresses, ReadAsTypedOrNameTheMistake) {

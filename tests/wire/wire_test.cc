@@ -37,7 +37,8 @@ Buffer GoldenSignal() {
       "1100000000000000 2200000000000000 3300000000000000"  // job, from, to
       "4400000000000000 5500000000000000"                   // nonce, cookie
       "00004000 c005 01 06 0a000001 1b58"  // receive buffer, datagram size, locator
-      "179d99ffb42cbd49"                   // checksum
+      "02 6e31"                            // host
+      "94a74c21f61fee18"                   // checksum
   );
 }
 
@@ -117,7 +118,8 @@ TEST(Wire, WritesAndReadsTheGoldenSignal) {
                       0x55,
                       4 << 20,
                       1472,
-                      SampleLocator()};
+                      SampleLocator(),
+                      "n1"};
   Buffer bytes(Signal::kMaxSize);
   bytes.resize(WriteSignal(signal, bytes));
   EXPECT_EQ(bytes, GoldenSignal());
@@ -128,12 +130,14 @@ TEST(Wire, WritesAndReadsTheGoldenSignal) {
 TEST(Wire, TheLargestSignalFitsItsStatedSize) {
   Buffer bytes(Signal::kMaxSize);
   const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
-  EXPECT_LE(WriteSignal({.from = 1, .locator = widest}, bytes), Signal::kMaxSize);
+  EXPECT_LE(WriteSignal({.from = 1, .locator = widest, .host = std::string(Signal::kMaxHost, 'x')},
+                        bytes),
+            Signal::kMaxSize);
 }
 
 TEST(Wire, WritesAndReadsTheGoldenAddress) {
-  const Address address{0x0102030405060708, SampleLocator()};
-  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58");
+  const Address address{0x0102030405060708, SampleLocator(), "n1"};
+  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58 04 02 6e31");
   golden.resize(Address::kSize);
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);

@@ -1,0 +1,36 @@
+#ifndef HOLDFAST_PROVIDER_DIRECTION_H_
+#define HOLDFAST_PROVIDER_DIRECTION_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "provider/completion_queue.h"
+#include "provider/counter.h"
+#include "provider/object.h"
+
+namespace holdfast::provider {
+
+// Where an endpoint's sends, or its receives, are reported.
+struct Direction {
+  bool full() const { return queue && queue->full(); }
+
+  // `flags` are those that the operation was posted with.
+  void Report(Entry entry, uint64_t flags) const {
+    if (counter) counter->Count(entry.error == 0);
+    const bool wanted = !selective || (flags & FI_COMPLETION) != 0;
+    if (wanted || entry.error != 0 || (entry.flags & FI_MULTI_RECV) != 0) Answer(std::move(entry));
+  }
+  // For what moves no data: it is not counted, and cannot be suppressed.
+  void Answer(Entry entry) const {
+    if (queue) queue->Push(std::move(entry));
+  }
+
+  Ref<CompletionQueue> queue;
+  Ref<Counter> counter;
+  bool selective = false;
+  uint64_t default_flags = 0;  // For the calls that take none.
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_DIRECTION_H_

@@ -1,0 +1,42 @@
+#include "provider/dispatcher.h"
+
+#include <chrono>
+#include <span>
+
+namespace holdfast::provider {
+
+bool Dispatcher::Poll() {
+  const size_t count = queue_.Read(batch_);
+  for (const Completion& completion : std::span(batch_).first(count)) {
+    static_cast<Handler*>(completion.user_data)->Handle(completion);
+  }
+  return count == batch_.size();
+}
+
+bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done) {
+  if (done()) return true;
+  const auto now = std::chrono::steady_clock::now;
+  const Time give_up = timeout_ms < 0 ? kNever : now() + std::chrono::milliseconds(timeout_ms);
+  for (Poll(); !done(); Poll()) {
+    const Duration left = give_up - now();
+    if (left <= Duration::zero()) return false;
+    ++waiters_;
+    if (std::exchange(leader_waiting_, true)) {
+      followers_.wait_until(lock, give_up);
+    } else {
+      lock.unlock();
+      queue_.Read({}, left);
+      lock.lock();
+      leader_waiting_ = false;
+      followers_.notify_all();  // One of them may have to take over.
+    }
+    --waiters_;
+  }
+  return true;
+}
+
+void Dispatcher::Notify() {
+  if (waiters_ > 0) queue_.Wake();  // The leader then wakes the followers.
+}
+
+}  // namespace holdfast::provider

@@ -1,0 +1,41 @@
+#ifndef HOLDFAST_PROVIDER_DOMAIN_H_
+#define HOLDFAST_PROVIDER_DOMAIN_H_
+
+#include <rdma/fi_domain.h>
+
+#include "holdfast/domain.h"
+#include "provider/dispatcher.h"
+#include "provider/event_queue.h"
+#include "provider/fabric.h"
+#include "provider/object.h"
+#include "provider/wait_object.h"
+
+namespace holdfast::provider {
+
+// A fid_domain, which is one holdfast domain. One lock covers it and all that is opened in it,
+// which meets every threading level.
+class Domain final : public Object<fid_domain> {
+ public:
+  static int Open(fid_fabric* fabric, fi_info* info, fid_domain** out, void* context);
+
+  const Fabric& fabric() const { return *fabric_; }
+  holdfast::Domain& core() { return core_; }
+  Dispatcher& dispatcher() { return dispatcher_; }
+
+  // Opens the wait object of a queue or counter, so that it also tells of completions that have yet
+  // to be dispatched.
+  int OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object);
+
+ private:
+  Domain(Fabric& fabric, holdfast::Domain core, void* context);
+  int Bind(fid_t other, uint64_t flags) override;
+
+  Ref<Fabric> fabric_;
+  Ref<EventQueue> events_;
+  holdfast::Domain core_;
+  Dispatcher dispatcher_{core_.OpenQueue()};
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_DOMAIN_H_

@@ -1,0 +1,201 @@
+#include "provider/endpoint.h"
+
+#include <rdma/fi_cm.h>
+
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "holdfast/settings.h"
+#include "provider/errors.h"
+#include "provider/info.h"
+#include "provider/names.h"
+#include "provider/transfer_calls.h"
+
+namespace holdfast::provider {
+namespace {
+
+Result<EndpointOptions> OptionsFor(const fi_info& info) {
+  Result<EndpointOptions> options = OptionsFromEnvironment();
+  if (!options.ok() || info.src_addr == nullptr) return options;
+  const Result<Address> source =
+      Address::FromBytes({static_cast<const std::byte*>(info.src_addr), info.src_addrlen});
+  if (!source.ok()) return source.status();
+  if (source->locator.ToString() != kAnySource) options->bind = source->locator.ToString();
+  return options;
+}
+
+bool IsMinMultiReceive(int level, int option) {
+  return level == FI_OPT_ENDPOINT && option == FI_OPT_MIN_MULTI_RECV;
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
+    : Object(FI_CLASS_EP, context), domain_(domain) {
+  static fi_ops_ep table{.size = sizeof table,
+                         .cancel = kCall<&Endpoint::Cancel>,
+                         .getopt = kCall<&Endpoint::GetOption>,
+                         .setopt = kCall<&Endpoint::SetOption>,
+                         .tx_ctx = kNotImplemented,
+                         .rx_ctx = kNotImplemented,
+                         .rx_size_left = kNotImplemented,
+                         .tx_size_left = kNotImplemented};
+  static fi_ops_cm connections{.size = sizeof connections,
+                               .setname = kNotImplemented,
+                               .getname = kCall<&Endpoint::GetName>,
+                               .getpeer = kNotImplemented,
+                               .connect = kNotImplemented,
+                               .listen = kNotImplemented,
+                               .accept = kNotImplemented,
+                               .reject = kNotImplemented,
+                               .shutdown = kNotImplemented,
+                               .join = kNotImplemented};
+  ops = &table;
+  cm = &connections;
+  SetTransferCalls(*this);
+  if (info.tx_attr != nullptr) sends_.default_flags = info.tx_attr->op_flags;
+  if (info.rx_attr != nullptr) receives_.default_flags = info.rx_attr->op_flags;
+}
+
+int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* context) {
+  if (info == nullptr || info->ep_attr == nullptr || info->ep_attr->type != FI_EP_RDM)
+    return -FI_EINVAL;
+  Result<EndpointOptions> options = OptionsFor(*info);
+  if (!options.ok()) return Complain(options.status());
+  auto& parent = ObjectOf<Domain>(domain);
+  std::unique_ptr<Endpoint> endpoint(new Endpoint(parent, *info, context));
+  options->peer_events = true;
+  options->user_data = static_cast<Handler*>(&endpoint->peers_);
+
+  const Dispatcher::Lock lock = parent.dispatcher().Enter();
+  Result<holdfast::Endpoint> opened =
+      parent.core().OpenEndpoint(*options, parent.dispatcher().queue());
+  if (!opened.ok()) return Complain(opened.status());
+  holdfast::Endpoint& core = endpoint->core_.emplace(*std::move(opened));
+  endpoint->peers_.Attach(core);
+  endpoint->messages_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_,
+                              info->caps);
+  *out = endpoint.release();
+  return 0;
+}
+
+int Endpoint::Bind(fid_t other, uint64_t flags) {
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  if (enabled_) return -FI_EOPBADSTATE;
+  switch (other->fclass) {
+    case FI_CLASS_AV:
+      return BindAddresses(ObjectOf<AddressVector>(other));
+    case FI_CLASS_CQ:
+      return BindQueue(ObjectOf<CompletionQueue>(other), flags);
+    case FI_CLASS_CNTR:
+      return BindCounter(ObjectOf<Counter>(other), flags);
+    case FI_CLASS_EQ:
+      events_ = Ref(ObjectOf<EventQueue>(other));
+      return 0;
+    default:
+      return -FI_EINVAL;
+  }
+}
+
+int Endpoint::BindAddresses(AddressVector& addresses) {
+  if (&addresses.domain() != &*domain_) return -FI_EDOMAIN;
+  if (addresses_) return -FI_EINVAL;
+  addresses_ = Ref(addresses);
+  addresses.Add(peers_);
+  return 0;
+}
+
+int Endpoint::BindQueue(CompletionQueue& queue, uint64_t flags) {
+  if (&queue.domain() != &*domain_) return -FI_EDOMAIN;
+  if ((flags & ~(FI_SEND | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0) return -FI_EBADFLAGS;
+  for (const auto& [flag, direction] : {std::pair(FI_SEND, &sends_), {FI_RECV, &receives_}}) {
+    if ((flags & flag) == 0) continue;
+    if (direction->queue) return -FI_EINVAL;
+    direction->queue = Ref(queue);
+    direction->selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
+  }
+  return 0;
+}
+
+// MPICH binds a counter of one-sided operations even where there are none.
+int Endpoint::BindCounter(Counter& counter, uint64_t flags) {
+  if (&counter.domain() != &*domain_) return -FI_EDOMAIN;
+  if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE)) != 0) return -FI_EBADFLAGS;
+  for (const auto& [flag, direction] : {std::pair(FI_SEND, &sends_), {FI_RECV, &receives_}}) {
+    if ((flags & flag) == 0) continue;
+    if (direction->counter) return -FI_EINVAL;
+    direction->counter = Ref(counter);
+  }
+  return 0;
+}
+
+int Endpoint::Control(int command, void* argument) {
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  if (command == FI_ENABLE) {
+    if (!addresses_) return -FI_ENOAV;
+    if (!sends_.queue && !receives_.queue && !sends_.counter && !receives_.counter)
+      return -FI_ENOCQ;
+    enabled_ = true;
+    return 0;
+  }
+  if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG) return -FI_ENOSYS;
+  uint64_t& flags = *static_cast<uint64_t*>(argument);
+  const uint64_t which = flags & (FI_SEND | FI_RECV);
+  if (which != FI_SEND && which != FI_RECV) return -FI_EINVAL;
+  uint64_t& defaults = (which == FI_SEND ? sends_ : receives_).default_flags;
+  if (command == FI_GETOPSFLAG) {
+    flags = defaults;
+  } else if ((flags & ~which & ~(which == FI_SEND ? kSendFlags : kReceiveFlags)) != 0) {
+    return -FI_EBADFLAGS;
+  } else {
+    defaults = flags & ~which;
+  }
+  return 0;
+}
+
+// Outstanding operations vanish, but injected sends are still delivered: neither MPI library waits
+// for them before it closes.
+int Endpoint::Finish() {
+  core_->ReleaseBuffers();
+  const Status closed = core_->Close();
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  sends_ = {};
+  receives_ = {};
+  // What is still undispatched points into this object.
+  while (domain_->dispatcher().Poll()) {
+  }
+  if (addresses_) addresses_->Drop(peers_);
+  return closed.ok() || closed.code() == StatusCode::kPeerClosed ? 0 : Complain(closed);
+}
+
+int Endpoint::GetName(void* name, size_t* size) {
+  return WriteName(core_->address(), name, size) ? 0 : -FI_ETOOSMALL;
+}
+
+int Endpoint::GetOption(int level, int option, void* value, size_t* size) {
+  if (!IsMinMultiReceive(level, option)) return -FI_ENOPROTOOPT;
+  if (std::exchange(*size, sizeof(size_t)) < sizeof(size_t)) return -FI_ETOOSMALL;
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  std::memcpy(value, &messages_->min_multi_receive(), sizeof(size_t));
+  return 0;
+}
+
+int Endpoint::SetOption(int level, int option, const void* value, size_t size) {
+  if (!IsMinMultiReceive(level, option)) return -FI_ENOPROTOOPT;
+  if (size != sizeof(size_t)) return -FI_EINVAL;
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  std::memcpy(&messages_->min_multi_receive(), value, size);
+  return 0;
+}
+
+ssize_t Endpoint::Cancel(void* context) {
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  // A receive whose peer has finished can be cancelled only once that has been dispatched.
+  while (domain_->dispatcher().Poll()) {
+  }
+  messages_->Cancel(context);
+  return 0;
+}
+
+}  // namespace holdfast::provider

@@ -1,0 +1,64 @@
+#ifndef HOLDFAST_PROVIDER_ENDPOINT_H_
+#define HOLDFAST_PROVIDER_ENDPOINT_H_
+
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_tagged.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "holdfast/endpoint.h"
+#include "provider/address_vector.h"
+#include "provider/direction.h"
+#include "provider/domain.h"
+#include "provider/event_queue.h"
+#include "provider/messages.h"
+#include "provider/object.h"
+#include "provider/peers.h"
+
+namespace holdfast::provider {
+
+// A fid_ep of type FI_EP_RDM, which is one holdfast endpoint: its bindings, options and end.
+class Endpoint final : public Object<fid_ep> {
+ public:
+  static int Open(fid_domain* domain, fi_info* info, fid_ep** out, void* context);
+
+  // One of the calls of Messages, under the lock.
+  using Transfer = ssize_t (Messages::*)(const fi_msg_tagged&, uint64_t);
+  ssize_t Run(Transfer transfer, const fi_msg_tagged& message, uint64_t flags) {
+    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    return enabled_ ? (*messages_.*transfer)(message, flags) : -FI_EOPBADSTATE;
+  }
+  uint64_t send_flags() const { return sends_.default_flags; }
+  uint64_t receive_flags() const { return receives_.default_flags; }
+
+ private:
+  Endpoint(Domain& domain, const fi_info& info, void* context);
+
+  int Bind(fid_t other, uint64_t flags) override;
+  int BindAddresses(AddressVector& addresses);
+  int BindQueue(CompletionQueue& queue, uint64_t flags);
+  int BindCounter(Counter& counter, uint64_t flags);
+  int Control(int command, void* argument) override;
+  int Finish() override;
+
+  int GetName(void* name, size_t* size);
+  int GetOption(int level, int option, void* value, size_t* size);
+  int SetOption(int level, int option, const void* value, size_t size);
+  ssize_t Cancel(void* context);
+
+  Ref<Domain> domain_;
+  Ref<AddressVector> addresses_;
+  Ref<EventQueue> events_;
+  Direction sends_;
+  Direction receives_;
+  Peers peers_{sends_};
+  // Both are set from Open() on.
+  std::optional<holdfast::Endpoint> core_;
+  std::optional<Messages> messages_;
+  bool enabled_ = false;
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_ENDPOINT_H_

@@ -1,0 +1,36 @@
+// What the provider offers.
+
+#ifndef HOLDFAST_PROVIDER_INFO_H_
+#define HOLDFAST_PROVIDER_INFO_H_
+
+#include <rdma/fabric.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "holdfast/limits.h"
+
+namespace holdfast::provider {
+
+// The name of the provider, of its fabric and of its domain.
+inline constexpr const char* kName = "holdfast";
+inline bool IsOurs(const char* name) { return name == nullptr || std::string_view(name) == kName; }
+
+inline constexpr size_t kIovLimit = 8;
+inline constexpr size_t kRegionIovLimit = 1;
+inline constexpr size_t kMaxOperations = Limits().operations;
+
+// The flags that may be an endpoint's defaults.
+inline constexpr uint64_t kSendFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
+                                       FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+                                       FI_MATCH_COMPLETE;
+inline constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
+
+// fi_getinfo(). It gives one result, or -FI_ENODATA if the hints ask for more than there is.
+int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,
+            const fi_info* hints, fi_info** out);
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_INFO_H_

@@ -1,0 +1,200 @@
+#include "provider/messages.h"
+
+#include <array>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "provider/errors.h"
+#include "provider/info.h"
+
+namespace holdfast::provider {
+namespace {
+
+constexpr uint64_t kUnsupportedFlags = FI_FENCE | FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE;
+
+// Tagged and untagged messages never match each other.
+Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 1; }
+
+// holdfast acknowledges a message only once it has processed it, so transmit complete, which is the
+// default, and delivery complete are the same.
+CompletionLevel LevelOf(uint64_t flags) {
+  if ((flags & FI_MATCH_COMPLETE) != 0) return CompletionLevel::kMatched;
+  const uint64_t asked = flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
+  return asked == FI_INJECT_COMPLETE ? CompletionLevel::kBuffered : CompletionLevel::kAcknowledged;
+}
+
+SendOptions OptionsOf(const fi_msg_tagged& message, uint64_t flags) {
+  return {
+      .context = ContextOf(flags),
+      .tag = message.tag,
+      .immediate = (flags & FI_REMOTE_CQ_DATA) != 0 ? std::optional(message.data) : std::nullopt,
+      .level = LevelOf(flags),
+      .copy = (flags & FI_INJECT) != 0};
+}
+
+bool Acceptable(const fi_msg_tagged& message, uint64_t flags) {
+  return message.iov_count <= kIovLimit && (flags & kUnsupportedFlags) == 0;
+}
+
+// The message's iovecs in holdfast's form.
+template <typename Byte>
+class Parts {
+ public:
+  explicit Parts(const fi_msg_tagged& message) : count_(message.iov_count) {
+    for (size_t i = 0; i < count_; ++i) {
+      parts_[i] = {static_cast<Byte*>(message.msg_iov[i].iov_base), message.msg_iov[i].iov_len};
+    }
+  }
+  std::span<const std::span<Byte>> all() const { return std::span(parts_).first(count_); }
+
+ private:
+  std::array<std::span<Byte>, kIovLimit> parts_;
+  size_t count_;
+};
+
+// A correct MPI program may still probe for, or have a receive posted from, a rank that has
+// finished. No message will come, and that is no error.
+bool HasFinished(const Status& peer) {
+  return peer.code() == StatusCode::kPeerClosed || peer.code() == StatusCode::kPeerAbsent;
+}
+
+}  // namespace
+
+template <typename Call>
+ssize_t Messages::Post(const fi_msg_tagged& message, uint64_t flags, Call call) {
+  void* buffer = message.iov_count > 0 ? message.msg_iov->iov_base : nullptr;
+  Operation& operation = operations_.Create(message.context, flags, buffer);
+  const Result<OperationId> id = call(static_cast<Handler*>(&operation));
+  if (id.ok()) {
+    operation.id = *id;
+  } else {
+    operations_.Destroy(operation);
+  }
+  return -ErrorOf(id.status());
+}
+
+ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
+  const std::optional<PeerId> peer = peers_.Find(message.addr);
+  if (!peer || !Acceptable(message, flags)) return -FI_EINVAL;
+  if (sends_.full()) return -FI_EAGAIN;
+  return Post(message, (flags & ~FI_RECV) | FI_SEND, [&](Handler* handler) {
+    return endpoint_.PostSend(*peer, Parts<const std::byte>(message).all(),
+                              OptionsOf(message, flags), handler);
+  });
+}
+
+ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
+  const std::optional<PeerId> peer = peers_.Find(message.addr);
+  if (!peer) return -FI_EINVAL;
+  const SendBuffers buffer(message.msg_iov->iov_base, message.msg_iov->iov_len);
+  const Status status = endpoint_.TrySend(*peer, buffer, OptionsOf(message, flags));
+  if (status.ok() && sends_.counter) sends_.counter->Count(/*succeeded=*/true);
+  return -ErrorOf(status);
+}
+
+ssize_t Messages::Receive(const fi_msg_tagged& message, uint64_t flags) {
+  flags = (flags & ~FI_SEND) | FI_RECV;
+  if (!Acceptable(message, flags)) return -FI_EINVAL;
+  if (receives_.full()) return -FI_EAGAIN;
+  const Parts<std::byte> parts(message);
+  if ((flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
+    return ReceiveClaimed(message, parts.all(), flags);
+
+  const bool directed = (capabilities_ & FI_DIRECTED_RECV) != 0 && message.addr != FI_ADDR_UNSPEC;
+  const std::optional<PeerId> source = directed ? peers_.Find(message.addr) : kAnyPeer;
+  if (!source) return -FI_EINVAL;
+  const Selector selector{*source, ContextOf(flags), message.tag, message.ignore};
+  if ((flags & FI_PEEK) != 0) return Peek(message, selector, flags);
+
+  const bool many = (flags & FI_MULTI_RECV) != 0;
+  if ((flags & FI_DISCARD) != 0 || (many && message.iov_count != 1)) return -FI_EINVAL;
+  return Post(message, flags, [&](Handler* handler) {
+    return many ? endpoint_.PostReceiveMany(parts.all()[0], min_multi_receive_, selector, handler)
+                : endpoint_.PostReceive(parts.all(), selector, handler);
+  });
+}
+
+ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, uint64_t flags) {
+  const bool take = (flags & (FI_CLAIM | FI_DISCARD)) != 0;
+  const Result<std::optional<MessageInfo>> found =
+      take ? endpoint_.TryClaim(selector) : endpoint_.Probe(selector);
+  // Not an error entry, which Open MPI would take for a miss, and go on probing for ever.
+  if (!found.ok() && !HasFinished(found.status())) return -ErrorOf(found.status());
+  if (!found.ok() || !*found) {
+    Entry miss = Describe(message.context, flags, {.tag = message.tag});
+    miss.error = FI_ENOMSG;
+    receives_.Answer(std::move(miss));
+    return 0;
+  }
+  const MessageInfo& info = **found;
+  if ((flags & FI_DISCARD) != 0) {
+    return Post(message, flags,
+                [&](Handler* handler) { return endpoint_.PostReceive({}, info.claim, handler); });
+  }
+  if (take) claims_[message.context] = info.claim;
+  receives_.Answer(Describe(message.context, flags, info));
+  return 0;
+}
+
+ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers buffers,
+                                 uint64_t flags) {
+  const auto claim = claims_.find(message.context);
+  if (claim == claims_.end()) return -FI_EINVAL;
+  if ((flags & FI_DISCARD) != 0) buffers = {};
+  const ssize_t result = Post(message, flags, [&](Handler* handler) {
+    return endpoint_.PostReceive(buffers, claim->second, handler);
+  });
+  if (result == 0) claims_.erase(claim);
+  return result;
+}
+
+void Messages::Cancel(void* context) {
+  Operation* operation = operations_.Find(context, [this](const Operation& candidate) {
+    return !candidate.cancelled && (candidate.stranded || endpoint_.Cancel(candidate.id));
+  });
+  if (operation == nullptr) return;
+  operation->cancelled = true;
+  if (operation->stranded) {
+    OnCompletion(*operation, {.status = {StatusCode::kCancelled, "the receive was cancelled"}});
+  }
+}
+
+Entry Messages::Describe(void* context, uint64_t flags, const MessageInfo& message) const {
+  Entry entry{{.op_context = context, .flags = flags & (FI_SEND | FI_RECV | FI_MSG | FI_TAGGED)}};
+  if ((flags & FI_RECV) == 0) return entry;
+  entry.len = message.size;
+  entry.tag = message.tag;
+  entry.data = message.immediate.value_or(0);
+  if (message.immediate) entry.flags |= FI_REMOTE_CQ_DATA;
+  if ((capabilities_ & FI_SOURCE) != 0) entry.source = peers_.IndexOf(message.peer);
+  return entry;
+}
+
+void Messages::OnCompletion(Operation& operation, const Completion& completion) {
+  const bool receive = (operation.flags & FI_RECV) != 0;
+  const StatusCode code = completion.status.code();
+  // A receive that matched fails only if a payload was lost, and that has a size.
+  if (receive && HasFinished(completion.status) && completion.message.size == 0) {
+    operation.stranded = true;
+    return;
+  }
+  Entry entry = Describe(operation.context, operation.flags, completion.message);
+  const bool discards = receive && (operation.flags & FI_DISCARD) != 0;
+  if (receive && !discards) {
+    entry.len = completion.received;
+    entry.buf = static_cast<std::byte*>(operation.buffer) + completion.offset;
+    if ((operation.flags & FI_MULTI_RECV) != 0 && !completion.more) entry.flags |= FI_MULTI_RECV;
+  }
+  if (code != StatusCode::kOk && !(discards && code == StatusCode::kTruncated)) {
+    entry.error =
+        operation.cancelled && !completion.more ? FI_ECANCELED : ErrorOf(completion.status);
+    entry.dropped =
+        code == StatusCode::kTruncated ? completion.message.size - completion.received : 0;
+    entry.cause = completion.status;
+  }
+  (receive ? receives_ : sends_).Report(std::move(entry), operation.flags);
+  if (!completion.more) operations_.Destroy(operation);
+}
+
+}  // namespace holdfast::provider

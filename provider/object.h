@@ -1,0 +1,113 @@
+// What joins C++ objects to libfabric's handles and tables of function pointers.
+
+#ifndef HOLDFAST_PROVIDER_OBJECT_H_
+#define HOLDFAST_PROVIDER_OBJECT_H_
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <atomic>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace holdfast::provider {
+
+// Fills a slot of an operation table. libfabric calls most slots without checking for null.
+struct NotImplemented {
+  template <typename Result, typename... Arguments>
+  using Function = Result (*)(Arguments...);
+
+  template <typename Result, typename... Arguments>
+  constexpr operator Function<Result, Arguments...>()
+      const {  // NOLINT(google-explicit-constructor)
+    return [](Arguments...) -> Result { return -FI_ENOSYS; };
+  }
+};
+inline constexpr NotImplemented kNotImplemented;
+
+// The object behind a handle that the program passed in.
+template <typename T>
+T& ObjectOf(void* handle) {
+  return *static_cast<T*>(static_cast<typename T::Handle*>(handle));
+}
+
+template <typename T, typename Member>
+T* ClassOf(Member T::*);
+
+// Fills a slot with a method. The slot's first argument is the handle of the method's object.
+template <auto kMethod>
+inline constexpr auto kCall = [](auto* handle, auto... arguments) {
+  return (ObjectOf<std::remove_pointer_t<decltype(ClassOf(kMethod))>>(handle).*
+          kMethod)(arguments...);
+};
+
+// The base of everything that the program opens. `Fid` is libfabric's structure for it.
+//
+// The program owns the object, and fi_close() deletes it. That is refused while a Ref to it exists.
+template <typename Fid>
+class Object : public Fid {
+ public:
+  using Handle = Fid;
+
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  virtual ~Object() = default;
+
+ protected:
+  Object(size_t fid_class, void* context) : Fid{} {
+    static fi_ops table{.size = sizeof table,
+                        .close = kCall<&Object::Close>,
+                        .bind = kCall<&Object::Bind>,
+                        .control = kCall<&Object::Control>,
+                        .ops_open = kNotImplemented,
+                        .tostr = kNotImplemented,
+                        .ops_set = kNotImplemented};
+    this->fid = {fid_class, context, &table};
+  }
+
+  virtual int Bind(fid_t /*other*/, uint64_t /*flags*/) { return -FI_ENOSYS; }
+  virtual int Control(int /*command*/, void* /*argument*/) { return -FI_ENOSYS; }
+  // Returns the result of fi_close(). The object is deleted whatever that is.
+  virtual int Finish() { return 0; }
+
+ private:
+  template <typename>
+  friend class Ref;
+
+  int Close() {
+    if (references_ > 0) return -FI_EBUSY;
+    const int result = Finish();
+    delete this;
+    return result;
+  }
+
+  std::atomic<int> references_ = 0;
+};
+
+// Keeps an object from being closed. It may be null.
+template <typename T>
+class Ref {
+ public:
+  Ref() = default;
+  explicit Ref(T& object) : object_(&object) { ++object.references_; }
+  Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() {
+    if (object_ != nullptr) --object_->references_;
+  }
+
+  explicit operator bool() const { return object_ != nullptr; }
+  T* operator->() const { return object_; }
+  T& operator*() const { return *object_; }
+
+ private:
+  T* object_ = nullptr;
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_OBJECT_H_

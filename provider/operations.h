@@ -1,0 +1,63 @@
+#ifndef HOLDFAST_PROVIDER_OPERATIONS_H_
+#define HOLDFAST_PROVIDER_OPERATIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "holdfast/message.h"
+#include "provider/dispatcher.h"
+
+namespace holdfast::provider {
+
+// The operations that one endpoint has posted and not yet reported, by the program's context.
+//
+// Only fi_cancel() looks one up, so they are indexed when it is called and not when they are
+// posted. Records are reused; holdfast's limit on operations bounds them.
+class Operations {
+ public:
+  struct Operation;
+  class Owner {
+   public:
+    virtual void OnCompletion(Operation& operation, const Completion& completion) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  struct Operation final : Handler {
+    void Handle(const Completion& completion) override { owner->OnCompletion(*this, completion); }
+
+    void* context = nullptr;
+    uint64_t flags = 0;  // As posted, with FI_SEND or FI_RECV, and FI_MSG or FI_TAGGED.
+    void* buffer = nullptr;
+    OperationId id{};
+    bool cancelled = false;
+    bool stranded = false;  // A receive that holdfast no longer has, and only fi_cancel() can end.
+
+    Owner* owner = nullptr;
+    std::list<Operation>::iterator place;
+    std::optional<std::multimap<void*, Operation*>::iterator> indexed;
+  };
+
+  explicit Operations(Owner& owner) : owner_(owner) {}
+
+  Operation& Create(void* context, uint64_t flags, void* buffer);
+  void Destroy(Operation& operation);
+  // The oldest with this context for which `accept` is true, or null.
+  Operation* Find(void* context, absl::FunctionRef<bool(Operation&)> accept);
+
+ private:
+  Owner& owner_;
+  std::list<Operation> unindexed_;
+  std::list<Operation> indexed_;
+  std::list<Operation> spare_;
+  std::multimap<void*, Operation*> by_context_;
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_OPERATIONS_H_

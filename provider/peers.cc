@@ -1,0 +1,43 @@
+#include "provider/peers.h"
+
+#include <utility>
+
+#include "provider/errors.h"
+
+namespace holdfast::provider {
+
+fi_addr_t Peers::IndexOf(PeerId peer) const {
+  const auto found = indexes_.find(peer);
+  return found == indexes_.end() ? FI_ADDR_NOTAVAIL : found->second;
+}
+
+void Peers::OnInserted(fi_addr_t index, const Address& address) {
+  const Result<PeerId> peer = endpoint_->AddPeer(address);
+  if (!peer.ok()) {
+    Complain(peer.status());  // Operations that name the address are then refused.
+    return;
+  }
+  if (index >= peers_.size()) peers_.resize(index + 1);
+  peers_[index] = *peer;
+  indexes_[*peer] = index;
+}
+
+void Peers::OnRemoved(fi_addr_t index) {
+  const std::optional<PeerId> peer = Find(index);
+  if (!peer) return;
+  peers_[index].reset();
+  if (IndexOf(*peer) == index) indexes_.erase(*peer);
+  if (lost_.erase(*peer) > 0) static_cast<void>(endpoint_->RemovePeer(*peer));
+}
+
+void Peers::Handle(const Completion& event) {
+  // A peer that closed did not want what it had not received: MPI_Finalize does that.
+  if (event.kind != Completion::Kind::kPeerLeft || event.status.code() == StatusCode::kPeerClosed)
+    return;
+  if (indexes_.contains(event.message.peer)) lost_.insert(event.message.peer);
+  if (event.abandoned > 0) {
+    sends_.Report({.error = ErrorOf(event.status), .fails_read = true}, /*flags=*/0);
+  }
+}
+
+}  // namespace holdfast::provider

@@ -1,0 +1,50 @@
+#ifndef HOLDFAST_PROVIDER_PEERS_H_
+#define HOLDFAST_PROVIDER_PEERS_H_
+
+#include <rdma/fabric.h>
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "holdfast/endpoint.h"
+#include "provider/address_vector.h"
+#include "provider/direction.h"
+#include "provider/dispatcher.h"
+
+namespace holdfast::provider {
+
+// Translates between one endpoint's peers and its address vector, and hears when a peer ends.
+//
+// Removing an address leaves a live peer as it is, since messages to and from it may be under way.
+// Removing that of a lost peer forgets it, so that inserting it again begins a new session.
+class Peers final : public AddressVector::Follower, public Handler {
+ public:
+  // `sends` is told when injected sends are lost.
+  explicit Peers(Direction& sends) : sends_(sends) {}
+
+  // Before any other call. The endpoint is opened with this as its user data.
+  void Attach(holdfast::Endpoint& endpoint) { endpoint_ = &endpoint; }
+
+  std::optional<PeerId> Find(fi_addr_t index) const {
+    return index < peers_.size() ? peers_[index] : std::nullopt;
+  }
+  // FI_ADDR_NOTAVAIL for a peer that is not in the vector.
+  fi_addr_t IndexOf(PeerId peer) const;
+
+  void OnInserted(fi_addr_t index, const Address& address) override;
+  void OnRemoved(fi_addr_t index) override;
+  void Handle(const Completion& event) override;
+
+ private:
+  holdfast::Endpoint* endpoint_ = nullptr;
+  Direction& sends_;
+  std::vector<std::optional<PeerId>> peers_;
+  absl::flat_hash_map<PeerId, fi_addr_t> indexes_;
+  absl::flat_hash_set<PeerId> lost_;  // Of those in the vector.
+};
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_PEERS_H_

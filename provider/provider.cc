@@ -1,0 +1,23 @@
+// The entry point that libfabric looks for in every library named *-fi.so.
+
+#include <rdma/fabric.h>
+#include <rdma/providers/fi_prov.h>
+
+#include "holdfast/settings.h"
+#include "provider/fabric.h"
+#include "provider/info.h"
+
+extern "C" FI_EXT_INI {
+  using holdfast::provider::Fabric;
+  // libfabric hides a provider from programs that ask for a later version than it states. Whatever
+  // later versions added is refused when it is asked for, so this states the library's own.
+  static fi_provider provider{.version = FI_VERSION(0, 1),
+                              .fi_version = fi_version(),
+                              .name = holdfast::provider::kName,
+                              .getinfo = holdfast::provider::GetInfo,
+                              .fabric = Fabric::Open};
+  for (const holdfast::Setting& setting : holdfast::Settings()) {
+    fi_param_define(&provider, setting.name, FI_PARAM_STRING, "%s", setting.help);
+  }
+  return &provider;
+}

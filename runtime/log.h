@@ -1,0 +1,39 @@
+#ifndef HOLDFAST_RUNTIME_LOG_H_
+#define HOLDFAST_RUNTIME_LOG_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// One domain's log. It takes a burst of lines and then one a second, and says how many it left out.
+//
+// Lines go to standard error at once. If the program has a callback, they wait for Take() instead,
+// since that may be run neither under the lock nor by the background thread.
+class Log {
+ public:
+  using Callback = std::function<void(const std::string&)>;
+
+  explicit Log(Callback callback) : callback_(std::move(callback)) {}
+
+  const Callback& callback() const { return callback_; }
+  bool pending() const { return !waiting_.empty(); }
+
+  void Add(std::string line, Time now);
+  std::vector<std::string> Take() { return std::exchange(waiting_, {}); }
+
+ private:
+  const Callback callback_;
+  std::vector<std::string> waiting_;
+  Time paid_until_;
+  uint64_t left_out_ = 0;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_LOG_H_

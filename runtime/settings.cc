@@ -1,0 +1,123 @@
+#include "holdfast/settings.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "faults/fault_spec.h"
+#include "transports/interfaces.h"
+
+namespace holdfast {
+namespace {
+
+constexpr std::string_view kPrefix = "FI_HOLDFAST_";
+
+Status Require(bool holds, const std::string& value, const char* expected) {
+  if (holds) return {};
+  return {StatusCode::kInvalidArgument,
+          absl::StrCat("bad value ", Quoted(value), ": expected ", expected)};
+}
+
+struct Definition : Setting {
+  std::string variable() const { return std::string(kPrefix) + absl::AsciiStrToUpper(name); }
+
+  Status (*apply)(const std::string& value, EndpointOptions& options);
+};
+
+constexpr std::array kDefinitions{
+    Definition{{"iface",
+                "The interfaces to use: names with * as a wildcard, or subnets, separated by "
+                "commas. Those after a ^ are left out (default: chosen from all that are up)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.interfaces = value;
+                 return SelectInterfaces(value, InterfaceAddresses()).status();
+               }},
+    Definition{
+        {"transport",
+         "How datagrams travel: udp, or libfabric:PROVIDER for the datagram endpoints of another "
+         "provider (default: udp)"},
+        [](const std::string& value, EndpointOptions& options) {
+          const size_t colon = value.find(':');
+          const std::string kind = absl::AsciiStrToLower(value.substr(0, colon));
+          options.transport = kind == "udp" ? TransportKind::kUdp : TransportKind::kLibfabric;
+          if (colon != std::string::npos) options.libfabric_provider = value.substr(colon + 1);
+          return Require(kind == "libfabric" || (kind == "udp" && colon == std::string::npos),
+                         value, "udp, libfabric or libfabric:PROVIDER");
+        }},
+    Definition{{"peer_timeout",
+                "How long a peer that is awaited may stay silent before it is lost, such as 30s, "
+                "or inf (default: 15m)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.peer_timeout = ParseDuration(value).value_or(Duration::zero());
+                 return Require(options.peer_timeout > Duration::zero(), value,
+                                "a time above zero with its unit, such as 30s or 5m, or inf");
+               }},
+    Definition{
+        {"job_key", "Any text. Processes with different keys refuse each other (default: none)"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.job_key = value;
+          return Status();
+        }},
+    Definition{
+        {"faults",
+         "Faults to inject into the datagrams sent, such as 'loss=5% corrupt=1%' (default: none)"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.faults = value;
+          return FaultSpec::Parse(value).status();
+        }},
+    Definition{{"seed", "The seed of the injected faults (default: 1)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 return Require(absl::SimpleAtoi(value, &options.fault_seed), value,
+                                "a whole number");
+               }},
+    Definition{
+        {"summary",
+         "Whether each endpoint prints what it sent and repaired when it closes (default: no)"},
+        [](const std::string& value, EndpointOptions& options) {
+          return Require(absl::SimpleAtob(value, &options.summary), value, "yes or no");
+        }},
+};
+
+Status Apply(const std::string& variable, const std::string& value, EndpointOptions& options) {
+  for (const Definition& definition : kDefinitions) {
+    if (definition.variable() == variable) return definition.apply(value, options);
+  }
+  const auto name_of = [](std::string* out, const Definition& known) {
+    out->append(known.variable());
+  };
+  return {StatusCode::kInvalidArgument,
+          "no such setting; there are " + absl::StrJoin(kDefinitions, ", ", name_of)};
+}
+
+}  // namespace
+
+std::vector<Setting> Settings() { return {kDefinitions.begin(), kDefinitions.end()}; }
+
+Result<EndpointOptions> OptionsFromEnvironment() {
+  EndpointOptions options;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(kPrefix)) continue;
+    const std::pair<std::string, std::string> assignment =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    const std::string value(absl::StripAsciiWhitespace(assignment.second));
+    if (value.empty()) continue;
+    if (const Status status = Apply(assignment.first, value, options); !status.ok()) {
+      return Status(status.code(),
+                    absl::StrCat(absl::CHexEscape(assignment.first), ": ", status.message()));
+    }
+  }
+  return options;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Runs an MPI program on the provider, over loopback.
+#   mpi_test.sh PROVIDER SOURCE [PREFIX]    with the MPI library in PREFIX, or else Debian's Open MPI
+set -uo pipefail
+
+FI_PROVIDER_PATH=$(dirname "$(realpath "$1")")
+export FI_PROVIDER_PATH FI_HOLDFAST_IFACE=lo FI_HOLDFAST_SUMMARY=yes
+mpicxx=mpicxx.openmpi mpirun=mpirun.openmpi
+(($# < 3)) || export LD_RUN_PATH=$3/lib
+(($# < 3)) || mpicxx=$3/bin/mpicxx mpirun=$3/bin/mpirun
+
+export OMPI_CXX=g++ OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=cm \
+  OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include=holdfast OMPI_MCA_btl=self \
+  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_agent=false
+export MPICH_CXX=g++ MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=holdfast
+if "$mpirun" --version | grep -q HYDRA; then
+  launch=("$mpirun" -hosts 127.0.0.1 -iface lo)
+else
+  launch=("$mpirun" --oversubscribe --mca oob_tcp_if_include lo)
+fi
+
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+"$mpicxx" -std=c++20 -O1 -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX "$2" -o "$scratch/exercise" || exit 1
+
+failures=0
+fail() {
+  echo "FAILED: ${FUNCNAME[-2]}: $1"
+  cat "$scratch/said"
+  failures=$((failures + 1))
+}
+
+job() { timeout 120 "${launch[@]}" -n "$1" "$scratch/exercise" "${@:2}" >"$scratch/said" 2>&1; }
+expect_said() { grep -Eq "$1" "$scratch/said" || fail "nothing matches '$1'"; }
+
+# Only holdfast prints these lines, so a job that used anything else fails.
+expect_summaries() {
+  [[ $(grep -Ec "^holdfast: .*: messages: $2" "$scratch/said") == "$1" ]] || fail "not $1 summaries with '$2'"
+}
+
+works_on_a_clean_link() {
+  job 2 || fail "exit $?"
+  expect_summaries 2 '[1-9].*faults injected: 0$'
+  [[ $(grep -c '^holdfast:' "$scratch/said") == 2 ]] || fail "a healthy job complained"
+}
+
+works_through_faults() {
+  FI_HOLDFAST_FAULTS='loss=5% corrupt=2% truncate=1% duplicate=2% reorder=5%' job 4 || fail "exit $?"
+  expect_summaries 4 '[1-9].* [1-9][0-9]* rejected.*faults injected: [1-9]'
+}
+
+works_over_libfabric_datagrams() {
+  FI_HOLDFAST_TRANSPORT=libfabric FI_HOLDFAST_FAULTS='loss=5%' job 2 collectives probes || fail "exit $?"
+  expect_summaries 2 '[1-9].*faults injected: [1-9]'
+}
+
+delivers_the_last_message() {
+  FI_HOLDFAST_FAULTS='loss=40%' job 2 last-word || fail "exit $?"
+  expect_summaries 2 '.*faults injected: [1-9]'
+}
+
+ends_when_an_injected_send_is_lost() {
+  FI_HOLDFAST_FAULTS='loss=100%' FI_HOLDFAST_PEER_TIMEOUT=1s job 2 last-word
+  case $? in 0 | 124) fail "it succeeded or hung" ;; esac
+  expect_said '^holdfast: .+ at 127.0.0.1:[0-9]+: peer .+ at 127.0.0.1:[0-9]+ has not answered in 1s'
+}
+
+names_a_bad_setting() {
+  FI_HOLDFAST_FAULTS='loss=5' job 2 last-word && fail "it succeeded"
+  expect_said '^holdfast: FI_HOLDFAST_FAULTS: .*percentage'
+}
+
+works_on_a_clean_link
+works_through_faults
+works_over_libfabric_datagrams
+delivers_the_last_message
+ends_when_an_injected_send_is_lost
+names_a_bad_setting
+((failures == 0))

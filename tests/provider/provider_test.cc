@@ -1,0 +1,352 @@
+// The provider as libfabric loads it, over loopback. Each test waits for its event.
+
+#include <poll.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
+
+#include <array>
+#include <cstdlib>
+#include <functional>
+#include <future>
+#include <memory>
+
+#include "tests/support/support.h"
+
+namespace holdfast {
+namespace {
+
+using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
+
+Info Offer(const std::function<void(fi_info&)>& ask = [](fi_info&) {}) {
+  const Info hints(fi_allocinfo(), fi_freeinfo);
+  ask(*hints);
+  fi_info* info = nullptr;
+  fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &info);
+  return {info, fi_freeinfo};
+}
+
+void Succeeds(ssize_t result) { Check(result == 0, fi_strerror(static_cast<int>(-result))); }
+
+void* Token(uintptr_t number) { return reinterpret_cast<void*>(number); }
+
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) { setenv(name, value, 1); }
+  ~ScopedVariable() { unsetenv(name_); }
+
+ private:
+  const char* name_;
+};
+
+// An enabled endpoint in a domain of its own, with one queue and one counter for both directions.
+struct Side {
+  explicit Side(uint64_t bind_flags = 0, fi_cq_format format = FI_CQ_FORMAT_TAGGED) {
+    const Info info = Offer();
+    fi_av_attr av_attributes{};
+    fi_cq_attr cq_attributes{.size = 2, .format = format, .wait_obj = FI_WAIT_FD};
+    fi_cntr_attr counter_attributes{.wait_obj = FI_WAIT_UNSPEC};
+    Succeeds(fi_fabric(info->fabric_attr, &fabric, nullptr));
+    Succeeds(fi_domain(fabric, info.get(), &domain, nullptr));
+    Succeeds(fi_av_open(domain, &av_attributes, &av, nullptr));
+    Succeeds(fi_cq_open(domain, &cq_attributes, &cq, nullptr));
+    Succeeds(fi_cntr_open(domain, &counter_attributes, &counter, nullptr));
+    Succeeds(fi_endpoint(domain, info.get(), &ep, nullptr));
+    Succeeds(fi_ep_bind(ep, &av->fid, 0));
+    Succeeds(fi_ep_bind(ep, &cq->fid, FI_SEND | FI_RECV | bind_flags));
+    Succeeds(fi_ep_bind(ep, &counter->fid, FI_SEND | FI_RECV));
+    Succeeds(fi_enable(ep));
+    size_t size = name.size();
+    Succeeds(fi_getname(&ep->fid, name.data(), &size));
+  }
+  ~Side() {
+    if (ep != nullptr) CloseEndpoint();
+    for (fid_t object : {&counter->fid, &cq->fid, &av->fid, &domain->fid, &fabric->fid}) {
+      EXPECT_EQ(fi_close(object), 0);
+    }
+  }
+
+  int CloseEndpoint() { return fi_close(&std::exchange(ep, nullptr)->fid); }
+
+  fi_addr_t Insert(const Side& other) const {
+    fi_addr_t index = 0;
+    EXPECT_EQ(fi_av_insert(av, other.name.data(), 1, &index, 0, nullptr), 1);
+    return index;
+  }
+
+  // The next entry, whether it is an error or not.
+  fi_cq_err_entry Next() {
+    fi_cq_err_entry entry{};
+    const ssize_t result = fi_cq_sreadfrom(cq, &entry, 1, &source, nullptr, -1);
+    EXPECT_EQ(result == -FI_EAVAIL ? fi_cq_readerr(cq, &entry, 0) : result, 1);
+    return entry;
+  }
+  bool Quiet() const { return fi_cq_read(cq, nullptr, 0) == -FI_EAGAIN; }
+
+  ssize_t Receive(uint64_t flags, uintptr_t token, Buffer* buffer = nullptr,
+                  fi_addr_t from = FI_ADDR_UNSPEC) const {
+    const iovec part = buffer != nullptr ? iovec{buffer->data(), buffer->size()} : iovec{};
+    const fi_msg_tagged message{&part, nullptr, 1, from, 0, ~uint64_t{0}, Token(token)};
+    return fi_trecvmsg(ep, &message, flags);
+  }
+  ssize_t Send(uint64_t flags, uintptr_t token, const Buffer& buffer = {}) const {
+    const iovec part{const_cast<std::byte*>(buffer.data()), buffer.size()};
+    const fi_msg_tagged message{&part, nullptr, 1, 0, token, 0, Token(token)};
+    return fi_tsendmsg(ep, &message, flags);
+  }
+
+  fid_fabric* fabric = nullptr;
+  fid_domain* domain = nullptr;
+  fid_av* av = nullptr;
+  fid_cq* cq = nullptr;
+  fid_cntr* counter = nullptr;
+  fid_ep* ep = nullptr;
+  std::array<std::byte, FI_NAME_MAX> name{};
+  fi_addr_t source = 0;
+};
+
+// `a` has `b` as address 0. `b` does not know `a`.
+class Provider : public testing::Test {
+ protected:
+  Provider() { a_.Insert(b_); }
+
+  Side a_;
+  Side b_;
+};
+
+TEST(GetInfo, EchoesWhatItCanAndRefusesTheRest) {
+  const Info info = Offer([](fi_info& hints) {
+    hints.caps = FI_TAGGED;
+    hints.mode = FI_CONTEXT;
+    hints.domain_attr->threading = FI_THREAD_DOMAIN;
+    hints.tx_attr->op_flags = FI_COMPLETION;
+  });
+  ASSERT_TRUE(info);
+  EXPECT_EQ(info->caps & (FI_TAGGED | FI_MSG | FI_DIRECTED_RECV), FI_TAGGED);
+  EXPECT_EQ(
+      std::tuple(info->next, info->mode, info->domain_attr->threading, info->tx_attr->op_flags),
+      std::tuple(nullptr, 0, FI_THREAD_DOMAIN, FI_COMPLETION));
+
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.caps = FI_MSG | FI_HMEM; }));
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.ep_attr->type = FI_EP_DGRAM; }));
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.addr_format = FI_SOCKADDR_IN; }));
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.rx_attr->comp_order = FI_ORDER_STRICT; }));
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.domain_attr->cq_data_size = 9; }));
+}
+
+TEST(GetInfo, NamesABadOrUnknownVariable) {
+  for (const auto& [name, value] : {std::pair("FI_HOLDFAST_FAULTS", "loss=5"),
+                                    {"FI_HOLDFAST_PEER_TIMEOUT", "30"},
+                                    {"FI_HOLDFAST_TRANSPORT", "tcp"},
+                                    {"FI_HOLDFAST_SEED", "-1"},
+                                    {"FI_HOLDFAST_SUMMARY", "maybe"},
+                                    {"FI_HOLDFAST_FAULT", "loss=5%"}}) {
+    const ScopedVariable variable(name, value);
+    testing::internal::CaptureStderr();
+    EXPECT_FALSE(Offer());
+    EXPECT_NE(testing::internal::GetCapturedStderr().find(name + std::string(": ")),
+              std::string::npos)
+        << name;
+  }
+}
+
+TEST_F(Provider, AStrangersMessageMatchesADirectedReceiveOnceItIsInserted) {
+  Buffer got(8);
+  Succeeds(fi_tinjectdata(a_.ep, "first", 5, 77, 0, 1));
+  Succeeds(fi_tinject(a_.ep, "second", 6, 0, 2));
+  Succeeds(b_.Receive(0, 1, &got));
+  fi_cq_err_entry entry = b_.Next();
+  EXPECT_EQ(
+      std::tuple(entry.op_context, entry.flags, entry.len, entry.data, entry.tag, b_.source),
+      std::tuple(Token(1), FI_RECV | FI_TAGGED | FI_REMOTE_CQ_DATA, 5, 77, 1, FI_ADDR_NOTAVAIL));
+
+  b_.Insert(b_);
+  const fi_addr_t sender = b_.Insert(a_);
+  Succeeds(b_.Receive(0, 2, &got, sender));
+  entry = b_.Next();
+  EXPECT_EQ(std::tuple(entry.flags, entry.len, entry.data, b_.source),
+            std::tuple(FI_RECV | FI_TAGGED, 6, 0, sender));
+  EXPECT_TRUE(a_.Quiet());
+  EXPECT_EQ(fi_cntr_read(a_.counter), 2U);
+}
+
+TEST_F(Provider, EachLevelCompletesNoSoonerThanItPromises) {
+  Succeeds(a_.Send(FI_MATCH_COMPLETE, 1));
+  Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, 2));
+  EXPECT_EQ(a_.Next().op_context, Token(2));
+  EXPECT_TRUE(a_.Quiet());
+  Succeeds(b_.Receive(0, 3));
+  EXPECT_EQ(a_.Next().op_context, Token(1));
+}
+
+TEST_F(Provider, TruncationIsAnErrorForTheReceiverAlone) {
+  const Buffer sent = Pattern(100'000);
+  Buffer got(1000);
+  Succeeds(b_.Receive(0, 1, &got));
+  Succeeds(a_.Send(0, 7, sent));
+  const fi_cq_err_entry entry = b_.Next();
+  EXPECT_EQ(std::tuple(entry.err, entry.len, entry.olen, entry.tag),
+            std::tuple(FI_ETRUNC, 1000, 99'000, 7));
+  EXPECT_STREQ(fi_cq_strerror(b_.cq, entry.prov_errno, entry.err_data, nullptr, 0),
+               "a message of 100000 bytes met a buffer of 1000");
+  EXPECT_EQ(got, Pattern(1000));
+  EXPECT_EQ(a_.Next().err, 0);
+  EXPECT_EQ(fi_cntr_readerr(b_.counter), 1U);
+}
+
+TEST_F(Provider, PeeksClaimsAndDiscards) {
+  Succeeds(b_.Receive(FI_PEEK, 1));
+  EXPECT_EQ(b_.Next().err, FI_ENOMSG);
+  const Buffer sent = Pattern(100'000);
+  for (uintptr_t tag = 1; tag <= 3; ++tag) Succeeds(a_.Send(0, tag, sent));
+  Succeeds(a_.Send(0, 4));
+  EXPECT_EQ(a_.Next().op_context, Token(4));
+
+  Buffer got(sent.size());
+  for (const auto& [flags, token, tag] : {std::tuple<uint64_t, int, int>{FI_PEEK, 9, 1},
+                                          {FI_PEEK | FI_CLAIM, 1, 1},
+                                          {FI_PEEK | FI_DISCARD, 9, 2},
+                                          {FI_PEEK | FI_CLAIM, 3, 3},
+                                          {FI_CLAIM | FI_DISCARD, 3, 3},
+                                          {FI_CLAIM, 1, 1}}) {
+    Succeeds(b_.Receive(flags, token, &got));
+    const fi_cq_err_entry entry = b_.Next();
+    EXPECT_EQ(std::tuple(entry.err, entry.op_context, entry.tag, entry.len),
+              std::tuple(0, Token(token), tag, sent.size()));
+    EXPECT_EQ(got == sent, flags == FI_CLAIM);
+  }
+  EXPECT_EQ(b_.Receive(FI_CLAIM, 1), -FI_EINVAL);
+  for (int sends = 0; sends < 3; ++sends) EXPECT_EQ(a_.Next().err, 0);
+}
+
+TEST_F(Provider, CancelsByContextAndTheQueueGrows) {
+  constexpr uintptr_t kReceives = 1000;
+  for (uintptr_t token = 1; token <= kReceives; ++token) Succeeds(b_.Receive(0, token));
+  for (uintptr_t token = kReceives + 1; token > 0; --token)
+    Succeeds(fi_cancel(&b_.ep->fid, Token(token)));
+  for (uintptr_t token = kReceives; token > 0; --token) {
+    const fi_cq_err_entry entry = b_.Next();
+    ASSERT_EQ(std::tuple(entry.err, entry.op_context), std::tuple(FI_ECANCELED, Token(token)));
+  }
+  EXPECT_TRUE(b_.Quiet());
+}
+
+TEST_F(Provider, AMultiReceiveBufferIsReleasedBelowItsMinimum) {
+  const size_t minimum = 4;
+  Succeeds(
+      fi_setopt(&b_.ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &minimum, sizeof minimum));
+  std::string buffer(9, '.');
+  const iovec part{buffer.data(), buffer.size()};
+  const fi_msg many{&part, nullptr, 1, FI_ADDR_UNSPEC};
+  Succeeds(fi_recvmsg(b_.ep, &many, FI_MULTI_RECV));
+  Succeeds(fi_tinject(a_.ep, "tagged", 6, 0, 0));
+  for (const char* word : {"one", "two", "six"}) Succeeds(fi_inject(a_.ep, word, 3, 0));
+  EXPECT_EQ(b_.Next().flags, FI_RECV | FI_MSG);
+  const fi_cq_err_entry last = b_.Next();
+  EXPECT_EQ(std::tuple(last.flags, last.buf),
+            std::tuple(FI_RECV | FI_MSG | FI_MULTI_RECV, &buffer[3]));
+  EXPECT_EQ(buffer, "onetwo...");
+}
+
+TEST_F(Provider, AReceiveFromAPeerThatHasClosedWaitsToBeCancelled) {
+  Succeeds(a_.Receive(0, 1, nullptr, 0));
+  Succeeds(a_.Send(0, 2));
+  a_.Next();
+  EXPECT_EQ(b_.CloseEndpoint(), 0);
+  EXPECT_EQ(a_.Send(0, 3), -FI_ECONNRESET);
+  Succeeds(a_.Receive(FI_PEEK, 4, nullptr, 0));
+  EXPECT_EQ(a_.Next().err, FI_ENOMSG);
+  EXPECT_TRUE(a_.Quiet());
+  Succeeds(fi_cancel(&a_.ep->fid, Token(1)));
+  EXPECT_EQ(a_.Next().err, FI_ECANCELED);
+}
+
+TEST_F(Provider, ClosingDropsWhatIsOutstandingAndDeliversWhatWasInjected) {
+  const Buffer never_matched(100'000);
+  Succeeds(fi_tinject(a_.ep, "last", 4, 0, 1));
+  Succeeds(a_.Send(0, 2, never_matched));
+  Succeeds(a_.Receive(0, 3));
+  EXPECT_EQ(fi_close(&a_.cq->fid), -FI_EBUSY);
+  EXPECT_EQ(a_.CloseEndpoint(), 0);
+  EXPECT_TRUE(a_.Quiet());
+  Buffer got(4);
+  Succeeds(b_.Receive(0, 1, &got));
+  EXPECT_EQ(b_.Next().len, 4U);
+}
+
+TEST_F(Provider, ThreadsWaitTogetherAndASignalOrADescriptorWakesThem) {
+  auto counted = std::async([&] { return fi_cntr_wait(b_.counter, 1, -1); });
+  auto read = std::async([&] { return fi_cq_sread(b_.cq, nullptr, 0, nullptr, -1); });
+  Succeeds(fi_cq_signal(b_.cq));
+  EXPECT_EQ(read.get(), -FI_EAGAIN);
+
+  pollfd readable{.events = POLLIN};
+  fid_t queue = &b_.cq->fid;
+  Succeeds(fi_control(queue, FI_GETWAIT, &readable.fd));
+  Succeeds(b_.Receive(0, 1));
+  Succeeds(fi_trywait(b_.fabric, &queue, 1));
+  EXPECT_EQ(poll(&readable, 1, 0), 0);
+  Succeeds(a_.Send(0, 1));
+  EXPECT_EQ(counted.get(), 0);
+  EXPECT_EQ(poll(&readable, 1, -1), 1);
+  EXPECT_EQ(fi_trywait(b_.fabric, &queue, 1), -FI_EAGAIN);
+  EXPECT_EQ(fi_cntr_wait(b_.counter, 2, 0), -FI_ETIMEDOUT);
+}
+
+TEST_F(Provider, RefusesWhatItCannotDo) {
+  std::array<std::byte, FI_NAME_MAX> junk{};
+  fi_addr_t index = 0;
+  size_t size = 0;
+  EXPECT_EQ(fi_av_insert(a_.av, junk.data(), 1, &index, 0, nullptr), 0);
+  EXPECT_EQ(index, FI_ADDR_NOTAVAIL);
+  EXPECT_EQ(fi_getname(&a_.ep->fid, nullptr, &size), -FI_ETOOSMALL);
+  EXPECT_EQ(size, junk.size());
+  EXPECT_EQ(b_.Send(0, 1), -FI_EINVAL);
+  EXPECT_EQ(b_.Receive(0, 1, nullptr, 0), -FI_EINVAL);
+  EXPECT_EQ(a_.Send(FI_TRIGGER, 1), -FI_EINVAL);
+  EXPECT_EQ(fi_listen(reinterpret_cast<fid_pep*>(a_.ep)), -FI_ENOSYS);
+}
+
+TEST(Completions, AreSelectiveAndHaveTheSizeOfTheirFormat) {
+  for (const auto& [format, words] : {std::pair(FI_CQ_FORMAT_CONTEXT, 1),
+                                      {FI_CQ_FORMAT_MSG, 3},
+                                      {FI_CQ_FORMAT_DATA, 5},
+                                      {FI_CQ_FORMAT_TAGGED, 6}}) {
+    Side side(FI_SELECTIVE_COMPLETION, format);
+    side.Insert(side);
+    for (uintptr_t token = 1; token <= 3; ++token) {
+      Succeeds(side.Send(FI_INJECT_COMPLETE | (token > 1 ? FI_COMPLETION : 0), token));
+    }
+    std::array<uintptr_t, 18> entries{};
+    ASSERT_EQ(fi_cq_read(side.cq, entries.data(), 3), 2);
+    EXPECT_EQ(std::tuple(entries[0], entries[words]), std::tuple(2, 3));
+    EXPECT_EQ(fi_cntr_read(side.counter), 3U);
+  }
+}
+
+TEST(LostPeer, FailsWhatWaitsOnItAndThenCanBeInsertedAgain) {
+  const Side b;
+  const ScopedVariable faults("FI_HOLDFAST_FAULTS", "loss=100%");
+  const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "500ms");
+  Side a;
+  fi_addr_t index = a.Insert(b);
+  Succeeds(a.Send(0, 1));
+  Succeeds(a.Receive(0, 2, nullptr, index));
+  Succeeds(fi_inject(a.ep, "", 0, index));
+  for (uintptr_t token = 1; token <= 2; ++token) {
+    const fi_cq_err_entry entry = a.Next();
+    EXPECT_EQ(std::tuple(entry.err, entry.op_context), std::tuple(FI_EHOSTUNREACH, Token(token)));
+  }
+  EXPECT_EQ(fi_cq_sread(a.cq, nullptr, 0, nullptr, -1), -FI_EHOSTUNREACH) << "for the inject";
+  EXPECT_EQ(a.Receive(FI_PEEK, 3, nullptr, index), -FI_EHOSTUNREACH);
+
+  Succeeds(fi_av_remove(a.av, &index, 1, 0));
+  EXPECT_EQ(a.Insert(b), 0U);
+  EXPECT_EQ(a.Send(0, 4), 0);
+  EXPECT_EQ(a.CloseEndpoint(), -FI_EHOSTUNREACH);
+}
+
+}  // namespace
+}  // namespace holdfast

@@ -11,6 +11,8 @@ namespace {
 constexpr Duration kProgressOverdue = std::chrono::microseconds(100);
 // A reply that takes longer than this may be waiting for our core.
 constexpr Duration kYieldAfter = std::chrono::microseconds(30);
+// Polls this close together come from a loop that does nothing else.
+constexpr Duration kSpinGap = std::chrono::microseconds(10);
 
 }  // namespace
 
@@ -87,9 +89,10 @@ void DomainCore::ProgressIfOverdue(Time now) {
 }
 
 bool DomainCore::RunPumps(Time now) {
-  last_progress_ = now;
   bool moved = false;
   for (Pump* pump : pumps_) moved = pump->Progress(now) || moved;
+  if (moved || now - last_progress_ > kSpinGap) spinning_since_ = now;
+  last_progress_ = now;
   return moved;
 }
 
@@ -131,6 +134,15 @@ void DomainCore::Pause(Access& access, Time now, Time last_traffic, Time give_up
     followers_wake_.wait_until(access.lock_, give_up);
     --followers_;
   }
+}
+
+void DomainCore::YieldIfSpinning(Access& access) {
+  if (last_progress_ - spinning_since_ < kYieldAfter) return;
+  WakeSleepers();
+  access.lock_.unlock();
+  std::this_thread::yield();
+  access.Lock();
+  last_progress_ = platform_->Now();  // The time away was not the program's work.
 }
 
 bool DomainCore::StandIn() {

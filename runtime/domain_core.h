@@ -74,6 +74,9 @@ class DomainCore {
 
   // Makes progress until `done`, at least once unless it is so already. False at the timeout.
   bool WaitUntil(Access& access, Duration timeout, absl::FunctionRef<bool()> done);
+  // After a poll that found nothing. Open MPI waits for a send in a loop that never yields, though
+  // the peer that it waits for may need this very core.
+  void YieldIfSpinning(Access& access);
 
  private:
   enum class Sleeper { kNone, kCaller, kBackground };
@@ -95,6 +98,7 @@ class DomainCore {
   std::vector<Pump*> pumps_;
   Log log_;
   Time last_progress_;
+  Time spinning_since_;  // Since when polls have followed each other closely, and moved nothing.
   bool news_ = false;
   int waiting_callers_ = 0;
 

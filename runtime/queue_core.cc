@@ -17,6 +17,7 @@ size_t QueueCore::Read(std::span<Completion> completions, Duration timeout) {
   domain_->WaitUntil(access, timeout, [&] {
     return !completions_.empty() || (waits && std::exchange(woken_, false));
   });
+  if (!waits && completions_.empty()) domain_->YieldIfSpinning(access);
   const size_t count = std::min(completions.size(), completions_.size());
   for (Completion& completion : completions.first(count)) completion = completions_.PopFront();
   eventfd_t ignored = 0;

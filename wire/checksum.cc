@@ -8,7 +8,19 @@
 
 namespace holdfast::wire {
 
-uint64_t Hash(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+#if defined(__x86_64__)
+// Debian's xxHash leaves the upper halves of the vector registers in use. Until they are cleared,
+// the program's own SSE arithmetic runs at less than half its speed.
+[[gnu::target("avx")]] static void ClearUpperHalves() { __builtin_ia32_vzeroupper(); }
+#endif
+
+uint64_t Hash(Bytes bytes) {
+  const uint64_t hash = XXH3_64bits(bytes.data(), bytes.size());
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx")) ClearUpperHalves();
+#endif
+  return hash;
+}
 
 void Seal(std::span<std::byte> datagram) {
   Writer(datagram.last(kChecksumSize)).Put(Hash(datagram.first(datagram.size() - kChecksumSize)));

@@ -1,6 +1,10 @@
 // The golden datagrams were assembled from docs/wire-format.md, and their checksums come from the
 // xxhsum program. A change that breaks them is a new wire version.
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "tests/support/support.h"
@@ -126,6 +130,21 @@ TEST(Wire, WritesAndReadsTheGoldenSignal) {
   EXPECT_EQ(ParseSignal(Verified::From(bytes).value()), signal);
   EXPECT_FALSE(ParsePacket(Verified::From(bytes).value()));
 }
+
+#if defined(__x86_64__)
+TEST(Wire, HashingLeavesTheVectorRegistersClean) {
+  std::array<unsigned, 4> features{};
+  __get_cpuid_count(0xd, 1, &features[0], &features[1], &features[2], &features[3]);
+  if ((features[0] & 4) == 0) GTEST_SKIP() << "this processor does not say which are in use";
+  const Buffer bytes = Pattern(1472);
+  Hash(bytes);  // The first call also chooses the instructions.
+  Hash(bytes);
+  unsigned in_use = 0;
+  asm volatile("xgetbv" : "=a"(in_use) : "c"(1) : "edx");
+  constexpr unsigned kUpperHalves = 1 << 2 | 1 << 6;  // Of the 256-bit and 512-bit registers.
+  EXPECT_EQ(in_use & kUpperHalves, 0U);
+}
+#endif
 
 TEST(Wire, TheLargestSignalFitsItsStatedSize) {
   Buffer bytes(Signal::kMaxSize);

@@ -30,7 +30,7 @@ std::string Quoted(std::string_view text) {
 
 std::string Describe(const Address& address) {
   return absl::StrCat(absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
-                      address.locator.ToString());
+                      address.locators.front().ToString());
 }
 
 Status SystemError(std::string_view action, int error) {

@@ -55,7 +55,7 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
   std::unique_ptr<Conversation> conversation(new Conversation(*std::move(endpoint), progress));
   const Status met = role == Role::kListener
                          ? conversation->Listen(*bind, other, options.peer_timeout)
-                         : conversation->Call({.locator = address->ToLocator()}, other);
+                         : conversation->Call({.locators = {address->ToLocator()}}, other);
   if (!met.ok()) return met;
   progress.Begin();
   return conversation;
@@ -87,7 +87,8 @@ Status Conversation::Listen(const std::string& where, const std::string& other, 
 
 void Conversation::Meet(PeerId peer, const std::string& other) {
   peer_ = peer;
-  other_ = absl::StrCat("the ", other, " at ", endpoint_.PeerAddress(peer)->locator.ToString());
+  other_ =
+      absl::StrCat("the ", other, " at ", endpoint_.PeerAddress(peer)->locators.front().ToString());
   verdict_ = endpoint_.StartReceive(verdict_text_, {peer_, kManners, kVerdict});
 }
 

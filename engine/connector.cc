@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
+#include "engine/dialing.h"
 #include "wire/frames.h"
 
 namespace holdfast {
@@ -14,12 +15,6 @@ namespace {
 
 using Reason = wire::Signal::Reason;
 using Type = wire::Signal::Type;
-
-// Stateless resets: 10,000 a second, in bursts of up to 100.
-constexpr Duration kResetInterval = std::chrono::microseconds(100);
-constexpr Duration kResetAllowance = 100 * kResetInterval;
-// While newcomers are refused for want of room, strangers are checked on at most this often.
-constexpr Duration kRollCallInterval = std::chrono::seconds(1);
 
 constexpr const char* kRestarted = "has restarted: another endpoint answers at its address";
 
@@ -53,10 +48,15 @@ StatusCode CodeOf(const wire::Signal& signal) {
 
 }  // namespace
 
-void Connector::OnSignal(const wire::Signal& signal, const Locator& from, Time now) {
-  if (signal.type == Type::kHello || signal.type == Type::kConfirm) {
-    return OnRequest(signal, from == Locator() ? signal.locator : from, now);
+void Connector::OnSignal(const wire::Signal& signal, const Route& route, Time now) {
+  const Route from{route.remote == Locator() ? signal.locators[signal.port] : route.remote,
+                   route.port};
+  if (from.remote.kind() != parts_.self.ports[from.port].locator.kind()) {
+    ++parts_.counters.malformed;
+    return;
   }
+  if (signal.type == Type::kHello || signal.type == Type::kConfirm)
+    return OnRequest(signal, from, now);
   if (signal.type == Type::kReset) return OnReset(signal);
 
   // An answer to an attempt that has finished is a repeat, and is dropped without being counted.
@@ -64,9 +64,9 @@ void Connector::OnSignal(const wire::Signal& signal, const Locator& from, Time n
   if (peer == nullptr) return;
   const std::optional<wire::Signal>& challenge = peer->link->dialer->challenge();
   if (signal.type == Type::kRefusal) {
-    OnRefusal(*peer, signal);
+    OnRefusal(*peer, signal, from);
   } else if (signal.type == Type::kChallenge && !challenge) {
-    OnChallenge(*peer, signal, now);
+    OnChallenge(*peer, signal, from.port, now);
   } else if (signal.type == Type::kWelcome && challenge && signal.cookie == challenge->cookie) {
     peer->link->liveness.OnHeard(now);
     OnWelcomed(*peer);
@@ -75,10 +75,8 @@ void Connector::OnSignal(const wire::Signal& signal, const Locator& from, Time n
 
 // The listener's side
 
-void Connector::OnRequest(const wire::Signal& request, const Locator& from, Time now) {
-  if (from.kind() != parts_.self.transport.locator.kind()) {
-    ++parts_.counters.malformed;
-  } else if (const Reason objection = parts_.self.Objection(request); objection != Reason::kNone) {
+void Connector::OnRequest(const wire::Signal& request, const Route& from, Time now) {
+  if (const Reason objection = parts_.self.Objection(request); objection != Reason::kNone) {
     ++parts_.counters.stray;
     Refuse(request, from, objection);
   } else if (request.type == Type::kConfirm) {
@@ -86,15 +84,15 @@ void Connector::OnRequest(const wire::Signal& request, const Locator& from, Time
   } else {
     wire::Signal challenge = parts_.self.Reply(request, Type::kChallenge);
     challenge.cookie = parts_.cookies.For(request.from, request.nonce);
-    parts_.outbox.Add(from, challenge);
+    parts_.outboxes.Add(from, challenge);
   }
 }
 
-void Connector::OnConfirm(const wire::Signal& confirm, const Locator& from, Time now) {
+void Connector::OnConfirm(const wire::Signal& confirm, const Route& from, Time now) {
   const Peer* known = parts_.peers.FindByIncarnation(confirm.from);
   const Link* link = known == nullptr ? nullptr : known->link.get();
   if (link != nullptr && link->session && link->accepted_nonce == confirm.nonce) {
-    return parts_.outbox.Add(from, parts_.self.Reply(confirm, Type::kWelcome));
+    return parts_.outboxes.Add(from, parts_.self.Reply(confirm, Type::kWelcome));
   }
   const bool dialing = link != nullptr && link->dialer;
   // An attempt of ours that has no cookie yet cannot have begun a session, and may never.
@@ -107,44 +105,50 @@ void Connector::OnConfirm(const wire::Signal& confirm, const Locator& from, Time
     return Refuse(confirm, from, Reason::kStaleCookie);
   }
   if (!listening_ && !dialing) return Refuse(confirm, from, Reason::kClosed);
-  Peer* peer = PeerToAccept(confirm, from, now);
+  // Where it came from is surer than where it says it is, which may be a guess or behind NAT.
+  Address address{confirm.from, confirm.locators, confirm.host};
+  if (!confirm.detour) address.locators[confirm.port] = from.remote;
+  Peer* peer = PeerToAccept(address, now);
   if (peer == nullptr) return Refuse(confirm, from, Reason::kFull);
-
   peer->address.host = confirm.host;
+  parts_.peers.SetLocators(*peer, address.locators);
   lifecycle_.BeginSession(
-      *peer, SessionIds::From(confirm.nonce, confirm.cookie, SessionIds::Side::kListener),
-      parts_.self.PathTo(from, confirm));
+      *peer, SessionIds::From(confirm.nonce, confirm.cookie, SessionIds::Side::kListener), confirm,
+      {from.port, confirm.port});
   peer->link->accepted_nonce = confirm.nonce;
   peer->link->liveness.OnHeard(now);
-  parts_.outbox.Add(from, parts_.self.Reply(confirm, Type::kWelcome));
+  parts_.outboxes.Add(from, parts_.self.Reply(confirm, Type::kWelcome));
 }
 
 // The record that the new session belongs to: the peer's own, an alias of it, or a new one.
-Peer* Connector::PeerToAccept(const wire::Signal& confirm, const Locator& from, Time now) {
-  Peer* known = parts_.peers.FindByIncarnation(confirm.from);
+Peer* Connector::PeerToAccept(const Address& address, Time now) {
+  Peer* known = parts_.peers.FindByIncarnation(address.incarnation);
   if (known != nullptr && known->session() != nullptr) {
     lifecycle_.End(*known, StatusCode::kPeerLost, "has ended the session, and begun another");
   }
   if (known != nullptr && known->fate.ok()) return known;
 
-  if (Peer* alias = parts_.peers.AdoptAlias({confirm.from, from})) return alias;
+  if (Peer* alias = parts_.peers.AdoptAlias(address)) return alias;
   const CompletionSink* events = parts_.settings.peer_events.sink;
   if (events != nullptr && events->unread() >= parts_.settings.limits.operations) return nullptr;
-  Peer* stranger = lifecycle_.Create({confirm.from, from});
-  if (stranger == nullptr && now >= next_roll_call_) {
-    next_roll_call_ = now + kRollCallInterval;
-    lifecycle_.EnquireAfterStrangers();
-  }
+  Peer* stranger = lifecycle_.Create(address);
+  if (stranger == nullptr && roll_calls_.Allow(now)) lifecycle_.EnquireAfterStrangers();
   return stranger;
 }
 
-void Connector::Refuse(const wire::Signal& request, const Locator& from, Reason reason) {
-  parts_.outbox.Add(from, parts_.self.Reply(request, Type::kRefusal, reason));
+void Connector::Refuse(const wire::Signal& request, const Route& from, Reason reason) {
+  parts_.outboxes.Add(from, parts_.self.Reply(request, Type::kRefusal, reason));
 }
 
 // The dialer's side
 
-void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, Time now) {
+void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, uint8_t port, Time now) {
+  // Where we reached it is surer than where it says it is. An alias has just that one locator.
+  std::vector<Locator> locators = challenge.locators;
+  if (peer.address.incarnation == 0 || peer.address.locators.size() == locators.size()) {
+    locators[challenge.port] =
+        peer.address.locators[peer.address.incarnation == 0 ? 0 : challenge.port];
+  }
   if (peer.address.incarnation == 0) {
     Peer* known = parts_.peers.FindByIncarnation(challenge.from);
     if (known != nullptr && known->fate.ok()) return lifecycle_.Merge(peer, *known);
@@ -153,8 +157,9 @@ void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, Time now)
   if (challenge.from != peer.address.incarnation) return;
   if (challenge.from == parts_.self.incarnation) return lifecycle_.BeginSessionWithSelf(peer);
   peer.address.host = challenge.host;
+  parts_.peers.SetLocators(peer, std::move(locators));
   peer.link->liveness.OnHeard(now);
-  peer.link->dialer->OnChallenge(challenge);
+  peer.link->dialer->OnChallenge(challenge, port);
   // Already now, since the listener's first packet may overtake its welcome.
   parts_.peers.SetSessionIds(
       peer, SessionIds::From(challenge.nonce, challenge.cookie, SessionIds::Side::kDialer));
@@ -162,12 +167,14 @@ void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, Time now)
 }
 
 void Connector::OnWelcomed(Peer& peer) {
-  lifecycle_.BeginSession(
-      peer, *peer.link->ids,
-      parts_.self.PathTo(peer.address.locator, *peer.link->dialer->challenge()));
+  lifecycle_.BeginSession(peer, *peer.link->ids, *peer.link->dialer->challenge(),
+                          peer.link->dialer->rail());
 }
 
-void Connector::OnRefusal(Peer& peer, const wire::Signal& refusal) {
+void Connector::OnRefusal(Peer& peer, const wire::Signal& refusal, const Route& from) {
+  // One of its addresses may lead to another endpoint altogether.
+  const bool by_another = peer.address.incarnation != 0 && refusal.from != peer.address.incarnation;
+  if (by_another && !RefuseDial(peer, parts_.self, from.remote)) return;
   if (refusal.reason == Reason::kStaleCookie) return lifecycle_.Redial(peer);
   lifecycle_.End(peer, CodeOf(refusal), Explain(refusal));
 }
@@ -178,17 +185,20 @@ void Connector::OnReset(const wire::Signal& reset) {
   Peer* peer = parts_.peers.FindBySession(SessionIds::Reverse(wire::SessionId{reset.nonce}));
   if (peer == nullptr) return;
   if (reset.from != peer->address.incarnation) {
+    // On a rail that never worked, it is some other endpoint that has the same address.
+    const auto rail = wire::RailId::FromByte(static_cast<uint8_t>(reset.cookie));
+    if (peer->session() == nullptr || !peer->session()->rails().EverWorked(rail)) return;
     lifecycle_.End(*peer, StatusCode::kPeerLost, kRestarted);
-  } else if (peer->link->peer_is_closing) {
+  } else if (peer->link->peer_is_closing || peer->link->farewell_ends != kNever) {
     lifecycle_.End(*peer, StatusCode::kPeerClosed, "has closed");
   } else {
     lifecycle_.End(*peer, CodeOf(reset), Explain(reset));
   }
 }
 
-void Connector::OnStrayPacket(const wire::Packet& packet, const Locator& from, Time now) {
+void Connector::OnStrayPacket(const wire::Packet& packet, const Route& from, Time now) {
   ++parts_.counters.stray;
-  Locator sender = from;
+  Locator sender = from.remote;
   if (sender == Locator()) {
     wire::FrameReader frames(packet.frames);
     const std::optional<wire::Frame> first = frames.Next();
@@ -196,12 +206,10 @@ void Connector::OnStrayPacket(const wire::Packet& packet, const Locator& from, T
       sender = ping->locator;
     }
   }
-  if (sender.kind() != parts_.self.transport.locator.kind() ||
-      resets_paid_until_ > now + kResetAllowance) {
-    return;
-  }
-  resets_paid_until_ = std::max(resets_paid_until_, now) + kResetInterval;
-  parts_.outbox.Add(sender, parts_.self.Reset(packet.header.session, Reason::kUnknownSession));
+  if (sender.kind() != parts_.self.ports[from.port].locator.kind() || !resets_.Allow(now)) return;
+  wire::Signal reset = parts_.self.Reset(packet.header.session, Reason::kUnknownSession);
+  reset.cookie = packet.header.rail.ToByte();
+  parts_.outboxes.Add({sender, from.port}, reset);
 }
 
 }  // namespace holdfast

@@ -1,6 +1,9 @@
 #ifndef HOLDFAST_ENGINE_CONNECTOR_H_
 #define HOLDFAST_ENGINE_CONNECTOR_H_
 
+#include <chrono>
+
+#include "base/rate_limit.h"
 #include "engine/lifecycle.h"
 #include "engine/parts.h"
 #include "holdfast/address.h"
@@ -17,10 +20,10 @@ class Connector {
  public:
   Connector(EngineParts& parts, Lifecycle& lifecycle) : parts_(parts), lifecycle_(lifecycle) {}
 
-  // `from` is empty if the transport does not know it.
-  void OnSignal(const wire::Signal& signal, const Locator& from, Time now);
+  // The remote end of a route is empty if the transport does not know it.
+  void OnSignal(const wire::Signal& signal, const Route& route, Time now);
   // Answers with a reset, so that the sender fails too and nothing is delivered twice.
-  void OnStrayPacket(const wire::Packet& packet, const Locator& from, Time now);
+  void OnStrayPacket(const wire::Packet& packet, const Route& from, Time now);
   // The listener has made the session: a welcome says so, and so does any packet.
   void OnWelcomed(Peer& peer);
 
@@ -28,18 +31,19 @@ class Connector {
   void StopListening() { listening_ = false; }
 
  private:
-  void OnRequest(const wire::Signal& request, const Locator& from, Time now);
-  void OnConfirm(const wire::Signal& confirm, const Locator& from, Time now);
-  Peer* PeerToAccept(const wire::Signal& confirm, const Locator& from, Time now);
-  void OnChallenge(Peer& peer, const wire::Signal& challenge, Time now);
-  void OnRefusal(Peer& peer, const wire::Signal& refusal);
+  void OnRequest(const wire::Signal& request, const Route& from, Time now);
+  void OnConfirm(const wire::Signal& confirm, const Route& from, Time now);
+  Peer* PeerToAccept(const Address& address, Time now);
+  void OnChallenge(Peer& peer, const wire::Signal& challenge, uint8_t port, Time now);
+  void OnRefusal(Peer& peer, const wire::Signal& refusal, const Route& from);
   void OnReset(const wire::Signal& reset);
-  void Refuse(const wire::Signal& request, const Locator& from, wire::Signal::Reason reason);
+  void Refuse(const wire::Signal& request, const Route& from, wire::Signal::Reason reason);
 
   EngineParts& parts_;
   Lifecycle& lifecycle_;
-  Time resets_paid_until_;
-  Time next_roll_call_;
+  RateLimit resets_{100, std::chrono::microseconds(100)};
+  // While newcomers are refused for want of room, strangers are checked on this often.
+  RateLimit roll_calls_{1, std::chrono::seconds(1)};
   bool listening_ = true;
 };
 

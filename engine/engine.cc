@@ -3,6 +3,8 @@
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "reliability/pairing.h"
 #include "wire/checksum.h"
 #include "wire/packet.h"
 #include "wire/signal.h"
@@ -34,15 +36,20 @@ Result<Peer*> Engine::Lookup(Selector& selector) const {
 
 Result<PeerId> Engine::AddPeer(const Address& address) {
   if (driver_.closing()) return EndpointClosed();
-  const Locator& own = parts_.self.transport.locator;
-  if (address.locator.kind() != own.kind()) {
+  if (address.locators.empty() ||
+      address.locators.size() > (address.incarnation == 0 ? 1 : Address::kMaxLocators)) {
     return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("cannot reach ", address.locator.ToString(), " from ",
-                               own.ToString(), ", which is another kind of address"));
+                  absl::StrCat("an address must have from 1 to ", Address::kMaxLocators,
+                               " locators, and an alias 1"));
+  }
+  if (PairPorts(parts_.self.ports, address.locators).empty()) {
+    return Status(StatusCode::kInvalidArgument,
+                  absl::StrCat("cannot reach ", Describe(address), " from ",
+                               Describe(this->address()), ", which is another kind of address"));
   }
   Peer* peer = parts_.peers.FindByIncarnation(address.incarnation);
   if (address.incarnation == 0) {
-    const Peer* there = parts_.peers.FindByLocator(address.locator);
+    const Peer* there = parts_.peers.FindByLocator(address.locators.front());
     peer = there == nullptr ? nullptr : parts_.peers.Find(there->id);
     if (peer != nullptr && !peer->fate.ok()) peer = nullptr;
   } else if (peer == nullptr) {
@@ -198,23 +205,27 @@ Status Engine::FinishClosing() {
   return broken.ok() ? outcome : broken;
 }
 
-void Engine::OnTransportEvent(const TransportEvent& event, Time now) {
-  if (event.error != 0) return driver_.OnSendError(event.burst.peer, event.error, now);
+void Engine::OnTransportEvent(uint8_t port, const TransportEvent& event, Time now) {
+  const Route route{event.burst.peer, port, event.burst.outlet};
+  if (event.error != 0) return driver_.OnSendError(route, event.error, now);
   for (size_t i = 0, count = event.burst.count(); i < count; ++i) {
-    OnDatagram(event.burst[i], event.burst.peer, now - event.waited, now);
+    OnDatagram(event.burst[i], route, now - event.waited, now);
   }
 }
 
-void Engine::OnDatagram(wire::Bytes datagram, const Locator& from, Time arrived, Time now) {
+void Engine::OnDatagram(wire::Bytes datagram, const Route& from, Time arrived, Time now) {
   ++parts_.counters.received;
   const std::optional<wire::Verified> verified = wire::Verified::From(datagram);
   if (!verified) {
     ++parts_.counters.rejected;
+    // What a stranger sends need never have been whole.
+    const Peer* sender = parts_.peers.FindByLocator(from.remote);
+    if (sender != nullptr || from.remote == Locator()) parts_.log.OnDamage(sender, from, now);
   } else if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) {
     Peer* peer = parts_.peers.FindBySession(packet->header.session);
     if (peer == nullptr) return connector_.OnStrayPacket(*packet, from, now);
     if (peer->session() == nullptr) connector_.OnWelcomed(*peer);
-    driver_.OnPacket(*peer, *packet, arrived, now);
+    driver_.OnPacket(*peer, *packet, from, arrived, now);
   } else if (const std::optional<wire::Signal> signal = wire::ParseSignal(*verified)) {
     connector_.OnSignal(*signal, from, now);
   } else {
@@ -225,11 +236,13 @@ void Engine::OnDatagram(wire::Bytes datagram, const Locator& from, Time arrived,
 void Engine::Poll(Time now) {
   ++polls_;
   parts_.agenda.Advance(now);
-  Flush(now);
 }
 
-void Engine::Flush(Time now) {
-  while (anything_due() && !parts_.outbox.full()) driver_.Service(*parts_.agenda.PopDue(), now);
+void Engine::Flush(Time now, size_t stuck) {
+  const size_t tolerated = std::min(stuck, parts_.outboxes.size() - 1);
+  while (anything_due() && parts_.outboxes.CountFull() <= tolerated) {
+    driver_.Service(*parts_.agenda.PopDue(), now);
+  }
 }
 
 }  // namespace holdfast

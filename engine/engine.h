@@ -26,12 +26,10 @@ class Engine {
  public:
   explicit Engine(EngineSettings settings) : parts_(std::move(settings)) {}
 
-  Address address() const {
-    return {parts_.self.incarnation, parts_.self.transport.locator, parts_.self.host};
-  }
+  Address address() const { return parts_.self.address(); }
   Counters& counters() { return parts_.counters; }
   // Trouble that someone should hear of. The owner takes the lines away.
-  std::vector<std::string>& log() { return parts_.log; }
+  std::vector<std::string>& log() { return parts_.log.lines(); }
 
   Result<PeerId> AddPeer(const Address& address);
   Status RemovePeer(PeerId id);
@@ -58,18 +56,19 @@ class Engine {
   bool closed() const { return driver_.closing() && lifecycle_.links() == 0; }
   Status FinishClosing();
 
-  void OnTransportEvent(const TransportEvent& event, Time now);
-  // Runs the timers, releases the sends that were held, and flushes.
+  void OnTransportEvent(uint8_t port, const TransportEvent& event, Time now);
+  // Makes due what has reached its deadline, and the sends that were held. Flush() next.
   void Poll(Time now);
-  // Builds the datagrams that are due, or as many as the outbox holds.
-  void Flush(Time now);
+  // Builds the datagrams that are due, until an outbox fills. The `stuck` ones that are full
+  // already, because their transports are busy, stop it only if there is no other.
+  void Flush(Time now, size_t stuck);
   bool anything_due() const { return parts_.agenda.any_due(); }
-  Outbox& outbox() { return parts_.outbox; }
+  Outboxes& outboxes() { return parts_.outboxes; }
   // When to Poll() next, if no datagram arrives first.
   Time deadline() const { return parts_.agenda.deadline(); }
 
  private:
-  void OnDatagram(wire::Bytes datagram, const Locator& from, Time arrived, Time now);
+  void OnDatagram(wire::Bytes datagram, const Route& from, Time arrived, Time now);
   // The peer that a call names, if calls are still taken.
   Result<Peer*> Lookup(PeerId id) const;
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.

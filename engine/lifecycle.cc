@@ -49,11 +49,14 @@ void Lifecycle::Redial(Peer& peer) {
   parts_.agenda.Now(peer);
 }
 
-void Lifecycle::BeginSession(Peer& peer, SessionIds ids, const Rail::Path& path) {
+void Lifecycle::BeginSession(Peer& peer, SessionIds ids, const wire::Signal& theirs,
+                             wire::RailId rail) {
   if (!peer.link) MakeLink(peer);
-  parts_.peers.SetDialer(peer, nullptr);
+  const RailSet::Ends ends{parts_.self.ports, peer.address.locators, theirs.max_datagram,
+                           theirs.receive_buffer};
+  peer.link->session.emplace(ids.outgoing, ends, rail, parts_.counters);
+  parts_.peers.SetDialer(peer, nullptr);  // It may own `theirs`.
   parts_.peers.SetSessionIds(peer, ids);
-  peer.link->session.emplace(ids.outgoing, path, parts_.counters);
   parts_.cookies.Void(peer.address.incarnation);
   parts_.agenda.Now(peer);
   Announce(Completion::Kind::kPeerArrived, peer);
@@ -62,9 +65,9 @@ void Lifecycle::BeginSession(Peer& peer, SessionIds ids, const Rail::Path& path)
 // With one id for both directions, the session's sending half talks to its own receiving half.
 void Lifecycle::BeginSessionWithSelf(Peer& peer) {
   const wire::SessionId id{parts_.random.Next()};
-  const Transport::Properties& transport = parts_.self.transport;
-  BeginSession(peer, {id, id},
-               {peer.address.locator, transport.max_datagram, transport.receive_buffer});
+  const wire::Signal own = parts_.self.Signal(wire::Signal::Type::kHello);
+  parts_.peers.SetLocators(peer, own.locators);
+  BeginSession(peer, {id, id}, own, {});
 }
 
 void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
@@ -75,7 +78,10 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
   uint32_t abandoned = 0;
   if (Link* link = peer.link.get()) {
     if (link->ids && reset != wire::Signal::Reason::kNone) {
-      parts_.outbox.Add(peer.address.locator, parts_.self.Reset(link->ids->incoming, reset));
+      const wire::RailId rail =
+          link->session ? link->session->rails().leader().id() : link->dialer->rail();
+      parts_.outboxes.Add({peer.address.locators[rail.to], rail.from},
+                          parts_.self.Reset(link->ids->incoming, reset));
     }
     if (link->session) {
       link->outbound.FinishDelivered(link->session->queue());
@@ -92,7 +98,7 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
   // The program knows of the ends that it brought about itself.
   if ((code == StatusCode::kPeerLost || code == StatusCode::kPeerAbsent) &&
       reset != wire::Signal::Reason::kAborted) {
-    parts_.log.push_back(peer.fate.message());
+    parts_.log.OnEnded(peer);
   }
 
   while (!ended_strangers_.empty() &&

@@ -28,7 +28,8 @@ class Lifecycle {
   void EnquireAfterStrangers();
   // Starts the handshake again, with a new nonce.
   void Redial(Peer& peer);
-  void BeginSession(Peer& peer, SessionIds ids, const Rail::Path& path);
+  // `theirs` is a signal of the peer's, and `rail` the one that it came by.
+  void BeginSession(Peer& peer, SessionIds ids, const wire::Signal& theirs, wire::RailId rail);
   void BeginSessionWithSelf(Peer& peer);
 
   // Gives the peer its fate, "peer <locator> `what_happened`", and fails what waits on it. With a

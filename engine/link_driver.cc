@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "engine/dialing.h"
 
 namespace holdfast {
 namespace {
@@ -15,8 +16,11 @@ namespace {
 using Reason = wire::Signal::Reason;
 using Type = wire::Control::Type;
 
-// How long a close is repeated for. Our data has all been acked by then; this is for the peer's.
+// How long a close is repeated to a silent peer. Our data has all been acked by then; this is for
+// the peer's.
 constexpr Duration kFarewell = std::chrono::seconds(2);
+// How long silence, or a wait for credit, lasts before it is logged.
+constexpr Duration kLogAfter = std::chrono::seconds(8);
 
 // Hands what one peer's session delivers to the part that it is for.
 class Router final : public Recipient {
@@ -59,53 +63,69 @@ class Router final : public Recipient {
 
 }  // namespace
 
-void LinkDriver::OnPacket(Peer& peer, const wire::Packet& packet, Time arrived, Time now) {
-  peer.link->liveness.OnHeard(now);
-  peer.link->enquiring = false;
+void LinkDriver::OnPacket(Peer& peer, const wire::Packet& packet, const Route& from, Time arrived,
+                          Time now) {
+  Link& link = *peer.link;
+  // A peer that answers, and that no data can reach, is as good as silent.
+  if (!link.session->rails().dark()) {
+    link.liveness.OnHeard(now);
+    if (std::exchange(link.silence_logged, false)) parts_.log.OnHeardAgain(peer, now);
+  }
+  link.enquiring = false;
+  // A peer that is still sending may lack our last ack.
+  if (link.farewell_ends != kNever) link.farewell_ends = now + kFarewell;
   parts_.agenda.Now(peer);
   Router router(parts_, peer);
-  if (peer.session()->Receive(packet, arrived, now, router)) return;
+  if (link.session->Receive(packet, from, arrived, now, router)) return;
   ++parts_.counters.malformed;
   lifecycle_.End(peer, StatusCode::kPeerLost, "broke the protocol", Reason::kProtocolError);
 }
 
-void LinkDriver::OnSendError(const Locator& to, int error, Time now) {
+void LinkDriver::OnSendError(const Route& to, int error, Time now) {
   ++parts_.counters.refused;
-  last_error_to_ = to;
+  last_error_to_ = to.remote;
   last_error_ = error;
-  Peer* peer = parts_.peers.FindByLocator(to);
-  // An alias that nobody has answered may simply not have started yet.
-  if (error != ECONNREFUSED || peer == nullptr || !peer->link || peer->address.incarnation == 0) {
-    return;
+  if (error != ECONNREFUSED) return;
+  for (Peer* peer : parts_.peers.AllAt(to.remote)) {
+    // An alias that nobody has answered may simply not have started yet.
+    if (peer->link && peer->address.incarnation != 0) OnRefused(*peer, to, now);
   }
-  if (peer->link->peer_is_closing || peer->link->farewell_ends != kNever) {
-    lifecycle_.End(*peer, StatusCode::kPeerClosed, "has closed");
-  } else if (peer->link->liveness.OnRefused(now)) {
-    lifecycle_.End(*peer,
-                   peer->session() != nullptr ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
+}
+
+void LinkDriver::OnRefused(Peer& peer, const Route& to, Time now) {
+  using Refused = RailSet::Refused;
+  Link& link = *peer.link;
+  Refused refused = Refused::kNone;
+  if (link.session) {
+    refused = link.session->rails().OnRefused(to);
+  } else if (RefuseDial(peer, parts_.self, to.remote)) {
+    refused = Refused::kAll;
+  }
+  if (refused == Refused::kNone) return;
+  if (link.peer_is_closing || link.farewell_ends != kNever) {
+    lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed");
+  } else if (link.liveness.OnRefused(now, refused == Refused::kAll)) {
+    lifecycle_.End(peer, link.session ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
                    "is gone: nothing listens at its port any more");
   }
 }
 
 void LinkDriver::Service(Peer& peer, Time now) {
   Link& link = *peer.link;
-  if (!(link.session ? Converse(peer, now) : Dial(peer, now)) || !CheckLiveness(peer, now)) return;
+  if (!(link.session ? Converse(peer, now) : Call(peer, now)) || !CheckLiveness(peer, now)) return;
   const Time next = link.session ? link.session->deadline() : link.dialer->deadline();
   parts_.agenda.At(peer,
                    std::max(now, std::min({next, link.liveness.deadline(), link.farewell_ends})));
 }
 
-bool LinkDriver::Dial(Peer& peer, Time now) {
+bool LinkDriver::Call(Peer& peer, Time now) {
   Link& link = *peer.link;
   if (closing_ && !link.outbound.busy()) {
     lifecycle_.End(peer, StatusCode::kClosed, "was not reached before this endpoint closed",
                    Reason::kClosed);
     return false;
   }
-  if (now >= link.dialer->deadline()) {
-    parts_.outbox.Add(peer.address.locator,
-                      link.dialer->Try(parts_.self, peer.address.incarnation, now));
-  }
+  if (now >= link.dialer->deadline()) Dial(peer, parts_.self, parts_.outboxes, now);
   return true;
 }
 
@@ -123,7 +143,9 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
     queue.Add({Type::kClose});
     link.farewell_ends = now + kFarewell;
   }
-  link.session->Transmit(now, parts_.self.transport.locator, parts_.outbox);
+  link.session->Transmit(now, parts_.outboxes,
+                         [&](const RailEvent& event) { parts_.log.OnRail(peer, event, now); });
+  CheckHeldBack(peer, now);
   return true;
 }
 
@@ -132,16 +154,46 @@ bool LinkDriver::CheckLiveness(Peer& peer, Time now) {
   const bool awaiting = !link.session || link.session->busy() || link.outbound.busy() ||
                         peer.posted_receives > 0 || peer.watched || link.enquiring;
   const Liveness::Verdict verdict = link.liveness.OnTime(now, awaiting);
-  if (verdict == Liveness::Verdict::kProbe && link.session) link.session->RequestProbe();
-  if (verdict != Liveness::Verdict::kTimedOut) return true;
-
-  std::string what = absl::StrCat(link.session ? "has been silent for " : "has not answered in ",
-                                  FormatDuration(parts_.settings.peer_timeout));
-  if (last_error_to_ == peer.address.locator) {
-    absl::StrAppend(&what, " (last error: ", std::generic_category().message(last_error_), ")");
+  if (verdict == Liveness::Verdict::kAlive) return true;
+  if (verdict == Liveness::Verdict::kTimedOut) {
+    lifecycle_.End(peer, StatusCode::kPeerLost, DescribeSilence(peer, parts_.settings.peer_timeout),
+                   Reason::kUnknownSession);
+    return false;
   }
-  lifecycle_.End(peer, StatusCode::kPeerLost, what, Reason::kUnknownSession);
-  return false;
+  if (link.session) link.session->RequestProbe();
+  if (link.liveness.silence() >= kLogAfter && !std::exchange(link.silence_logged, true)) {
+    parts_.log.OnSilence(peer, DescribeSilence(peer, kLogAfter), now);
+  }
+  return true;
+}
+
+std::string LinkDriver::DescribeSilence(const Peer& peer, Duration lasted) const {
+  const char* what = "has not answered in ";
+  if (Session* session = peer.session()) {
+    what = session->rails().dark() ? "has been reached by only the smallest datagrams for "
+                                   : "has been silent for ";
+  }
+  std::string text = absl::StrCat(what, FormatDuration(lasted));
+  const std::vector<Locator>& locators = peer.address.locators;
+  if (std::find(locators.begin(), locators.end(), last_error_to_) != locators.end()) {
+    absl::StrAppend(&text, " (last error: ", std::generic_category().message(last_error_), ")");
+  }
+  return text;
+}
+
+void LinkDriver::CheckHeldBack(Peer& peer, Time now) {
+  Link& link = *peer.link;
+  const char* limit = link.outbound.HeldBackBy();
+  // While anything is unacked, it is the network that is being waited for.
+  if (limit == nullptr || !link.session->queue().idle() ||
+      link.liveness.silence() > kLogAfter / 2) {
+    link.held_back_since = kNever;
+  } else if (link.held_back_since != Time()) {
+    link.held_back_since = std::min(link.held_back_since, now);
+    if (now - link.held_back_since < kLogAfter) return;
+    link.held_back_since = Time();
+    parts_.log.OnHeldBack(peer, limit, now);
+  }
 }
 
 }  // namespace holdfast

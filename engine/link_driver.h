@@ -19,8 +19,8 @@ class LinkDriver {
   LinkDriver(EngineParts& parts, Lifecycle& lifecycle) : parts_(parts), lifecycle_(lifecycle) {}
 
   // The peer must have a session.
-  void OnPacket(Peer& peer, const wire::Packet& packet, Time arrived, Time now);
-  void OnSendError(const Locator& to, int error, Time now);
+  void OnPacket(Peer& peer, const wire::Packet& packet, const Route& from, Time arrived, Time now);
+  void OnSendError(const Route& to, int error, Time now);
 
   // Does what is due for a linked peer, and puts its next deadline on the agenda.
   void Service(Peer& peer, Time now);
@@ -31,9 +31,13 @@ class LinkDriver {
 
  private:
   // Each returns false if it ended the link.
-  bool Dial(Peer& peer, Time now);
+  bool Call(Peer& peer, Time now);
   bool Converse(Peer& peer, Time now);
   bool CheckLiveness(Peer& peer, Time now);
+
+  void OnRefused(Peer& peer, const Route& to, Time now);
+  void CheckHeldBack(Peer& peer, Time now);
+  std::string DescribeSilence(const Peer& peer, Duration lasted) const;
 
   EngineParts& parts_;
   Lifecycle& lifecycle_;

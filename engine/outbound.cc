@@ -31,6 +31,7 @@ void Outbound::StartSends(SendQueue& queue) {
     if (!header.announced) byte_credit_ -= PayloadCost(header.size);
     queue.Add(send);
     send.numbered = true;
+    if (header.announced && send.is_short()) ++unfetched_;
     started_.PushBack(send);
     if (header.announced || header.wants_match) answerable_.emplace(send.number, &send);
   }
@@ -80,6 +81,7 @@ FrameFate Outbound::OnPull(const wire::Control& pull, SendQueue& queue) {
   if (send == nullptr) return FrameFate::kKept;
 
   send->pulled = true;
+  if (send->is_short()) --unfetched_;
   if (available && pull.amount > 0) {
     queue.AddPulled(*send, pull.amount);
   } else {
@@ -114,6 +116,7 @@ void Outbound::Finish(SendOperation& send, const Status& status) {
   if (send.numbered && (send.header.announced || send.header.wants_match)) {
     answerable_.erase(send.number);
   }
+  if (send.header.announced && send.is_short() && !send.pulled) --unfetched_;
   if (!send.withdrawn) --live_sends_;
   sends_.Finish(send, status);
 }

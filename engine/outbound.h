@@ -27,6 +27,11 @@ class Outbound {
 
   // Whether any send still needs something of the peer.
   bool busy() const { return live_sends_ > 0; }
+  // The name of the peer's limit that sends are waiting at, or null.
+  const char* HeldBackBy() const {
+    if (header_credit_ == 0 && !unstarted_.empty()) return "unexpected_messages";
+    return unfetched_ > 0 ? "unexpected_bytes" : nullptr;
+  }
 
   void Post(SendOperation& send);
   // Removes the oldest send, which must not have started, so that it can go to another Outbound.
@@ -59,6 +64,7 @@ class Outbound {
   absl::flat_hash_map<OperationNumber, SendOperation*> answerable_;
   SendSequences sequences_;
   size_t live_sends_ = 0;
+  size_t unfetched_ = 0;  // Short sends that were announced, and have not been pulled.
   uint64_t byte_credit_ = 0;
   uint64_t header_credit_ = kHeaderAllowance;
 };

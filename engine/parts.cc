@@ -13,10 +13,10 @@ EngineParts::EngineParts(EngineSettings engine_settings)
       random(settings.seed),
       self{.incarnation = std::max<uint64_t>(random.Next(), 1),
            .job = wire::Hash(std::as_bytes(std::span(settings.job_key))),
-           .transport = settings.transport,
+           .ports = settings.ports,
            .host = settings.host.substr(0, wire::Signal::kMaxHost)},
       cookies(random.Next()),
-      outbox(settings.transport.max_datagram),
+
       sends(settings.limits, counters),
       peers(static_cast<uint32_t>(self.incarnation)),
       arrivals(settings.limits, peers, agenda),

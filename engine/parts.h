@@ -9,6 +9,7 @@
 #include "engine/agenda.h"
 #include "engine/arrivals.h"
 #include "engine/completion_sink.h"
+#include "engine/event_log.h"
 #include "engine/mailbox.h"
 #include "engine/peer_table.h"
 #include "engine/sends.h"
@@ -26,7 +27,7 @@ struct EngineSettings {
   std::string job_key;
   Duration peer_timeout = kForever;
   Limits limits;
-  Transport::Properties transport;
+  std::vector<Transport::Properties> ports;  // From 1 to Address::kMaxLocators.
   Notify peer_events;
   std::string host;
 };
@@ -40,8 +41,8 @@ struct EngineParts {
   const Identity self;
   Cookies cookies;
   Counters counters;
-  std::vector<std::string> log;  // Lines that the owner has yet to take.
-  Outbox outbox;
+  EventLog log{self};
+  Outboxes outboxes{self.ports};
   Sends sends;
   PeerTable peers;
   Agenda agenda;

@@ -43,6 +43,8 @@ struct Link {
   Time farewell_ends = kNever;   // Set when we send our close.
   bool peer_is_closing = false;  // Set when we receive the peer's.
   bool enquiring = false;        // It counts as awaited until it is next heard.
+  bool silence_logged = false;
+  Time held_back_since = kNever;  // Time() once that has been logged.
 };
 
 // A peer is unused (no link, fate ok), linked, or ended (no link, and a fate). It never goes back.
@@ -51,6 +53,7 @@ struct Peer : Timer, ListNode<struct Due>, ListNode<struct Held> {
 
   PeerId id{};
   Address address;
+  uint64_t serial = 0;  // Rises with each peer created.
   std::unique_ptr<Link> link;
   Status fate;
   PeerId merged_into{};  // An alias that turned out to name a known peer stands for that peer.

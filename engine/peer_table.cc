@@ -1,23 +1,26 @@
 #include "engine/peer_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/check.h"
+#include "wire/checksum.h"
 
 namespace holdfast {
 
 Peer& PeerTable::Create(const Address& address) {
   Peer& peer = pool_.Create();
   peer.id = PeerId{Pool<Peer>::HandleOf(peer)};
-  peer.address = address;
-  by_locator_[address.locator] = &peer;
+  peer.serial = created_++;
+  peer.address.host = address.host;
+  SetLocators(peer, address.locators);
   if (address.incarnation != 0) SetIncarnation(peer, address.incarnation);
   return peer;
 }
 
 void PeerTable::Destroy(Peer& peer) {
   Check(peer.link == nullptr, "a peer's link ends before its record does");
-  if (FindByLocator(peer.address.locator) == &peer) by_locator_.erase(peer.address.locator);
+  SetLocators(peer, {});
   if (FindByIncarnation(peer.address.incarnation) == &peer) {
     by_incarnation_.erase(peer.address.incarnation);
   }
@@ -30,13 +33,41 @@ void PeerTable::SetIncarnation(Peer& peer, uint64_t incarnation) {
 }
 
 Peer* PeerTable::AdoptAlias(const Address& address) {
-  Peer* alias = FindByLocator(address.locator);
-  if (alias == nullptr || alias->address.incarnation != 0 || !alias->fate.ok() ||
-      alias->merged_into != PeerId{}) {
-    return nullptr;
+  for (const Locator& locator : address.locators) {
+    Peer* alias = FindByLocator(locator);
+    if (alias != nullptr && alias->address.incarnation == 0 && alias->fate.ok() &&
+        alias->merged_into == PeerId{}) {
+      SetIncarnation(*alias, address.incarnation);
+      SetLocators(*alias, address.locators);
+      return alias;
+    }
   }
-  SetIncarnation(*alias, address.incarnation);
-  return alias;
+  return nullptr;
+}
+
+void PeerTable::SetLocators(Peer& peer, std::vector<Locator> locators) {
+  for (const Locator& old : peer.address.locators)
+    by_locator_.erase({wire::Hash(old.bytes()), peer.serial});
+  peer.address.locators = std::move(locators);
+  for (const Locator& locator : peer.address.locators)
+    by_locator_[{wire::Hash(locator.bytes()), peer.serial}] = &peer;
+}
+
+std::vector<Peer*> PeerTable::AllAt(const Locator& locator) const {
+  std::vector<Peer*> found;
+  const uint64_t hash = wire::Hash(locator.bytes());
+  for (auto at = by_locator_.lower_bound({hash, 0});
+       at != by_locator_.end() && at->first.first == hash; ++at) {
+    const std::vector<Locator>& locators = at->second->address.locators;
+    if (std::find(locators.begin(), locators.end(), locator) != locators.end())
+      found.push_back(at->second);
+  }
+  return found;
+}
+
+Peer* PeerTable::FindByLocator(const Locator& locator) const {
+  const std::vector<Peer*> all = AllAt(locator);
+  return all.empty() ? nullptr : all.back();
 }
 
 void PeerTable::SetDialer(Peer& peer, std::unique_ptr<Dialer> dialer) {

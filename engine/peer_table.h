@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "base/locator_hash.h"
 #include "base/pool.h"
 #include "engine/peer.h"
 #include "holdfast/address.h"
@@ -26,8 +28,10 @@ class PeerTable {
   void Destroy(Peer& peer);
   // An alias has been answered.
   void SetIncarnation(Peer& peer, uint64_t incarnation);
-  // If an unanswered alias has the locator of `address`, makes it that peer and returns it.
+  // If an unanswered alias has a locator of `address`, makes it that peer and returns it.
   Peer* AdoptAlias(const Address& address);
+  // The peer must have no session, which refers to its locators.
+  void SetLocators(Peer& peer, std::vector<Locator> locators);
 
   // Follows a merged alias to the peer that it stands for; FindRecord() does not.
   Peer* Find(PeerId id) const {
@@ -36,7 +40,9 @@ class PeerTable {
   }
   Peer* FindRecord(PeerId id) const { return pool_.Find(static_cast<uint64_t>(id)); }
   Peer* FindByIncarnation(uint64_t incarnation) const { return Get(by_incarnation_, incarnation); }
-  Peer* FindByLocator(const Locator& locator) const { return Get(by_locator_, locator); }
+  Peer* FindByLocator(const Locator& locator) const;
+  // Oldest first.
+  std::vector<Peer*> AllAt(const Locator& locator) const;
   Peer* FindBySession(wire::SessionId incoming) const { return Get(by_session_, incoming); }
   Peer* FindByDialNonce(uint64_t nonce) const { return Get(by_dial_nonce_, nonce); }
 
@@ -58,7 +64,9 @@ class PeerTable {
 
   Pool<Peer> pool_;
   absl::flat_hash_map<uint64_t, Peer*> by_incarnation_;
-  absl::flat_hash_map<Locator, Peer*, LocatorHash> by_locator_;
+  absl::btree_map<std::pair<uint64_t, uint64_t>, Peer*>
+      by_locator_;  // By its hash, and the serial.
+  uint64_t created_ = 0;
   absl::flat_hash_map<wire::SessionId, Peer*> by_session_;
   absl::flat_hash_map<uint64_t, Peer*> by_dial_nonce_;
 };

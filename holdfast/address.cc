@@ -14,9 +14,7 @@ namespace {
 // The layout is in docs/wire-format.md.
 constexpr std::byte kAddressFormat{1};
 constexpr size_t kIncarnationAt = 1;
-constexpr size_t kLocatorKindAt = 9;
-constexpr size_t kLocatorSizeAt = 10;
-constexpr size_t kLocatorAt = 11;
+constexpr size_t kEntriesAt = 9;
 constexpr std::byte kHostKind{4};
 constexpr size_t kEntryHeader = 2;
 
@@ -63,14 +61,20 @@ std::string Locator::ToString() const {
 std::array<std::byte, Address::kSize> Address::ToBytes() const {
   std::array<std::byte, kSize> bytes{kAddressFormat};
   std::memcpy(&bytes[kIncarnationAt], &incarnation, sizeof incarnation);
-  bytes[kLocatorKindAt] = static_cast<std::byte>(locator.kind());
-  bytes[kLocatorSizeAt] = static_cast<std::byte>(locator.bytes().size());
-  std::copy(locator.bytes().begin(), locator.bytes().end(), &bytes[kLocatorAt]);
-  const std::span<std::byte> rest = std::span(bytes).subspan(kLocatorAt + locator.bytes().size());
-  if (!host.empty()) {
-    rest[0] = kHostKind;
-    rest[1] = static_cast<std::byte>(
-        host.copy(reinterpret_cast<char*>(&rest[kEntryHeader]), rest.size() - kEntryHeader));
+  std::span<std::byte> rest = std::span(bytes).subspan(kEntriesAt);
+  const auto append = [&](std::byte kind, std::span<const std::byte> entry) {
+    rest[0] = kind;
+    rest[1] = static_cast<std::byte>(entry.size());
+    std::copy(entry.begin(), entry.end(), &rest[kEntryHeader]);
+    rest = rest.subspan(kEntryHeader + entry.size());
+  };
+  for (const Locator& locator : locators) {
+    if (kEntryHeader + locator.bytes().size() > rest.size()) break;
+    append(static_cast<std::byte>(locator.kind()), locator.bytes());
+  }
+  if (!host.empty() && rest.size() > kEntryHeader) {
+    append(kHostKind,
+           std::as_bytes(std::span(host)).first(std::min(host.size(), rest.size() - kEntryHeader)));
   }
   return bytes;
 }
@@ -80,19 +84,26 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     return Status(StatusCode::kInvalidArgument,
                   absl::StrCat("a holdfast address has ", kSize, " bytes, not ", bytes.size()));
   }
-  const size_t size = std::min(static_cast<size_t>(bytes[kLocatorSizeAt]), kSize - kLocatorAt);
-  const std::optional<Locator> locator = Locator::From(
-      static_cast<Locator::Kind>(bytes[kLocatorKindAt]), bytes.subspan(kLocatorAt, size));
-  if (bytes[0] != kAddressFormat || !locator || locator->kind() == Locator::Kind::kNone) {
+  const auto invalid = [] {
     return Status(StatusCode::kInvalidArgument, "these bytes are not a holdfast address");
-  }
-  Address address{.locator = *locator};
+  };
+  Address address;
   std::memcpy(&address.incarnation, &bytes[kIncarnationAt], sizeof address.incarnation);
-  if (const std::span<const std::byte> rest = bytes.subspan(kLocatorAt + size);
-      rest[0] == kHostKind) {
-    address.host.assign(reinterpret_cast<const char*>(&rest[kEntryHeader]),
-                        std::min(static_cast<size_t>(rest[1]), rest.size() - kEntryHeader));
+  for (auto rest = bytes.subspan(kEntriesAt);
+       rest.size() > kEntryHeader && rest[0] != std::byte{};) {
+    const auto size = static_cast<size_t>(rest[1]);
+    if (size > rest.size() - kEntryHeader) return invalid();
+    const std::span<const std::byte> entry = rest.subspan(kEntryHeader, size);
+    if (rest[0] == kHostKind) {
+      address.host.assign(reinterpret_cast<const char*>(entry.data()), size);
+    } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(rest[0]), entry)) {
+      address.locators.push_back(*locator);
+    } else {
+      return invalid();
+    }
+    rest = rest.subspan(kEntryHeader + size);
   }
+  if (bytes[0] != kAddressFormat || address.locators.empty()) return invalid();
   return address;
 }
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "holdfast/status.h"
 
@@ -49,19 +50,21 @@ class Locator {
 // An alias has incarnation 0, and stands for whichever endpoint first answers at its locator.
 struct Address {
   static constexpr size_t kSize = 64;
+  static constexpr size_t kMaxLocators = 16;
 
   // The alias for "HOST:PORT" or "[IPV6]:PORT". Of a name with both kinds of address, IPv4 is used.
   static Result<Address> Resolve(std::string_view host_and_port);
 
-  // The form to hand to other processes.
+  // The form to hand to other processes. It keeps the locators that fit, and then what fits of the
+  // name. The rest come with the first contact.
   std::array<std::byte, kSize> ToBytes() const;
   static Result<Address> FromBytes(std::span<const std::byte> bytes);
 
   friend bool operator==(const Address&, const Address&) = default;
 
   uint64_t incarnation = 0;
-  Locator locator;
-  std::string host;  // Its name, for messages. It may be empty, and ToBytes() keeps only what fits.
+  std::vector<Locator> locators;  // One for each of its interfaces.
+  std::string host;               // Its name, for messages. It may be empty.
 };
 
 }  // namespace holdfast

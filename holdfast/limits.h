@@ -7,6 +7,9 @@ namespace holdfast {
 
 // Bounds on one endpoint's memory. Nothing is allocated until it is needed.
 struct Limits {
+  static constexpr size_t kMinBytes = size_t{128} << 10;
+  static constexpr size_t kMaxCount = size_t{1} << 30;
+
   // Sends outstanding; receives outstanding; and completions unread. A post past any of the three
   // fails with kTryAgain.
   size_t operations = size_t{1} << 20;

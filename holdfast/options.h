@@ -27,16 +27,23 @@ enum class TransportKind : uint8_t {
   kLibfabric,  // A datagram endpoint (FI_EP_DGRAM) of another libfabric provider.
 };
 
+// From `low` to `high`, inclusive. Two zeros leave the choice to the system.
+struct PortRange {
+  uint16_t low = 0;
+  uint16_t high = 0;
+};
+
 struct EndpointOptions {
   TransportKind transport = TransportKind::kUdp;
   // Where to listen: "HOST:PORT" or "[IPV6]:PORT". Port 0 picks a free one, and "0.0.0.0" or "[::]"
-  // listens on every interface. Empty means a free port on the first of `interfaces`.
+  // listens on every interface. Empty means a free port on each of `interfaces`.
   std::string bind;
   std::string libfabric_provider = "udp";
   // The interfaces to use, if `bind` names none: a list such as "ib*,10.1.0.0/16,^ib3".
-  // docs/settings.md has the rules. Empty means all that are up, loopback last.
+  // docs/settings.md has the rules. Empty means all but loopback.
   std::string interfaces;
-  // If set, it is used instead, and the four above are ignored.
+  PortRange ports;  // Where free ports are taken from.
+  // If set, it is used instead, and the five above are ignored.
   std::shared_ptr<Transport> custom_transport;
 
   // Endpoints with different keys refuse each other. It keeps jobs apart, and is no secret.

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "holdfast/address.h"
@@ -25,6 +27,7 @@ struct Burst {
   Locator peer;  // On arrival, it may be left empty if the transport cannot tell.
   std::span<const std::byte> bytes;
   size_t stride = 0;
+  uint8_t outlet = 0;  // Which of the transport's own it leaves by, or arrived at.
 };
 
 // What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed.
@@ -46,6 +49,14 @@ class Transport {
     size_t max_datagram = kMinDatagram;
     size_t receive_buffer = 0;  // Bytes that can arrive between two Receive() calls without loss.
     std::vector<int> descriptors;  // One of them is readable when there is something to receive.
+
+    // The rest are optional.
+    size_t usual_datagram =
+        0;  // The size to start at, if max_datagram may be too large for a path.
+    // Source addresses, such as UDP ports, that a stalled flow may try. Outlet 0 is `locator`.
+    uint8_t outlets = 1;
+    uint8_t prefix_bits = 0;  // Of the IP subnet of `locator`.
+    std::string name;         // Of the interface, for messages.
   };
 
   virtual ~Transport() = default;

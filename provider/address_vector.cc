@@ -11,7 +11,8 @@ namespace {
 
 const char* Describe(fid_av* /*vector*/, const void* name, char* buffer, size_t* size) {
   const Result<Address> address = ReadName(name);
-  const std::string text = "holdfast://" + (address.ok() ? address->locator.ToString() : "invalid");
+  const std::string text =
+      "holdfast://" + (address.ok() ? address->locators.front().ToString() : "invalid");
   CopyText(text, buffer, *size);
   *size = text.size() + 1;
   return buffer;
@@ -54,6 +55,7 @@ int AddressVector::Insert(const void* names, size_t count, fi_addr_t* indexes, u
                           void* context) {
   if ((flags & ~(FI_MORE | FI_SYNC_ERR)) != 0) return -FI_EBADFLAGS;
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  domain_->dispatcher().Drain();  // So that followers know which peers are lost.
   int inserted = 0;
   for (size_t i = 0; i < count; ++i) {
     const Result<Address> address =

@@ -19,7 +19,7 @@ struct Entry : fi_cq_tagged_entry {
   fi_addr_t source = FI_ADDR_NOTAVAIL;
   size_t dropped = 0;  // Bytes that were truncated.
   int error = 0;
-  // The read itself returns the error. That is for injected sends, which have no context to report:
+  // The read itself returns the error. That is for sends that have no context to report:
   // Open MPI crashes on an error entry without one.
   bool fails_read = false;
   Status cause;

@@ -38,6 +38,11 @@ class Dispatcher {
 
   // Makes progress, and handles some completions. True if there may be more.
   bool Poll();
+  // Handles all that there are.
+  void Drain() {
+    while (Poll()) {
+    }
+  }
   // Polls until `done`. False if `timeout_ms` passes first; a negative one never does.
   bool WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done);
   // Something that a waiter may be waiting for has happened.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "holdfast/settings.h"
 #include "provider/errors.h"
 #include "provider/info.h"
@@ -21,7 +22,8 @@ Result<EndpointOptions> OptionsFor(const fi_info& info) {
   const Result<Address> source =
       Address::FromBytes({static_cast<const std::byte*>(info.src_addr), info.src_addrlen});
   if (!source.ok()) return source.status();
-  if (source->locator.ToString() != kAnySource) options->bind = source->locator.ToString();
+  const std::string bind = source->locators.front().ToString();
+  if (bind != kAnySource) options->bind = bind;
   return options;
 }
 
@@ -71,7 +73,13 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* contex
   const Dispatcher::Lock lock = parent.dispatcher().Enter();
   Result<holdfast::Endpoint> opened =
       parent.core().OpenEndpoint(*options, parent.dispatcher().queue());
-  if (!opened.ok()) return Complain(opened.status());
+  if (!opened.ok()) {
+    const char* setting = options->transport == TransportKind::kLibfabric
+                              ? "FI_HOLDFAST_TRANSPORT: "
+                          : options->ports.low != 0 ? "FI_HOLDFAST_PORT_RANGE: "
+                                                    : "";
+    return Complain({opened.status().code(), setting + opened.status().message()});
+  }
   holdfast::Endpoint& core = endpoint->core_.emplace(*std::move(opened));
   endpoint->peers_.Attach(core);
   endpoint->messages_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_,
@@ -154,17 +162,37 @@ int Endpoint::Control(int command, void* argument) {
   return 0;
 }
 
-// Outstanding operations vanish, but injected sends are still delivered: neither MPI library waits
-// for them before it closes.
+// MPICH closes without waiting for sends whose requests were freed. But one that is never matched
+// must not hold the close up, so they are waited for only while data is moving.
+void Endpoint::AwaitSends() {
+  constexpr int kPatienceMs = 2000;
+  constexpr uint64_t kMoreThanProbes = 100;
+  Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  const auto done = [this] { return messages_->sends_outstanding() == 0; };
+  for (uint64_t before = core_->counters().sent;
+       !domain_->dispatcher().WaitUntil(lock, kPatienceMs, done);) {
+    const uint64_t sent = core_->counters().sent;
+    if (sent - std::exchange(before, sent) >= kMoreThanProbes) continue;
+    Complain({StatusCode::kCancelled, absl::StrCat("closing an endpoint with sends outstanding: ",
+                                                   messages_->sends_outstanding())});
+    return;
+  }
+}
+
+// Outstanding operations then vanish, but injected sends are still delivered: neither MPI library
+// waits for them before it closes.
 int Endpoint::Finish() {
+  {
+    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    sends_ = {};
+    receives_ = {};
+  }
+  AwaitSends();
   core_->ReleaseBuffers();
   const Status closed = core_->Close();
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  sends_ = {};
-  receives_ = {};
   // What is still undispatched points into this object.
-  while (domain_->dispatcher().Poll()) {
-  }
+  domain_->dispatcher().Drain();
   if (addresses_) addresses_->Drop(peers_);
   return closed.ok() || closed.code() == StatusCode::kPeerClosed ? 0 : Complain(closed);
 }
@@ -192,8 +220,7 @@ int Endpoint::SetOption(int level, int option, const void* value, size_t size) {
 ssize_t Endpoint::Cancel(void* context) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   // A receive whose peer has finished can be cancelled only once that has been dispatched.
-  while (domain_->dispatcher().Poll()) {
-  }
+  domain_->dispatcher().Drain();
   messages_->Cancel(context);
   return 0;
 }

@@ -41,6 +41,7 @@ class Endpoint final : public Object<fid_ep> {
   int BindCounter(Counter& counter, uint64_t flags);
   int Control(int command, void* argument) override;
   int Finish() override;
+  void AwaitSends();
 
   int GetName(void* name, size_t* size);
   int GetOption(int level, int option, void* value, size_t* size);

@@ -68,6 +68,7 @@ ssize_t Messages::Post(const fi_msg_tagged& message, uint64_t flags, Call call) 
   const Result<OperationId> id = call(static_cast<Handler*>(&operation));
   if (id.ok()) {
     operation.id = *id;
+    if ((flags & FI_SEND) != 0) ++sends_outstanding_;
   } else {
     operations_.Destroy(operation);
   }
@@ -192,7 +193,9 @@ void Messages::OnCompletion(Operation& operation, const Completion& completion) 
     entry.dropped =
         code == StatusCode::kTruncated ? completion.message.size - completion.received : 0;
     entry.cause = completion.status;
+    entry.fails_read = !receive && operation.context == nullptr && sends_.selective;
   }
+  if (!receive) --sends_outstanding_;
   (receive ? receives_ : sends_).Report(std::move(entry), operation.flags);
   if (!completion.more) operations_.Destroy(operation);
 }

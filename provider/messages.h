@@ -32,6 +32,7 @@ class Messages final : private Operations::Owner {
   // Also peeks, claims and discards.
   ssize_t Receive(const fi_msg_tagged& message, uint64_t flags);
   void Cancel(void* context);
+  size_t sends_outstanding() const { return sends_outstanding_; }
 
   // FI_OPT_MIN_MULTI_RECV.
   size_t& min_multi_receive() { return min_multi_receive_; }
@@ -52,6 +53,7 @@ class Messages final : private Operations::Owner {
   const Direction& receives_;
   uint64_t capabilities_;
   size_t min_multi_receive_ = 64;
+  size_t sends_outstanding_ = 0;
   Operations operations_{*this};
   absl::flat_hash_map<void*, MessageId> claims_;  // By the context of the peek.
 };

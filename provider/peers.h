@@ -18,7 +18,7 @@ namespace holdfast::provider {
 // Translates between one endpoint's peers and its address vector, and hears when a peer ends.
 //
 // Removing an address leaves a live peer as it is, since messages to and from it may be under way.
-// Removing that of a lost peer forgets it, so that inserting it again begins a new session.
+// Inserting that of a lost peer again, after removing it, begins a new session.
 class Peers final : public AddressVector::Follower, public Handler {
  public:
   // `sends` is told when injected sends are lost.
@@ -41,8 +41,9 @@ class Peers final : public AddressVector::Follower, public Handler {
   holdfast::Endpoint* endpoint_ = nullptr;
   Direction& sends_;
   std::vector<std::optional<PeerId>> peers_;
-  absl::flat_hash_map<PeerId, fi_addr_t> indexes_;
-  absl::flat_hash_set<PeerId> lost_;  // Of those in the vector.
+  absl::flat_hash_map<PeerId, fi_addr_t> indexes_;  // Of all that have ever been in the vector.
+  absl::flat_hash_set<PeerId> lost_;                // Of those.
+  bool any_twice_ = false;
 };
 
 }  // namespace holdfast::provider

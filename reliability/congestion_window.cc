@@ -20,6 +20,12 @@ constexpr Duration kRebaseAfter = 1s;
 constexpr double kLossMemory = 512;
 // The deepest queue seen fades over about this many rounds.
 constexpr int kDepthMemory = 256;
+// A rival shows as a queue of this many targets, for this many rounds, of which next to none is
+// ours.
+constexpr int kRivalTargets = 4;
+constexpr int kRivalRounds = 4;
+constexpr Duration kCompeteFor = 2s;
+constexpr double kCompetingDecrease = 0.7;  // As CUBIC's.
 
 double Ratio(Duration part, Duration whole) {
   return static_cast<double>(part.count()) /
@@ -41,7 +47,9 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
   const bool our_queue =
       window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
 
-  if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
+  if (Competing(queue, our_queue, now)) {
+    Compete(round, excess_loss, now);
+  } else if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
     const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;
     window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, excess_loss));
     starting_ = false;
@@ -53,6 +61,32 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
     window_ = std::max(window_, std::min(window_ + step + packet_size_, Ceiling(round, now)));
   }
   window_ = std::max(window_, kMinPackets * packet_size_);
+}
+
+bool CongestionWindow::Competing(Duration queue, bool our_queue, Time now) {
+  if (queue < target()) {
+    competing_until_ = {};
+    competing_window_ = 0;
+    crowded_rounds_ = 0;
+  } else if (now >= competing_until_ && queue > kRivalTargets * target() && !our_queue &&
+             ++crowded_rounds_ == kRivalRounds) {
+    competing_until_ = now + kCompeteFor;
+    window_ = std::max(window_, competing_window_);
+    crowded_rounds_ = 0;
+  }
+  return now < competing_until_;
+}
+
+void CongestionWindow::Compete(const Round& round, double excess_loss, Time now) {
+  starting_ = false;
+  // Where even one loss in a round is to be expected, only an excess means anything.
+  const bool losses_are_rare = background_loss_ * static_cast<double>(round.acked_packets) < 0.25;
+  if (excess_loss > 0 || (round.lost_packets > 0 && losses_are_rare)) {
+    window_ *= kCompetingDecrease;
+  } else if (2 * static_cast<double>(round.acked_bytes) >= window_) {
+    window_ = std::max(window_, std::min(window_ + packet_size_, Ceiling(round, now)));
+  }
+  competing_window_ = window_;
 }
 
 Duration CongestionWindow::target() const { return std::max(kMinTarget, base_round_trip_ / 8); }

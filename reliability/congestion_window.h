@@ -8,7 +8,7 @@
 
 namespace holdfast {
 
-// How many bytes one rail may have in flight. It is adjusted once a round trip, by three rules.
+// How many bytes one rail may have in flight. It is adjusted once a round trip, by four rules.
 //
 // Delay. The least round trip seen in a round, less the least ever seen, is the standing queue.
 // The window grows while that is under a target, and shrinks in proportion when it is over.
@@ -17,6 +17,10 @@ namespace holdfast {
 // of the deepest seen is the path's background loss, and slows nothing. Loss well above that rate,
 // with a deep queue, is a shallow buffer overflowing before the delay target is reached, and
 // shrinks the window by the excess.
+//
+// Rivals. A flow that only heeds loss keeps the queue long however little we send, and would starve
+// us. Against one, the window too grows by a packet a round and shrinks on loss. Every two seconds
+// it gives way again, to see whether the rival has gone.
 //
 // The receiver. No more is in flight than the path and the peer's socket buffer can hold.
 class CongestionWindow {
@@ -37,9 +41,13 @@ class CongestionWindow {
   bool starting() const { return starting_; }
 
   void OnRound(const Round& round, Time now);
+  // Forgets the path.
+  void Restart() { *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_)}; }
 
  private:
   Duration StandingQueue(Duration least_round_trip, Time now);
+  bool Competing(Duration queue, bool our_queue, Time now);
+  void Compete(const Round& round, double excess_loss, Time now);
   bool CouldHaveOverflowed(const Round& round);
   double ExcessLoss(const Round& round);
   Duration target() const;
@@ -51,6 +59,9 @@ class CongestionWindow {
   bool starting_ = true;  // Doubling, until the first sign of a queue.
   Duration base_round_trip_ = kForever;
   Time pinned_since_ = kNever;  // Since when even the smallest window has seen a long queue.
+  Time competing_until_;
+  double competing_window_ = 0;  // To resume with, if the rival is still there.
+  int crowded_rounds_ = 0;
   Duration deepest_queue_{};
   double background_loss_ = 0;
   double background_evidence_ = 0;  // In packets.

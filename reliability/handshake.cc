@@ -17,15 +17,26 @@ constexpr int kMaxCountedTries = 1000;
 
 }  // namespace
 
+Address Identity::address() const {
+  Address address{.incarnation = incarnation, .host = host};
+  for (const Transport::Properties& port : ports) address.locators.push_back(port.locator);
+  return address;
+}
+
 wire::Signal Identity::Signal(Type type) const {
+  size_t receive_buffer = UINT32_MAX;
+  size_t max_datagram = 0;
+  for (const Transport::Properties& port : ports) {
+    receive_buffer = std::min(receive_buffer, port.receive_buffer);
+    max_datagram = std::max(max_datagram, port.max_datagram);
+  }
   return {
       .type = type,
       .job = job,
       .from = incarnation,
-      .receive_buffer =
-          static_cast<uint32_t>(std::min<size_t>(transport.receive_buffer, UINT32_MAX)),
-      .max_datagram = static_cast<uint16_t>(transport.max_datagram),
-      .locator = transport.locator,
+      .receive_buffer = static_cast<uint32_t>(receive_buffer),
+      .max_datagram = static_cast<uint16_t>(max_datagram),
+      .locators = address().locators,
       .host = host,
   };
 }
@@ -55,12 +66,6 @@ Reason Identity::Objection(const wire::Signal& request) const {
   return Reason::kNone;
 }
 
-Rail::Path Identity::PathTo(const Locator& remote, const wire::Signal& theirs) const {
-  return {remote,
-          std::clamp<size_t>(theirs.max_datagram, Transport::kMinDatagram, transport.max_datagram),
-          theirs.receive_buffer};
-}
-
 SessionIds SessionIds::From(uint64_t nonce, uint64_t cookie, Side side) {
   const wire::SessionId to_listener{Mix(nonce, cookie) & ~uint64_t{1}};
   const wire::SessionId to_dialer = Reverse(to_listener);
@@ -72,7 +77,9 @@ wire::SessionId SessionIds::Reverse(wire::SessionId id) {
   return wire::SessionId{static_cast<uint64_t>(id) ^ 1};
 }
 
-void Dialer::OnChallenge(const wire::Signal& challenge) {
+void Dialer::OnChallenge(const wire::Signal& challenge, uint8_t port) {
+  rail_ = {port, challenge.port};
+  refused_.reset();
   challenge_ = challenge;
   next_try_ = {};
   tries_ = 0;
@@ -80,7 +87,8 @@ void Dialer::OnChallenge(const wire::Signal& challenge) {
 
 wire::Signal Dialer::Try(const Identity& self, uint64_t peer_incarnation, Time now) {
   next_try_ = now + BackOff(kFirstRetry, tries_);
-  tries_ = std::min(tries_ + 1, kMaxCountedTries);
+  // It stays large, and keeps changing, for as long as the peer does not answer.
+  tries_ = tries_ < kMaxCountedTries ? tries_ + 1 : kMaxCountedTries / 2;
   if (challenge_) return self.Reply(*challenge_, Type::kConfirm);
   wire::Signal hello = self.Signal(Type::kHello);
   hello.to = peer_incarnation;

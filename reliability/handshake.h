@@ -8,13 +8,17 @@
 #define HOLDFAST_RELIABILITY_HANDSHAKE_H_
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
-#include "reliability/rail.h"
+#include "reliability/round_trip.h"
+#include "reliability/route.h"
 #include "wire/packet.h"
 #include "wire/signal.h"
 
@@ -30,12 +34,11 @@ struct Identity {
 
   // Why a hello or a confirm is not for this endpoint; kNone if it is.
   wire::Signal::Reason Objection(const wire::Signal& request) const;
-  // The path that suits both this endpoint and the sender of `theirs`.
-  Rail::Path PathTo(const Locator& remote, const wire::Signal& theirs) const;
+  Address address() const;
 
   uint64_t incarnation = 0;
   uint64_t job = 0;
-  Transport::Properties transport;
+  std::vector<Transport::Properties> ports;
   std::string host;
 };
 
@@ -60,7 +63,14 @@ class Dialer {
   const std::optional<wire::Signal>& challenge() const { return challenge_; }
   Time deadline() const { return next_try_; }
 
-  void OnChallenge(const wire::Signal& challenge);
+  int tries() const { return tries_; }
+  // The rail that the challenge came by.
+  wire::RailId rail() const { return rail_; }
+
+  void OnChallenge(const wire::Signal& challenge, uint8_t port);
+  // Someone else, or no one, is at this one of the peer's locators.
+  void OnRefused(size_t remote) { refused_.set(remote); }
+  bool refused(size_t remote) const { return refused_.test(remote); }
 
   // The hello or confirm to send now, which is at or after deadline().
   wire::Signal Try(const Identity& self, uint64_t peer_incarnation, Time now);
@@ -70,6 +80,8 @@ class Dialer {
   std::optional<wire::Signal> challenge_;
   Time next_try_;
   int tries_ = 0;
+  wire::RailId rail_;
+  std::bitset<Address::kMaxLocators> refused_;
 };
 
 // Issues cookies that need no record, and can yet be voided: a cookie depends on a generation that

@@ -21,6 +21,8 @@ class Liveness {
 
   Time deadline() const { return awaiting_ ? last_tick_ + interval() : kNever; }
 
+  Duration silence() const { return silence_; }
+
   void OnHeard(Time now) {
     Restart(now);
     first_refusal_ = kNever;
@@ -36,10 +38,10 @@ class Liveness {
   }
 
   // The peer's host says that nothing listens at its port. True once it has kept saying so, with no
-  // word from the peer in between.
-  [[nodiscard]] bool OnRefused(Time now) {
+  // word from the peer in between. It takes longer if some rails are merely silent.
+  [[nodiscard]] bool OnRefused(Time now, bool on_every_rail) {
     first_refusal_ = std::min(first_refusal_, now);
-    return now - first_refusal_ >= kRefusedFor;
+    return now - first_refusal_ >= (on_every_rail ? kRefusedFor : kPartlyRefusedFor);
   }
 
  private:
@@ -47,6 +49,7 @@ class Liveness {
   static constexpr Duration kMinProbeInterval = std::chrono::milliseconds(1);
   // Linux sends six ICMP errors at once and then one a second, so more would take much longer.
   static constexpr Duration kRefusedFor = std::chrono::milliseconds(100);
+  static constexpr Duration kPartlyRefusedFor = std::chrono::seconds(5);
 
   Duration interval() const { return std::clamp(timeout_ / 4, kMinProbeInterval, kProbeInterval); }
 

@@ -16,8 +16,8 @@ constexpr size_t kBatches = 2;
 
 Outbox::Outbox(size_t max_datagram)
     : max_datagram_(max_datagram),
-      capacity_(kBatches * std::max<size_t>(kOffloadBatch / max_datagram, 1) * max_datagram),
-      bytes_(std::make_unique_for_overwrite<std::byte[]>(capacity_)) {
+
+      bytes_(std::make_unique_for_overwrite<std::byte[]>(kBatches * kOffloadBatch + max_datagram)) {
   bursts_.reserve(kMaxBursts);
 }
 
@@ -26,19 +26,18 @@ std::span<std::byte> Outbox::Next(size_t max_size) {
   return {&bytes_[used_], max_size};
 }
 
-void Outbox::Commit(const Locator& to, size_t size) {
-  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().peer == to) {
+void Outbox::Commit(const Locator& to, size_t size, uint8_t outlet) {
+  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().outlet == outlet &&
+      bursts_.back().peer == to) {
     std::span<const std::byte>& bytes = bursts_.back().bytes;
     bytes = {bytes.data(), bytes.size() + size};
   } else {
-    bursts_.push_back({to, {&bytes_[used_], size}, size});
+    bursts_.push_back({to, {&bytes_[used_], size}, size, outlet});
   }
   last_burst_open_ = size == bursts_.back().stride;
   used_ += size;
-}
-
-void Outbox::Add(const Locator& to, const wire::Signal& signal) {
-  if (!full()) Commit(to, wire::WriteSignal(signal, Next(wire::Signal::kMaxSize)));
+  full_ = bursts_.size() == kMaxBursts ||
+          (used_ > kOffloadBatch && used_ >= kBatches * (kOffloadBatch - kOffloadBatch % size));
 }
 
 void Outbox::Consume(size_t count) {
@@ -48,7 +47,19 @@ void Outbox::Consume(size_t count) {
   bursts_.erase(bursts_.begin(), first);
   if (!bursts_.empty()) return;
   used_ = 0;
-  last_burst_open_ = false;
+  last_burst_open_ = full_ = false;
+}
+
+Outboxes::Outboxes(std::span<const Transport::Properties> ports) {
+  for (const Transport::Properties& port : ports) boxes_.emplace_back(port.max_datagram);
+}
+
+void Outboxes::Add(const Route& to, wire::Signal signal) {
+  Outbox& box = boxes_[to.port];
+  if (box.full()) return;
+  signal.port = to.port;
+  signal.detour = to.outlet != 0;
+  box.Commit(to.remote, wire::WriteSignal(signal, box.Next(wire::Signal::kMaxSize)), to.outlet);
 }
 
 }  // namespace holdfast

@@ -1,13 +1,16 @@
 #ifndef HOLDFAST_RELIABILITY_OUTBOX_H_
 #define HOLDFAST_RELIABILITY_OUTBOX_H_
 
+#include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
+#include "reliability/route.h"
 #include "wire/signal.h"
 
 namespace holdfast {
@@ -21,15 +24,12 @@ class Outbox {
   explicit Outbox(size_t max_datagram);
 
   bool empty() const { return bursts_.empty(); }
-  bool full() const { return capacity_ - used_ < max_datagram_ || bursts_.size() == kMaxBursts; }
+  bool full() const { return full_; }
   std::span<const Burst> bursts() const { return bursts_; }
 
   // Where to build the next datagram, in an outbox that is not full; then Commit() it.
   std::span<std::byte> Next(size_t max_size);
-  void Commit(const Locator& to, size_t size);
-
-  // Signals are repeated or asked for again, so one that finds the outbox full is dropped.
-  void Add(const Locator& to, const wire::Signal& signal);
+  void Commit(const Locator& to, size_t size, uint8_t outlet = 0);
 
   // Removes `count` datagrams from the front.
   void Consume(size_t count);
@@ -38,11 +38,33 @@ class Outbox {
   static constexpr size_t kMaxBursts = 64;
 
   size_t max_datagram_;
-  size_t capacity_;
+
   size_t used_ = 0;
   std::unique_ptr<std::byte[]> bytes_;
   std::vector<Burst> bursts_;
   bool last_burst_open_ = false;  // Its datagrams are all of full stride.
+  bool full_ = false;
+};
+
+// One outbox for each port, so that a busy one holds up no other.
+class Outboxes {
+ public:
+  explicit Outboxes(std::span<const Transport::Properties> ports);
+
+  Outbox& operator[](size_t port) { return boxes_[port]; }
+  bool empty() const {
+    return std::all_of(boxes_.begin(), boxes_.end(), std::mem_fn(&Outbox::empty));
+  }
+  size_t CountFull() const {
+    return std::count_if(boxes_.begin(), boxes_.end(), std::mem_fn(&Outbox::full));
+  }
+  size_t size() const { return boxes_.size(); }
+
+  // Signals are repeated or asked for again, so one that finds its outbox full is dropped.
+  void Add(const Route& to, wire::Signal signal);
+
+ private:
+  std::vector<Outbox> boxes_;
 };
 
 }  // namespace holdfast

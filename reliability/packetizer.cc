@@ -6,20 +6,26 @@
 
 namespace holdfast {
 
-void Packetizer::Run(const Locator& local) {
+void Packetizer::Run(const Locator& local, uint64_t leave) {
+  const auto ack_due = [&] { return rail_.acks().due() <= now_ && !outbox_.full(); };
   // First, so that it cannot be kept waiting by a full outbox, nor break up a burst.
-  if (!outbox_.full() && rail_.acks().due() <= now_ && queue_.next_kind() != Cargo::Kind::kWhole &&
-      !rail_.probe_due()) {
-    SendAck();
+  if (ack_due() && queue_.next_kind() != Cargo::Kind::kWhole && !rail_.probe_due()) SendAck();
+  if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
+  if (rail_.scout_due() && !outbox_.full()) SendPing(local, rail_.BeginScout(), rail_.mtu().size());
+  const bool flowing = queue_.backlog() > leave && rail_.SendTime(queue_.next_kind()) <= now_;
+  // Before the data, whose ack then shows whether they arrived.
+  if (flowing && !outbox_.full() && rail_.outlets().TryHome(now_)) SendPing(local, 0, 0);
+  if (const size_t trial = rail_.mtu().due_trial(); flowing && trial > 0 && !outbox_.full()) {
+    rail_.mtu().OnTrialSent(rail_.next_number());
+    SendPing(local, rail_.outlets().current(), trial);
   }
-  if (!outbox_.full() && rail_.probe_due()) SendProbe(local);
-  while (!outbox_.full()) {
+  while (queue_.backlog() > leave && !outbox_.full()) {
     const SendQueue::Work work = queue_.Peek();
     if (rail_.SendTime(work.cargo.kind) > now_) break;
     SendWork(work);
-    if (!outbox_.full() && rail_.acks().due() <= now_) SendAck();  // It did not fit.
+    if (ack_due()) SendAck();  // It did not fit.
   }
-  if (!outbox_.full() && rail_.acks().due() <= now_) SendAck();
+  if (ack_due()) SendAck();
 }
 
 void Packetizer::SendWork(const SendQueue::Work& work) {
@@ -31,7 +37,9 @@ void Packetizer::SendWork(const SendQueue::Work& work) {
           ? WriteFragment(packet.frames(), work, prompt)
           : WriteWhole(packet.frames(), {OperationNumber(range.begin), OperationNumber(range.end)},
                        prompt);
-  const size_t size = Finish(packet, prompt);
+  if (sent.range.empty()) return queue_.Split(OperationNumber(range.begin));
+  AddAck(packet);
+  const size_t size = Finish(packet, prompt, rail_.remote(), rail_.outlets().current());
   queue_.Advance(sent.range.end, size);
   rail_.OnSent(sent, size, prompt, now_);
   if (work.resend) ++counters_.resent;
@@ -43,17 +51,30 @@ void Packetizer::SendProbe(const Locator& local) {
   wire::PacketWriter packet = Begin();
   wire::WritePing(packet.frames(), local);
   bool prompt = true;
-  const Cargo sent = WriteWhole(packet.frames(), queue_.window(), prompt);
-  rail_.OnProbeSent(sent, Finish(packet, prompt), now_);
+  const Cargo sent =
+      rail_.probe_may_carry() ? WriteWhole(packet.frames(), queue_.window(), prompt) : Cargo();
+  if (rail_.probe_may_carry()) AddAck(packet);
+  rail_.OnProbeSent(sent, Finish(packet, prompt, rail_.remote(), rail_.ProbeOutlet(now_)), now_);
   ++counters_.probes;
   if (!sent.range.empty()) ++counters_.resent;
 }
 
+void Packetizer::SendPing(const Locator& local, uint8_t outlet, size_t size) {
+  wire::PacketWriter packet = size > 0 ? wire::PacketWriter(outbox_.Next(size)) : Begin();
+  wire::WritePing(packet.frames(), local);
+  if (size > 0) wire::WritePadding(packet.frames());
+  Finish(packet, /*prompt=*/true, rail_.remote(), outlet);
+  rail_.OnUntrackedSent();
+  ++counters_.probes;
+}
+
+// It is no larger than any path carries, since this side may never learn what this one does.
 void Packetizer::SendAck() {
-  wire::PacketWriter packet = Begin();
+  wire::PacketWriter packet(outbox_.Next(PathMtu::kFloor));
   rail_.acks().Write(packet.frames(), now_);
-  Finish(packet, /*prompt=*/false);
+  Finish(packet, /*prompt=*/false, rail_.ack_detour() ? *rail_.ack_detour() : rail_.remote(), 0);
   rail_.OnAckSent();
+  rail_.OnUntrackedSent();
 }
 
 Cargo Packetizer::WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt) {
@@ -92,11 +113,20 @@ Cargo Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& wor
   return sent;
 }
 
-size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt) {
+void Packetizer::AddAck(wire::PacketWriter& packet) {
+  if (!rail_.acks().pending() || rail_.ack_detour()) return;
   rail_.acks().WriteIfRoom(packet.frames(), now_);
-  const size_t size =
-      packet.Finish({.prompt = prompt, .session = session_, .number = rail_.next_number().wire()});
-  outbox_.Commit(rail_.remote(), size);
+  if (!rail_.acks().pending()) rail_.OnAckSent();
+}
+
+size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator& to,
+                          uint8_t outlet) {
+  const size_t size = packet.Finish({.prompt = prompt,
+                                     .detour = outlet != 0,
+                                     .rail = rail_.id(),
+                                     .session = session_,
+                                     .number = rail_.next_number().wire()});
+  outbox_.Commit(to, size, outlet);
   return size;
 }
 

@@ -28,20 +28,24 @@ class Packetizer {
         counters_(counters),
         now_(now) {}
 
-  // Builds every packet that is due, or as many as the outbox holds. Probes name `local`.
-  void Run(const Locator& local);
+  // Builds every packet that is due, or as many as the outbox holds. It takes work only while the
+  // queue's backlog is above `leave`. Pings name `local`.
+  void Run(const Locator& local, uint64_t leave);
 
  private:
   void SendWork(const SendQueue::Work& work);
   void SendProbe(const Locator& local);
+  // A ping that is not tracked. With a size, it is padded to that.
+  void SendPing(const Locator& local, uint8_t outlet, size_t size);
   void SendAck();
 
   // Each returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
   Cargo WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
   static Cargo WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
 
-  wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.max_datagram())); }
-  size_t Finish(wire::PacketWriter& packet, bool prompt);
+  wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.mtu().size())); }
+  void AddAck(wire::PacketWriter& packet);
+  size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t outlet);
 
   wire::SessionId session_;
   SendQueue& queue_;

@@ -1,6 +1,7 @@
 #include "reliability/rail.h"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 
 namespace holdfast {
@@ -10,22 +11,41 @@ namespace {
 constexpr uint64_t kExpressPackets = 4;
 constexpr uint64_t kPromptAcksPerWindow = 4;
 constexpr int kMaxRememberedProbes = 128;
+constexpr int kMaxCountedProbes = 1000;
+// Shorter silences are usually a peer that is waiting for its core.
+constexpr Duration kTryOutletsAfter = std::chrono::milliseconds(20);
+constexpr int kTryOutletsAfterScouts = 3;
+// The rate of loss is an average over about this many packets.
+constexpr double kLossMemory = 256;
 
 }  // namespace
 
 Rail::Rail(const Path& path, CargoOwner& owner, Counters& counters)
-    : remote_(path.remote),
-      max_datagram_(path.max_datagram),
+    : id_(path.id),
+      remote_(path.remote),
       owner_(owner),
       counters_(counters),
-      window_(path.max_datagram, path.peer_buffer) {}
+      mtu_(path.usual_datagram, path.max_datagram),
+      outlets_(path.outlets),
+      window_(mtu_.size(), path.peer_buffer) {}
 
-bool Rail::OnAck(const wire::AckFrame& ack, Time arrived, Time now) {
+void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping) {
+  if (ack_detour_fixed_ && !ping) return;
+  ack_detour_fixed_ = ping;
+  if (header.detour && from.kind() == remote_.kind()) {
+    ack_detour_ = from;
+  } else {
+    ack_detour_.reset();
+  }
+}
+
+bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now) {
   const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, owner_);
   if (!acked) return false;
+  const PacketNumber largest = next_number().Unwrap(ack.largest);
   round_.acked_bytes += acked->bytes;
   round_.acked_packets += acked->packets;
-
+  NoteFate(acked->packets, 0);
   // Two hosts' clocks measured the parts, so the difference can come out as nothing.
   const Duration sample = arrived - acked->largest_sent.value_or(arrived) - ack.delay;
   if (sample > Duration::zero()) {
@@ -33,11 +53,32 @@ bool Rail::OnAck(const wire::AckFrame& ack, Time arrived, Time now) {
     round_.least_round_trip = std::min(round_.least_round_trip, sample);
     round_.most_round_trip = std::max(round_.most_round_trip, sample);
   }
+  mtu_.OnAck(ack, largest, now);
+  if (missed_scouts_ > 0 && largest >= first_missed_scout_) {
+    missed_scouts_ = 0;
+    scout_answered_ = true;
+  }
+  outlets_.OnAck(outlet);
+  if (acked->packets > 0) {
+    mtu_.OnAcked(acked->largest_size);
+    last_proof_ = acked->latest_sent;
+    silent_probes_ = 0;
+    stalled_since_ = kNever;
+  }
+
   // Where probes pass and data never does, the back-off must stand, or resending would spin.
   const bool data_was_lost = DetectLosses(now);
-  if (acked->any_cargo || (acked->packets > 0 && !data_was_lost)) unanswered_probes_ = 0;
-  if (acked->packets > 0 && next_number().Unwrap(ack.largest) >= round_ends_) EndRound(now);
+  if (acked->any_cargo || (acked->packets > 0 && !data_was_lost)) fruitless_probes_ = 0;
+  if (acked->packets > 0 && !dark())
+    fruitless_probes_ = std::min(fruitless_probes_, kProbesToStall);
+  if (acked->packets > 0 && largest >= round_ends_) EndRound(now);
   return true;
+}
+
+void Rail::NoteFate(uint64_t packets, double lost) {
+  const auto weight = static_cast<double>(packets);
+  loss_ += (lost - loss_) * weight / (weight + kLossMemory);
+  if (loss_ < 1e-9) loss_ = 0;  // Or it would fade into denormal numbers, which are slow.
 }
 
 void Rail::EndRound(Time now) {
@@ -50,10 +91,13 @@ void Rail::EndRound(Time now) {
 }
 
 bool Rail::DetectLosses(Time now) {
-  const uint64_t lost = sent_.DetectLosses(now, round_trip_.smoothed(), owner_);
-  round_.lost_packets += lost;
-  counters_.lost += lost;
-  return lost > 0;
+  const SentPackets::Lost lost = sent_.DetectLosses(now, round_trip_.smoothed(), owner_);
+  if (lost.packets == 0) return false;
+  round_.lost_packets += lost.packets;
+  counters_.lost += lost.packets;
+  NoteFate(lost.packets, 1);
+  if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
+  return true;
 }
 
 void Rail::OnTime(Time now) {
@@ -63,37 +107,64 @@ void Rail::OnTime(Time now) {
 
 Time Rail::ProbeTime() const {
   if (!awaiting_acks()) return kNever;
-  return last_sent_ + BackOff(round_trip_.timeout() + AckScheduler::kMaxDelay, unanswered_probes_);
+  return last_sent_ + BackOff(round_trip_.timeout() + AckScheduler::kMaxDelay, fruitless_probes_);
 }
 
 Time Rail::SendTime(Cargo::Kind kind) const {
   if (kind == Cargo::Kind::kNone) return kNever;
-  const uint64_t express = kind == Cargo::Kind::kWhole ? kExpressPackets * max_datagram_ : 0;
+  const uint64_t express = kind == Cargo::Kind::kWhole ? kExpressPackets * mtu_.size() : 0;
   return sent_.bytes_in_flight() < window_.bytes() + express ? pacer_.release() : kNever;
 }
 
 bool Rail::WantsPromptAck() const {
-  return (bytes_since_prompt_ + max_datagram_) * kPromptAcksPerWindow >= window_.bytes() &&
-         (sent_.bytes_in_flight() + max_datagram_) * kPromptAcksPerWindow >= window_.bytes();
+  return (bytes_since_prompt_ + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes() &&
+         (sent_.bytes_in_flight() + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes();
 }
 
 void Rail::OnSent(const Cargo& cargo, size_t size, bool prompt, Time now) {
   sent_.Add(cargo, size, now);
   pacer_.OnSent(size, now);
+  mtu_.OnSent(size, now);
   bytes_since_prompt_ = prompt ? 0 : bytes_since_prompt_ + size;
   last_sent_ = now;
 }
 
+uint8_t Rail::ProbeOutlet(Time now) {
+  const Duration patience = std::max(kTryOutletsAfter, 2 * round_trip_.timeout());
+  return now >= After(stalled_since_, patience) ? outlets_.TryAnother() : outlets_.current();
+}
+
 void Rail::OnProbeSent(const Cargo& cargo, size_t size, Time now) {
-  const bool replace = unanswered_probes_ == kMaxRememberedProbes;
-  sent_.AddProbe(cargo, size, now, replace);
-  if (!replace) ++unanswered_probes_;
+  sent_.AddProbe(cargo, size, now, /*replace=*/silent_probes_ >= kMaxRememberedProbes);
+  fruitless_probes_ = std::min(fruitless_probes_ + 1, kMaxCountedProbes);
+  silent_probes_ = std::min(silent_probes_ + 1, kMaxCountedProbes);
+  if (silent_probes_ == kProbesToStall) stalled_since_ = now;
   probe_due_ = false;
   last_sent_ = now;
 }
 
+uint8_t Rail::BeginScout() {
+  scout_due_ = false;
+  if (missed_scouts_ == 0) first_missed_scout_ = next_number();
+  missed_scouts_ = std::min(missed_scouts_ + 1, kMaxCountedProbes);
+  return missed_scouts_ > kTryOutletsAfterScouts ? outlets_.TryAnother() : outlets_.current();
+}
+
+void Rail::Abandon() {
+  sent_.Abandon(owner_);
+  window_.Restart();
+  pacer_ = {};
+  round_ = {};
+  mtu_.Forgive();
+  loss_ = 0;
+  stalled_since_ = kNever;
+  fruitless_probes_ = silent_probes_ = 0;
+  probe_due_ = false;
+}
+
 Time Rail::deadline() const {
-  return probe_due_ ? Time() : std::min({acks_.due(), sent_.loss_deadline(), ProbeTime()});
+  return probe_due_ || scout_due_ ? Time()
+                                  : std::min({acks_.due(), sent_.loss_deadline(), ProbeTime()});
 }
 
 }  // namespace holdfast

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "holdfast/address.h"
 #include "holdfast/counters.h"
@@ -10,74 +12,138 @@
 #include "reliability/ack_scheduler.h"
 #include "reliability/cargo.h"
 #include "reliability/congestion_window.h"
+#include "reliability/outlet_choice.h"
 #include "reliability/pacer.h"
+#include "reliability/path_mtu.h"
 #include "reliability/round_trip.h"
+#include "reliability/route.h"
 #include "reliability/sent_packets.h"
 #include "wire/frames.h"
+#include "wire/packet.h"
 
 namespace holdfast {
 
-// One path to a peer: its packet numbers in both directions, its round trip and its window. It says
-// when a packet may or must be sent, and tells the owner of the cargo what became of each.
+// One path to a peer: its packet numbers in both directions, its round trip, its window and its
+// datagram size. It says when a packet may or must be sent, and tells the owner of the cargo what
+// became of each. Whether it should be used at all is for the RailSet to say.
 //
-// When acks stop, the rail sends probes. A probe is not a loss: its ack shows what was lost.
+// When acks stop, the rail sends probes. A probe is not a loss: its ack shows what was lost. A
+// scout is a full-size ping for a rail that is not in use, and nothing waits for its ack.
 class Rail {
  public:
   struct Path {
+    wire::RailId id;
     Locator remote;
+    size_t usual_datagram = 0;
     size_t max_datagram = 0;
     size_t peer_buffer = 0;
+    uint8_t outlets = 1;
   };
 
   Rail(const Path& path, CargoOwner& owner, Counters& counters);
 
+  wire::RailId id() const { return id_; }
   const Locator& remote() const { return remote_; }
-  size_t max_datagram() const { return max_datagram_; }
-  AckScheduler& acks() { return acks_; }
+  PathMtu& mtu() { return mtu_; }
+  OutletChoice& outlets() { return outlets_; }
   PacketNumber next_number() const { return sent_.next_number(); }
   bool awaiting_acks() const { return sent_.bytes_in_flight() > 0; }
 
+  // What arrives, and where its ack goes: to the peer's locator, unless it came by a detour.
+  AckScheduler& acks() { return acks_; }
+  const std::optional<Locator>& ack_detour() const { return ack_detour_; }
+  void OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping);
+  void OnAckSent() { ack_detour_fixed_ = false; }
+
   // False if the ack names a packet that was never sent.
-  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, Time arrived, Time now);
+  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now);
   void OnTime(Time now);
 
   // When cargo of this kind may be sent; kNever if that takes an ack.
   Time SendTime(Cargo::Kind kind) const;
   // Whether the next packet should ask for a prompt ack, to keep the window moving.
   bool WantsPromptAck() const;
+  void OnSent(const Cargo& cargo, size_t size, bool prompt, Time now);
+  // For a packet that is not tracked: an ack, a scout or a trial.
+  void OnUntrackedSent() { sent_.AddUnacknowledged(); }
+
   bool probe_due() const { return probe_due_; }
   // Asks for a sign of life, unless packets in flight already do.
   void RequestProbe() { probe_due_ = probe_due_ || !awaiting_acks(); }
-
-  void OnSent(const Cargo& cargo, size_t size, bool prompt, Time now);
+  // Whether the next probe may carry cargo. After a few, its size may be why none is answered.
+  bool probe_may_carry() const { return fruitless_probes_ < kProbesToStall; }
+  // For a stalled rail: probes quickly again, and counts from here.
+  void ProbeAfresh() { fruitless_probes_ = silent_probes_ = kProbesToStall; }
+  uint8_t ProbeOutlet(Time now);
   void OnProbeSent(const Cargo& cargo, size_t size, Time now);
-  void OnAckSent() { sent_.AddUnacknowledged(); }
+
+  bool scout_due() const { return scout_due_; }
+  void RequestScout() { scout_due_ = true; }
+  int missed_scouts() const { return missed_scouts_; }
+  // Returns the outlet to send it from.
+  uint8_t BeginScout();
+  bool TakeScoutAnswer() { return std::exchange(scout_answered_, false); }
 
   // When an ack, a probe or a finding of loss is next due.
   Time deadline() const;
 
+  // How the rail is doing.
+  bool dark() const { return mtu_.dark(); }
+  Time stalled_since() const { return stalled_since_; }  // kNever if it is not stalled.
+  int silent_probes() const { return silent_probes_; }
+  Time last_sent() const { return last_sent_; }
+  Time last_proof() const { return last_proof_; }  // When its newest packet to be acked was sent.
+  const RoundTrip& round_trip() const { return round_trip_; }
+  uint64_t window() const { return window_.bytes(); }
+  double loss() const { return loss_; }
+  // For a rail that carries nothing, and so could never show that it has improved.
+  void FadeLoss() { loss_ *= 0.7; }
+
+  // Has other rails resend what was sent by `time` and is still in flight.
+  void CopySentBy(Time time) { sent_.CopySentBy(time, owner_); }
+  Time OldestUncopied() const { return sent_.OldestUncopied(); }
+  // The same for everything. The rail awaits nothing more, and will start afresh.
+  void Abandon();
+
  private:
+  static constexpr int kProbesToStall = 3;
+
   Time ProbeTime() const;
   bool DetectLosses(Time now);
+  void NoteFate(uint64_t packets, double lost);
   void EndRound(Time now);
 
+  wire::RailId id_;
   Locator remote_;
-  size_t max_datagram_;
   CargoOwner& owner_;
   Counters& counters_;
 
   AckScheduler acks_;
+  std::optional<Locator> ack_detour_;
+  bool ack_detour_fixed_ = false;  // A ping has asked, and has not been answered yet.
+
   SentPackets sent_;
   RoundTrip round_trip_;
+  PathMtu mtu_;
+  OutletChoice outlets_;
   CongestionWindow window_;
   Pacer pacer_;
-
   CongestionWindow::Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;
+  double loss_ = 0;
+
   Time last_sent_;
-  int unanswered_probes_ = 0;
+  Time last_proof_;
+  Time stalled_since_ = kNever;
+  int fruitless_probes_ = 0;  // Since data was last acked.
+  int silent_probes_ = 0;     // Since anything was.
   bool probe_due_ = false;
+
+  bool scout_due_ = false;
+  bool scout_answered_ = false;
+  int missed_scouts_ = 0;
+  PacketNumber first_missed_scout_;
 };
 
 }  // namespace holdfast

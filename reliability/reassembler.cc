@@ -26,7 +26,8 @@ FrameFate Reassembler::Accept(const wire::MessageFrame& frame, Recipient& recipi
     if (!recipient.OnMessage(number, frame)) return FrameFate::kViolation;
     seen_.Add({number, number + 1});
   }
-  if (!frame.is_fragment()) return fate;
+  // A message can come whole, late, after its sender has taken to cutting it.
+  if (!frame.is_fragment() && (fate == FrameFate::kKept || frame.payload.empty())) return fate;
   return AddBytes(number, /*pulled=*/false, frame.offset, frame.payload, recipient);
 }
 

@@ -38,9 +38,9 @@ class RoundTrip {
 };
 
 // The wait before the next try, after `failures` of them: half as long again each time. The cap
-// lets traffic resume soon after a repair, and rises once an outage has lasted for seconds.
+// lets traffic resume soon after a repair, and rises once an outage has lasted for half a minute.
 inline Duration BackOff(Duration first, int failures) {
-  constexpr int kPatientAfter = 64;
+  constexpr int kPatientAfter = 400;
   const Duration cap = std::chrono::milliseconds(failures < kPatientAfter ? 80 : 400);
   Duration wait = first;
   for (int i = 0; i < failures && wait < cap; ++i) wait += wait / 2;

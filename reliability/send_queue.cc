@@ -11,6 +11,13 @@ namespace {
 constexpr uint32_t kBulkTurn = 64 << 10;
 constexpr uint32_t kBulkPatience = 4 * kBulkTurn;
 
+// What one whole operation counts for in the backlog.
+constexpr uint64_t kWholeWeight = 256;
+
+uint64_t Weight(const Cargo& cargo, uint64_t count) {
+  return cargo.is_bytes() ? count : count * kWholeWeight;
+}
+
 Cargo WholeCargo(OperationNumber number) {
   return {.kind = Cargo::Kind::kWhole, .range = {number.value(), number.value() + 1}};
 }
@@ -56,12 +63,29 @@ void SendQueue::Forget(const Outgoing& announced) {
 
 void SendQueue::Enqueue(Priority priority, const Cargo& cargo) {
   Ring<Cargo>& work = work_[priority];
+  backlog_ += Weight(cargo, cargo.range.size());
   if (!work.empty() && work.back().kind == cargo.kind && work.back().operation == cargo.operation &&
       work.back().range.end == cargo.range.begin) {
     work.back().range.end = cargo.range.end;
   } else {
     work.PushBack(cargo);
   }
+}
+
+void SendQueue::Consume(Priority priority, uint64_t position) {
+  Cargo& cargo = work_[priority].front();
+  backlog_ -= Weight(cargo, position - cargo.range.begin);
+  cargo.range.begin = position;
+  if (cargo.range.empty()) work_[priority].PopFront();
+}
+
+void SendQueue::Split(OperationNumber number) {
+  Operation& operation = window_[number - base_];
+  Check(operation.message != nullptr && !operation.message->header.announced,
+        "only a payload is too large for a datagram");
+  operation.whole = false;
+  operation.message->unacked_bytes = operation.message->header.size;
+  Enqueue(kShortResend, {Cargo::Kind::kShort, number, {0, operation.message->header.size}});
 }
 
 SendQueue::Priority SendQueue::NextPriority() const {
@@ -81,26 +105,26 @@ Cargo::Kind SendQueue::next_kind() const {
 SendQueue::Work SendQueue::Peek() {
   // Whatever was acked while it waited here is skipped.
   for (Priority priority = NextPriority(); priority != kPriorities; priority = NextPriority()) {
-    Cargo& cargo = work_[priority].front();
+    const Cargo& cargo = work_[priority].front();
     const bool resend = priority == kShortResend || priority == kBulkResend;
     if (cargo.kind == Cargo::Kind::kWhole) {
-      Range<uint64_t>& numbers = cargo.range;
-      while (!numbers.empty() && Find(OperationNumber(numbers.begin)) == nullptr) ++numbers.begin;
-      if (!numbers.empty()) return {cargo, nullptr, resend};
-    } else if (Outgoing* message = OwnerOfBytes(cargo)) {
+      const Operation* first = Find(OperationNumber(cargo.range.begin));
+      if (first != nullptr && first->whole) return {cargo, nullptr, resend};
+      Consume(priority, cargo.range.begin + 1);
+      continue;
+    }
+    if (Outgoing* message = OwnerOfBytes(cargo)) {
       const Range<uint64_t> gap = message->acked.FirstGap(cargo.range);
       if (!gap.empty()) return {{cargo.kind, cargo.operation, gap}, message, resend};
     }
-    work_[priority].PopFront();
+    Consume(priority, cargo.range.end);
   }
   return {};
 }
 
 void SendQueue::Advance(uint64_t position, size_t packet_size) {
   const Priority priority = NextPriority();
-  Ring<Cargo>& work = work_[priority];
-  work.front().range.begin = position;
-  if (work.front().range.empty()) work.PopFront();
+  Consume(priority, position);
 
   const auto size = static_cast<uint32_t>(packet_size);
   if (priority >= kBulkResend) {

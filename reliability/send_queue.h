@@ -37,7 +37,7 @@ struct Outgoing : ListNode<Outgoing> {
 // though never starved. Resends go before new work of their own kind.
 class SendQueue final : public CargoOwner {
  public:
-  // A message up to this size is never cut, since it fits the smallest datagram.
+  // A message up to this size shares datagrams, and is cut only if a path is too narrow for it.
   static constexpr size_t kMaxWholePayload = 1024;
 
   // A message, or else a control, in the window.
@@ -76,6 +76,10 @@ class SendQueue final : public CargoOwner {
   void Advance(uint64_t position, size_t packet_size);
   // The kind that Peek() would return, or a stale one that it would skip.
   Cargo::Kind next_kind() const;
+  // About how many bytes wait to be sent. It is 0 only if next_kind() is kNone.
+  uint64_t backlog() const { return backlog_; }
+  // Has a whole message, which Peek() just returned, sent in fragments from now on.
+  void Split(OperationNumber number);
 
   // The numbers in the window, and what they stand for. Null once an operation has been acked.
   Range<OperationNumber> window() const { return {base_, base_ + window_.size()}; }
@@ -89,6 +93,8 @@ class SendQueue final : public CargoOwner {
 
   Priority NextPriority() const;
   void Enqueue(Priority priority, const Cargo& cargo);
+  // Moves the front of one priority's work on to `position`.
+  void Consume(Priority priority, uint64_t position);
   OperationNumber Append(const Operation& operation);
   Outgoing* OwnerOfBytes(const Cargo& cargo) const;
   void Finish(OperationNumber number);
@@ -99,6 +105,7 @@ class SendQueue final : public CargoOwner {
   absl::flat_hash_map<OperationNumber, Outgoing*> pulled_;
   std::array<Ring<Cargo>, kPriorities> work_;
   List<Outgoing, Outgoing> delivered_;
+  uint64_t backlog_ = 0;
   uint32_t payloads_in_window_ = 0;
   uint32_t bulk_overtaken_by_ = 0;  // Bytes of shorter work sent while bulk data has waited.
   uint32_t bulk_turn_ = 0;          // Bytes for which bulk data now goes first.

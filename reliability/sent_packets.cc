@@ -26,6 +26,12 @@ uint64_t SentPackets::Record::BitsBelow(PacketNumber number) const {
   return number <= first ? 0 : LowBits(number - first);
 }
 
+size_t SentPackets::Record::LargestOf(uint64_t bits) const {
+  if (bits == 0) return 0;
+  const bool only_last = count > 1 && bits == uint64_t{1} << (count - 1);
+  return only_last ? packet_size - (uint64_t{count} * stride - cargo.range.size()) : packet_size;
+}
+
 template <typename Visit>
 void SentPackets::Record::ForEachCargo(uint64_t bits, Visit visit) const {
   if (bits == 0 || cargo.kind == Cargo::Kind::kNone) return;
@@ -128,6 +134,8 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& 
     }
     const uint64_t packets = std::popcount(timely);
     acked.packets += packets;
+    acked.latest_sent = record.sent;
+    acked.largest_size = std::max(acked.largest_size, record.LargestOf(timely | late));
     acked.any_cargo = acked.any_cargo || !record.cargo.range.empty();
     acked.bytes += packets * record.packet_size;
     bytes_in_flight_ -= packets * record.packet_size;
@@ -143,12 +151,12 @@ void SentPackets::LearnReordering(const Record& record, uint64_t late_bits, Time
   reordering_time_ = std::max(reordering_time_, std::min(late_by * 5 / 4, kMaxReorderingTime));
 }
 
-uint64_t SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& owner) {
+SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& owner) {
   const Duration patience =
       largest_acked_took_ + std::max({round_trip / 8, kMinReorderingTime, reordering_time_});
   const PacketNumber far_behind =
       largest_acked_ + 1 - std::max(kPacketThreshold, reordering_packets_);
-  uint64_t packets = 0;
+  Lost found;
   loss_deadline_ = kNever;
   for (size_t i = settled_; i < records_.size() && records_[i].first < largest_acked_; ++i) {
     Record& record = records_[i];
@@ -159,7 +167,8 @@ uint64_t SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& ow
     record.lost |= lost;
     bytes_in_flight_ -= static_cast<uint64_t>(std::popcount(lost)) * record.packet_size;
     if (!record.probe) {
-      packets += std::popcount(lost);
+      found.packets += std::popcount(lost);
+      found.largest_size = std::max(found.largest_size, record.LargestOf(lost));
       record.ForEachCargo(lost, [&](const Cargo& cargo) { owner.OnLost(cargo); });
     }
     if (lost != overtaken) {
@@ -167,12 +176,35 @@ uint64_t SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& ow
       break;
     }
   }
-  if (packets > 0) {
+  if (found.packets > 0) {
     reordering_packets_ -= (reordering_packets_ + kReorderingDecay - 1) / kReorderingDecay;
     reordering_time_ -= reordering_time_ / kReorderingDecay;
   }
   Forget(now);
-  return packets;
+  return found;
+}
+
+void SentPackets::CopySentBy(Time time, CargoOwner& owner) {
+  for (size_t i = settled_; i < records_.size() && records_[i].sent <= time; ++i) {
+    Record& record = records_[i];
+    if (!record.copyable()) continue;
+    record.copied = true;
+    record.ForEachCargo(record.in_flight, [&](const Cargo& cargo) { owner.OnLost(cargo); });
+  }
+}
+
+Time SentPackets::OldestUncopied() const {
+  for (size_t i = settled_; i < records_.size(); ++i) {
+    if (records_[i].copyable()) return records_[i].sent;
+  }
+  return kNever;
+}
+
+void SentPackets::Abandon(CargoOwner& owner) {
+  CopySentBy(kNever, owner);
+  records_ = {};
+  settled_ = bytes_in_flight_ = 0;
+  loss_deadline_ = kNever;
 }
 
 void SentPackets::Forget(Time now) {

@@ -26,7 +26,15 @@ class SentPackets {
     uint64_t bytes = 0;
     uint64_t packets = 0;
     bool any_cargo = false;
+    size_t largest_size = 0;
+    Time latest_sent;
     std::optional<Time> largest_sent;  // Set if the ack's largest packet is news.
+  };
+
+  // Probes aside.
+  struct Lost {
+    uint64_t packets = 0;
+    size_t largest_size = 0;
   };
 
   PacketNumber next_number() const { return next_number_; }
@@ -44,8 +52,14 @@ class SentPackets {
   // Nothing if the ack names a packet that was never sent. Follow it with DetectLosses().
   std::optional<Acked> OnAck(const wire::AckFrame& ack, Time arrived, CargoOwner& owner);
 
-  // Returns how many packets, probes aside, it found lost.
-  uint64_t DetectLosses(Time now, Duration round_trip, CargoOwner& owner);
+  Lost DetectLosses(Time now, Duration round_trip, CargoOwner& owner);
+
+  // Has what was sent by `time` and is still in flight sent again, once, without judging it lost.
+  void CopySentBy(Time time, CargoOwner& owner);
+  // When the oldest packet that would copy was sent; kNever if there is none.
+  Time OldestUncopied() const;
+  // The same for everything, which is then forgotten.
+  void Abandon(CargoOwner& owner);
 
  private:
   static constexpr size_t kMaxBurst = 64;  // One bit a packet.
@@ -54,6 +68,8 @@ class SentPackets {
   struct Record {
     PacketNumber end() const { return first + count; }
     uint64_t BitsBelow(PacketNumber number) const;
+    size_t LargestOf(uint64_t bits) const;
+    bool copyable() const { return in_flight != 0 && !probe && !copied; }
     template <typename Visit>
     void ForEachCargo(uint64_t bits, Visit visit) const;
 
@@ -66,6 +82,7 @@ class SentPackets {
     uint16_t packet_size = 0;  // Of the first; the last may be shorter.
     uint16_t stride = 0;       // Payload bytes in each packet but the last.
     bool probe = false;
+    bool copied = false;
   };
 
   void Append(const Cargo& cargo, size_t packet_size, Time now, bool probe);

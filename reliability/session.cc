@@ -9,53 +9,66 @@
 
 namespace holdfast {
 
-bool Session::Receive(const wire::Packet& packet, Time arrived, Time now, Recipient& recipient) {
-  if (packet.header.rail != wire::RailIndex{}) return false;
-  const SequenceTracker& tracker = rail_.acks().tracker();
+bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrived, Time now,
+                      Recipient& recipient) {
+  Rail* rail = rails_.Find(packet.header.rail.Reversed());
+  if (rail == nullptr) return false;
+  rails_.OnHeard();
+  const SequenceTracker& tracker = rail->acks().tracker();
   const PacketNumber number = tracker.expected().Unwrap(packet.header.number);
   if (tracker.Classify(number) != SequenceTracker::Arrival::kNew) {
     ++counters_.duplicates;
     return true;
   }
 
-  using Urgency = AckScheduler::Urgency;
-  Urgency urgency = Urgency::kNone;
+  bool ping = false;
+  bool data = false;
+  const auto deliver = [&]<typename Kind>(const Kind& frame) {
+    if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
+      return rail->OnAck(frame, from.outlet, arrived, now) ? FrameFate::kKept
+                                                           : FrameFate::kViolation;
+    } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
+      ping = true;
+      return FrameFate::kKept;
+    } else {
+      data = true;
+      return reassembler_.Accept(frame, recipient);
+    }
+  };
   FrameFate worst = FrameFate::kKept;
   wire::FrameReader frames(packet.frames);
   while (const std::optional<wire::Frame> frame = frames.Next()) {
-    worst = std::max(worst, Route(*frame, arrived, now, recipient));
+    worst = std::max(worst, std::visit(deliver, *frame));
     if (worst == FrameFate::kViolation) return false;
-    if (!std::holds_alternative<wire::AckFrame>(*frame)) {
-      urgency = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
-    }
   }
   if (!frames.ok()) return false;
   if (worst == FrameFate::kDuplicate) ++counters_.duplicates;
-  if (worst != FrameFate::kDeferred) rail_.acks().Record(number, urgency, arrived);
+  if (worst == FrameFate::kDeferred) return true;
+
+  using Urgency = AckScheduler::Urgency;
+  const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
+  rail->acks().Record(number, ping || data ? asked : Urgency::kNone, arrived);
+  if (ping || data) rail->OnAckElicited(packet.header, from.remote, ping);
+  if (data && !ping) rails_.Follow(*rail);
   return true;
 }
 
-FrameFate Session::Route(const wire::Frame& frame, Time arrived, Time now, Recipient& recipient) {
-  return std::visit(
-      [&]<typename Kind>(const Kind& specific) {
-        if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
-          return rail_.OnAck(specific, arrived, now) ? FrameFate::kKept : FrameFate::kViolation;
-        } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
-          return FrameFate::kKept;
-        } else {
-          return reassembler_.Accept(specific, recipient);
-        }
-      },
-      frame);
-}
-
-void Session::Transmit(Time now, const Locator& local, Outbox& outbox) {
-  rail_.OnTime(now);
-  Packetizer(outgoing_, queue_, rail_, outbox, counters_, now).Run(local);
+void Session::Transmit(Time now, Outboxes& outboxes, RailObserver observer) {
+  rails_.OnTime(now, queue_.backlog(), observer);
+  rails_.ForEachShare([&](Rail& rail, uint64_t leave) {
+    const uint8_t port = rail.id().from;
+    Packetizer(outgoing_, queue_, rail, outboxes[port], counters_, now)
+        .Run(ports_[port].locator, leave);
+  });
 }
 
 Time Session::deadline() const {
-  return std::min(rail_.deadline(), rail_.SendTime(queue_.next_kind()));
+  Time deadline = queue_.backlog() == 0 ? rails_.CopyTime() : kNever;
+  rails_.ForEachShare([&](const Rail& rail, uint64_t leave) {
+    deadline = std::min(deadline, rail.deadline());
+    if (queue_.backlog() > leave) deadline = std::min(deadline, rail.SendTime(queue_.next_kind()));
+  });
+  return deadline;
 }
 
 }  // namespace holdfast

@@ -5,7 +5,7 @@
 #include "holdfast/counters.h"
 #include "holdfast/time.h"
 #include "reliability/outbox.h"
-#include "reliability/rail.h"
+#include "reliability/rail_set.h"
 #include "reliability/reassembler.h"
 #include "reliability/send_queue.h"
 #include "wire/packet.h"
@@ -18,34 +18,40 @@ namespace holdfast {
 // It only routes between its parts. A packet is acked only if all its frames were kept.
 class Session {
  public:
-  Session(wire::SessionId outgoing, const Rail::Path& path, Counters& counters)
-      : outgoing_(outgoing), counters_(counters), rail_(path, queue_, counters) {}
+  Session(wire::SessionId outgoing, const RailSet::Ends& ends, wire::RailId first_rail,
+          Counters& counters)
+      : outgoing_(outgoing),
+        counters_(counters),
+        ports_(ends.ports),
+        rails_(ends, first_rail, queue_, counters) {}
 
   SendQueue& queue() { return queue_; }
   const SendQueue& queue() const { return queue_; }
   Reassembler& reassembler() { return reassembler_; }
   const Reassembler& reassembler() const { return reassembler_; }
+  RailSet& rails() { return rails_; }
 
   // False if the peer broke the protocol. The session must then end.
-  [[nodiscard]] bool Receive(const wire::Packet& packet, Time arrived, Time now,
+  [[nodiscard]] bool Receive(const wire::Packet& packet, const Route& from, Time arrived, Time now,
                              Recipient& recipient);
 
   // Runs the timers, and builds what is due. Call it again by deadline().
-  void Transmit(Time now, const Locator& local, Outbox& outbox);
+  void Transmit(Time now, Outboxes& outboxes, RailObserver observer);
   Time deadline() const;
 
   // Whether anything is under way in either direction.
-  bool busy() const { return !queue_.idle() || reassembler_.incomplete() || rail_.awaiting_acks(); }
-  void RequestProbe() { rail_.RequestProbe(); }
+  bool busy() const {
+    return !queue_.idle() || reassembler_.incomplete() || rails_.awaiting_acks();
+  }
+  void RequestProbe() { rails_.leader().RequestProbe(); }
 
  private:
-  FrameFate Route(const wire::Frame& frame, Time arrived, Time now, Recipient& recipient);
-
   wire::SessionId outgoing_;
   Counters& counters_;
+  std::span<const Transport::Properties> ports_;
   SendQueue queue_;
   Reassembler reassembler_;
-  Rail rail_;
+  RailSet rails_;
 };
 
 }  // namespace holdfast

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "transports/interfaces.h"
 
 namespace holdfast {
 namespace {
@@ -48,6 +50,10 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       pump_(std::move(pump)) {
   const DomainCore::Access access(*domain_);
   domain_->Attach(*pump_);
+  for (const std::string& name : UnknownInterfaces(options.interfaces)) {
+    pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed",
+               domain_->platform().Now());
+  }
 }
 
 Counters EndpointCore::counters() {
@@ -63,7 +69,7 @@ std::vector<int> EndpointCore::descriptors() {
 }
 
 void EndpointCore::FlushIfDue() {
-  if (pump_->engine().anything_due() || !pump_->engine().outbox().empty() ||
+  if (pump_->engine().anything_due() || !pump_->engine().outboxes().empty() ||
       !pump_->engine().log().empty()) {
     pump_->Flush(domain_->platform().Now());
   }

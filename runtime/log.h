@@ -1,12 +1,14 @@
 #ifndef HOLDFAST_RUNTIME_LOG_H_
 #define HOLDFAST_RUNTIME_LOG_H_
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/rate_limit.h"
 #include "holdfast/time.h"
 
 namespace holdfast {
@@ -30,7 +32,7 @@ class Log {
  private:
   const Callback callback_;
   std::vector<std::string> waiting_;
-  Time paid_until_;
+  RateLimit limit_{64, std::chrono::seconds(1)};
   uint64_t left_out_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "holdfast/options.h"
 #include "holdfast/status.h"
@@ -12,6 +13,8 @@
 #include "holdfast/transport.h"
 
 namespace holdfast {
+
+using Transports = std::vector<std::shared_ptr<Transport>>;
 
 // What one domain takes from the world: its clock, its randomness, its transports and its way to
 // wait. The operating system supplies one, and the simulator another.
@@ -22,7 +25,8 @@ class Platform {
   virtual Time Now() = 0;
   virtual uint64_t Seed() = 0;
   virtual std::string HostName() = 0;
-  virtual Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) = 0;
+  // From 1 to Address::kMaxLocators of them.
+  virtual Result<Transports> OpenTransports(const EndpointOptions& options) = 0;
 
   // How long after the last datagram a waiting caller keeps polling before it sleeps.
   virtual Duration spin() const = 0;

@@ -15,12 +15,14 @@ constexpr Duration kBusyRetry = std::chrono::microseconds(20);
 // What a transport will not take for this long counts as lost, so that timers run again.
 constexpr Duration kBusyLimit = std::chrono::milliseconds(100);
 constexpr size_t kMaxDatagram = 65507;
+// A further port at which nothing has ever arrived may lead nowhere, and must not slow every poll.
+constexpr Duration kUnusedPortInterval = std::chrono::microseconds(200);
 
 Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
 
 Status Validate(const EndpointOptions& options) {
-  constexpr size_t kMinBytes = 2 * kMaxShortMessage;
-  constexpr size_t kMaxCount = size_t{1} << 30;
+  constexpr size_t kMinBytes = Limits::kMinBytes;
+  constexpr size_t kMaxCount = Limits::kMaxCount;
   const Limits& limits = options.limits;
   if (limits.send_bytes < kMinBytes || limits.unexpected_bytes < kMinBytes) {
     return Invalid(absl::StrCat("send_bytes and unexpected_bytes must be at least ", kMinBytes));
@@ -42,43 +44,59 @@ Result<std::unique_ptr<Pump>> Pump::Open(const EndpointOptions& options, Platfor
   if (Status valid = Validate(options); !valid.ok()) return valid;
   const Result<FaultSpec> faults = FaultSpec::Parse(options.faults);
   if (!faults.ok()) return faults.status();
-  Result<std::shared_ptr<Transport>> transport =
-      options.custom_transport ? options.custom_transport : platform.OpenTransport(options);
-  if (!transport.ok()) return transport.status();
+  const Result<Transports> transports = options.custom_transport
+                                            ? Transports{options.custom_transport}
+                                            : platform.OpenTransports(options);
+  if (!transports.ok()) return transports.status();
 
-  Transport::Properties properties = (*transport)->properties();
-  if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator()) {
-    return Invalid(absl::StrCat("a transport must have a locator, and carry datagrams of ",
-                                Transport::kMinDatagram, " bytes"));
+  EngineSettings settings{platform.Seed(),
+                          options.job_key,
+                          options.peer_timeout,
+                          options.limits,
+                          {},
+                          {peer_events, options.user_data},
+                          platform.HostName()};
+  std::vector<Port> ports;
+  for (const std::shared_ptr<Transport>& transport : *transports) {
+    Transport::Properties& properties = settings.ports.emplace_back(transport->properties());
+    if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator() ||
+        properties.outlets == 0) {
+      return Invalid(
+          absl::StrCat("a transport must have a locator and an outlet, and carry datagrams of ",
+                       Transport::kMinDatagram, " bytes"));
+    }
+    properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
+    Port port{.transport = transport, .next_read = ports.empty() ? Time() : platform.Now()};
+    if (*faults != FaultSpec()) {
+      const uint64_t seed =
+          ports.empty() ? options.fault_seed : Mix(options.fault_seed, ports.size());
+      const auto injector = std::make_shared<Injector>(transport, *faults, seed);
+      port.transport = injector;
+      port.injector = injector.get();
+    }
+    ports.push_back(port);
   }
-  properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
-  std::shared_ptr<Injector> injector;
-  if (*faults != FaultSpec()) {
-    *transport = injector = std::make_shared<Injector>(*transport, *faults, options.fault_seed);
-  }
-  return std::make_unique<Pump>(*std::move(transport), injector.get(),
-                                EngineSettings{platform.Seed(),
-                                               options.job_key,
-                                               options.peer_timeout,
-                                               options.limits,
-                                               properties,
-                                               {peer_events, options.user_data},
-                                               platform.HostName()},
-                                platform, log);
+  return std::unique_ptr<Pump>(new Pump(std::move(ports), std::move(settings), platform, log));
 }
 
-Pump::Pump(std::shared_ptr<Transport> transport, const Injector* injector, EngineSettings settings,
-           Platform& platform, holdfast::Log& log)
-    : platform_(platform),
-      log_(log),
-      transport_(std::move(transport)),
-      injector_(injector),
-      descriptors_(settings.transport.descriptors),
-      engine_(std::move(settings)) {}
+Pump::Pump(std::vector<Port> ports, EngineSettings settings, Platform& platform, holdfast::Log& log)
+    : platform_(platform), log_(log), ports_(std::move(ports)), engine_(std::move(settings)) {
+  for (const Port& port : ports_) {
+    for (const int descriptor : port.transport->properties().descriptors)
+      descriptors_.push_back(descriptor);
+  }
+}
 
 Counters Pump::counters() {
+  using Injected = Counters::Injected;
   Counters counters = engine_.counters();
-  if (injector_ != nullptr) counters.injected = injector_->injected();
+  for (const Port& port : ports_) {
+    if (port.injector == nullptr) continue;
+    for (const auto count : {&Injected::dropped, &Injected::duplicated, &Injected::reordered,
+                             &Injected::delayed, &Injected::corrupted, &Injected::truncated}) {
+      counters.injected.*count += port.injector->injected().*count;
+    }
+  }
   return counters;
 }
 
@@ -87,38 +105,70 @@ void Pump::Log(const std::string& line, Time now) {
 }
 
 bool Pump::Progress(Time now) {
-  const std::span<const TransportEvent> events = transport_->Receive(now);
-  // The waits that the transport measured end after `now`, by however long it took.
-  if (!events.empty()) now = platform_.Now();
-  for (const TransportEvent& event : events) engine_.OnTransportEvent(event, now);
+  bool received = false;
+  for (size_t index = 0; index < ports_.size(); ++index)
+    received = Receive(static_cast<uint8_t>(index), now) || received;
   engine_.Poll(now);
-  return Flush(now) || !events.empty();
+  return Flush(now) || received;
+}
+
+bool Pump::Receive(uint8_t index, Time& now) {
+  Port& port = ports_[index];
+  if (now < port.next_read) return false;
+  if (port.next_read != Time()) port.next_read = now + kUnusedPortInterval;
+  const std::span<const TransportEvent> events = port.transport->Receive(now);
+  if (events.empty()) return false;
+  // The waits that the transport measured end after `now`, by however long it took.
+  now = platform_.Now();
+  for (const TransportEvent& event : events) {
+    if (event.error == 0) port.next_read = Time();
+    engine_.OnTransportEvent(index, event, now);
+  }
+  return true;
 }
 
 bool Pump::Flush(Time now) {
-  engine_.Flush(now);
+  Outboxes& outboxes = engine_.outboxes();
+  engine_.Flush(now, /*stuck=*/outboxes.CountFull());
   for (const std::string& line : engine_.log()) Log(line, now);
   engine_.log().clear();
-  Outbox& outbox = engine_.outbox();
-  if (outbox.empty() || now < retry_at_) return false;
-  const size_t taken = transport_->Send(outbox.bursts(), now);
+  bool sent = false;
+  for (size_t index = 0; index < ports_.size(); ++index)
+    sent = Send(ports_[index], outboxes[index], now) || sent;
+  return sent;
+}
+
+bool Pump::Send(Port& port, Outbox& outbox, Time now) {
+  if (outbox.empty() || now < port.retry_at) return false;
+  const size_t taken = port.transport->Send(outbox.bursts(), now);
   engine_.counters().sent += taken;
   outbox.Consume(taken);
 
-  stuck_since_ = taken > 0 ? kNever : std::min(stuck_since_, now);
-  const Duration stuck_for = now - std::min(stuck_since_, now);
+  port.stuck_since = taken > 0 ? kNever : std::min(port.stuck_since, now);
+  const Duration stuck_for = now - std::min(port.stuck_since, now);
   if (stuck_for >= kBusyLimit) {
     outbox.Consume(SIZE_MAX);
     ++engine_.counters().refused;
-    stuck_since_ = kNever;
+    port.stuck_since = kNever;
   }
-  if (!outbox.empty()) retry_at_ = now + std::max(kBusyRetry, stuck_for / 4);
+  if (!outbox.empty()) port.retry_at = now + std::max(kBusyRetry, stuck_for / 4);
   return taken > 0;
 }
 
 Time Pump::Deadline(Time now) {
-  return std::min(engine_.outbox().empty() ? engine_.deadline() : retry_at_,
-                  transport_->Deadline(now));
+  Outboxes& outboxes = engine_.outboxes();
+  // Work for a full outbox stays due, and must not make a sleeper spin.
+  const size_t full = outboxes.CountFull();
+  Time deadline = full == ports_.size()
+                      ? kNever
+                      : std::max(engine_.deadline(), full > 0 ? now + kBusyRetry : Time());
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    Port& port = ports_[index];
+    port.next_read = std::min(port.next_read, now);  // Whichever port ends the sleep must be read.
+    deadline = std::min({deadline, port.transport->Deadline(now),
+                         outboxes[index].empty() ? kNever : port.retry_at});
+  }
+  return deadline;
 }
 
 }  // namespace holdfast

@@ -16,14 +16,11 @@
 
 namespace holdfast {
 
-// Moves datagrams between one engine and its transport. Its owner serialises the calls.
+// Moves datagrams between one engine and its transports. Its owner serialises the calls.
 class Pump {
  public:
   static Result<std::unique_ptr<Pump>> Open(const EndpointOptions& options, Platform& platform,
                                             holdfast::Log& log, CompletionSink* peer_events);
-  Pump(std::shared_ptr<Transport> transport, const Injector* injector, EngineSettings settings,
-       Platform& platform, holdfast::Log& log);
-
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
   Counters counters();
@@ -38,14 +35,23 @@ class Pump {
   Time Deadline(Time now);
 
  private:
+  struct Port {
+    std::shared_ptr<Transport> transport;
+    const Injector* injector = nullptr;  // Null, or the same object as `transport`.
+    Time stuck_since = kNever;           // Since when it has taken nothing that it was offered.
+    Time retry_at;
+    Time next_read;  // Time() once anything has arrived.
+  };
+
+  Pump(std::vector<Port> ports, EngineSettings settings, Platform& platform, holdfast::Log& log);
+  bool Receive(uint8_t index, Time& now);
+  bool Send(Port& port, Outbox& outbox, Time now);
+
   Platform& platform_;
   holdfast::Log& log_;
-  std::shared_ptr<Transport> transport_;
-  const Injector* injector_;  // Null, or the same object as `transport_`.
+  std::vector<Port> ports_;
   std::vector<int> descriptors_;
   Engine engine_;
-  Time stuck_since_ = kNever;  // Since when the transport has taken nothing that it was offered.
-  Time retry_at_;
 };
 
 }  // namespace holdfast

@@ -38,10 +38,23 @@ struct Definition : Setting {
 constexpr std::array kDefinitions{
     Definition{{"iface",
                 "The interfaces to use: names with * as a wildcard, or subnets, separated by "
-                "commas. Those after a ^ are left out (default: chosen from all that are up)"},
+                "commas. Those after a ^ are left out (default: all that reach the peer)"},
                [](const std::string& value, EndpointOptions& options) {
                  options.interfaces = value;
                  return SelectInterfaces(value, InterfaceAddresses()).status();
+               }},
+    Definition{{"port_range",
+                "The UDP ports that every socket is held to, such as 20000-20099 (default: any)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 const std::pair<std::string, std::string> ends =
+                     absl::StrSplit(value, absl::MaxSplits('-', 1));
+                 uint32_t low = 0;
+                 uint32_t high = 0;
+                 const bool read =
+                     absl::SimpleAtoi(ends.first, &low) && absl::SimpleAtoi(ends.second, &high);
+                 options.ports = {static_cast<uint16_t>(low), static_cast<uint16_t>(high)};
+                 return Require(read && low > 0 && low <= high && high <= UINT16_MAX, value,
+                                "LOW-HIGH between 1 and 65535, such as 20000-20099");
                }},
     Definition{
         {"transport",
@@ -52,7 +65,8 @@ constexpr std::array kDefinitions{
           const std::string kind = absl::AsciiStrToLower(value.substr(0, colon));
           options.transport = kind == "udp" ? TransportKind::kUdp : TransportKind::kLibfabric;
           if (colon != std::string::npos) options.libfabric_provider = value.substr(colon + 1);
-          return Require(kind == "libfabric" || (kind == "udp" && colon == std::string::npos),
+          return Require((kind == "libfabric" && !options.libfabric_provider.empty()) ||
+                             (kind == "udp" && colon == std::string::npos),
                          value, "udp, libfabric or libfabric:PROVIDER");
         }},
     Definition{{"peer_timeout",
@@ -62,6 +76,22 @@ constexpr std::array kDefinitions{
                  options.peer_timeout = ParseDuration(value).value_or(Duration::zero());
                  return Require(options.peer_timeout > Duration::zero(), value,
                                 "a time above zero with its unit, such as 30s or 5m, or inf");
+               }},
+    Definition{{"unexpected_bytes",
+                "The payload bytes to hold for messages that no receive has matched yet (default: "
+                "67108864)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 size_t& bytes = options.limits.unexpected_bytes;
+                 return Require(absl::SimpleAtoi(value, &bytes) && bytes >= Limits::kMinBytes,
+                                value, "a whole number of bytes, at least 131072");
+               }},
+    Definition{{"unexpected_messages",
+                "How many such messages to hold before their senders wait (default: 1048576)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 size_t& count = options.limits.unexpected_messages;
+                 return Require(
+                     absl::SimpleAtoi(value, &count) && count > 0 && count <= Limits::kMaxCount,
+                     value, "a whole number from 1 to 1073741824");
                }},
     Definition{
         {"job_key", "Any text. Processes with different keys refuse each other (default: none)"},

@@ -37,12 +37,22 @@ class SystemPlatform final : public Platform {
     return system.nodename;
   }
 
-  Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) override {
-    const Result<SocketAddress> local = ResolveBind(options.bind, options.interfaces);
-    if (!local.ok()) return local.status();
-    return options.transport == TransportKind::kLibfabric
-               ? OpenLibfabricTransport(options.libfabric_provider, local->ToString())
-               : OpenUdpTransport(local->ToString());
+  Result<Transports> OpenTransports(const EndpointOptions& options) override {
+    const Result<std::vector<Binding>> bindings = PlanBindings(options);
+    if (!bindings.ok()) return bindings.status();
+    Transports transports;
+    for (const Binding& binding : *bindings) {
+      const Result<std::shared_ptr<Transport>> opened =
+          options.transport == TransportKind::kLibfabric
+              ? OpenLibfabricTransport(options.libfabric_provider, binding)
+              : OpenUdpTransport(binding);
+      // One that the user did not ask for, or whose link is down, can be done without.
+      const bool optional = !transports.empty() && (options.interfaces.empty() || !binding.running);
+      if (!opened.ok() && !optional) return opened.status();
+      if (opened.ok()) transports.push_back(*opened);
+      if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
+    }
+    return transports;
   }
 
   // Long enough to cover a lost packet's recovery on a local network; waking takes about as long.
@@ -77,7 +87,7 @@ Result<std::unique_ptr<Platform>> OpenSystemPlatform() {
 Result<Address> Address::Resolve(std::string_view host_and_port) {
   const Result<SocketAddress> address = SocketAddress::Resolve(host_and_port);
   if (!address.ok()) return address.status();
-  return Address{.locator = address->ToLocator()};
+  return Address{.locators = {address->ToLocator()}};
 }
 
 }  // namespace holdfast

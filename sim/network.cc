@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "transports/ip.h"
 #include "wire/checksum.h"
 
 namespace holdfast::sim {
@@ -14,6 +15,9 @@ namespace {
 
 constexpr size_t kFrameOverhead = 42;  // Ethernet, IPv4 and UDP headers.
 constexpr size_t kReceiveBatch = 64;
+constexpr uint8_t kOutlets = 8;
+constexpr int kOutletStep = 1000;
+constexpr uint8_t kPrefixBits = 16;
 
 std::string KeyOf(const Locator& locator) {
   return {reinterpret_cast<const char*>(locator.bytes().data()), locator.bytes().size()};
@@ -23,8 +27,11 @@ std::string KeyOf(const Locator& locator) {
 
 class Network::Port final : public Transport {
  public:
-  Port(Network& network, const Locator& locator, std::function<void()> readable)
-      : network_(network), locator_(locator), readable_(std::move(readable)) {}
+  Port(Network& network, const Locator& locator, std::function<void()> readable, std::string name)
+      : network_(network),
+        locator_(locator),
+        name_(std::move(name)),
+        readable_(std::move(readable)) {}
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port() override {
@@ -32,7 +39,14 @@ class Network::Port final : public Transport {
   }
 
   Properties properties() const override {
-    return {locator_, network_.options_.max_datagram, network_.options_.receive_buffer};
+    const NetworkOptions& options = network_.options_;
+    return {.locator = locator_,
+            .max_datagram = options.max_datagram,
+            .receive_buffer = options.receive_buffer,
+            .usual_datagram = options.usual_datagram,
+            .outlets = options.reports_sources ? kOutlets : uint8_t{1},
+            .prefix_bits = kPrefixBits,
+            .name = name_};
   }
 
   size_t Send(std::span<const Burst> bursts, Time now) override {
@@ -40,7 +54,8 @@ class Network::Port final : public Transport {
     for (const Burst& burst : bursts) {
       for (size_t i = 0; i < burst.count(); ++i, ++taken) {
         if (plugged_)
-          network_.Send({locator_, burst.peer, {burst[i].begin(), burst[i].end()}}, now);
+          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}},
+                        now);
       }
     }
     return taken;
@@ -54,7 +69,8 @@ class Network::Port final : public Transport {
       const std::vector<std::byte>& bytes =
           handed_over_.emplace_back(std::move(item.datagram.bytes));
       const bool named = network_.options_.reports_sources || item.error != 0;
-      events_.push_back({{named ? item.datagram.from : Locator(), bytes, bytes.size()},
+      events_.push_back({{named ? item.datagram.from : Locator(), bytes, bytes.size(),
+                          OutletAt(item.datagram.to)},
                          now - arrived,
                          item.error});
       inbox_bytes_ -= bytes.size();
@@ -67,10 +83,28 @@ class Network::Port final : public Transport {
  private:
   friend class Network;
 
+  Locator Outlet(uint8_t outlet) {
+    if (outlet == 0) return locator_;
+    const SocketAddress own = SocketAddress::From(locator_);
+    const Locator other =
+        own.WithPort(static_cast<uint16_t>(own.port() + outlet * kOutletStep)).ToLocator();
+    network_.ports_.emplace(KeyOf(other), this);
+    return other;
+  }
+
+  uint8_t OutletAt(const Locator& locator) const {
+    if (locator == locator_) return 0;
+    return static_cast<uint8_t>(
+        (SocketAddress::From(locator).port() - SocketAddress::From(locator_).port()) / kOutletStep);
+  }
+
   Network& network_;
   Locator locator_;
+  std::string name_;
+
   std::function<void()> readable_;
   bool plugged_ = true;
+  uint64_t bits_per_second_ = network_.options_.bits_per_second;
   Time link_free_;
   std::deque<std::pair<Time, InFlight>> inbox_;
   size_t inbox_bytes_ = 0;
@@ -79,17 +113,24 @@ class Network::Port final : public Transport {
 };
 
 Result<std::shared_ptr<Transport>> Network::Open(const Locator& locator,
-                                                 std::function<void()> readable) {
+                                                 std::function<void()> readable,
+                                                 const std::string& name) {
   if (Find(locator) != nullptr)
     return SystemError("cannot listen on " + locator.ToString(), EADDRINUSE);
-  auto port = std::make_shared<Port>(*this, locator, std::move(readable));
+  auto port = std::make_shared<Port>(*this, locator, std::move(readable), name);
   ports_[KeyOf(locator)] = port.get();
   return std::shared_ptr<Transport>(port);
 }
 
 void Network::Unplug(const Locator& locator) {
-  if (Port* port = Find(locator)) port->plugged_ = false;
-  ports_.erase(KeyOf(locator));
+  Port* port = Find(locator);
+  if (port == nullptr) return;
+  port->plugged_ = false;
+  std::erase_if(ports_, [&](const auto& entry) { return entry.second == port; });
+}
+
+void Network::SetRate(const Locator& locator, uint64_t bits_per_second) {
+  Find(locator)->bits_per_second_ = bits_per_second;
 }
 
 Network::Port* Network::Find(const Locator& locator) const {
@@ -103,7 +144,7 @@ void Network::Send(Datagram datagram, Time now) {
   Time leaves = now;
   if (Port* port = Find(datagram.to)) {
     const auto time_for = [&](size_t bytes) {
-      return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / options_.bits_per_second));
+      return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / port->bits_per_second_));
     };
     leaves = std::max(now, port->link_free_) + time_for(datagram.bytes.size() + kFrameOverhead);
     if (leaves - now > time_for(options_.queue_bytes)) {

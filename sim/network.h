@@ -23,6 +23,7 @@ struct NetworkOptions {
   uint64_t bits_per_second = 10'000'000'000;
   size_t queue_bytes = size_t{4} << 20;
   size_t max_datagram = 1472;
+  size_t usual_datagram = 1472;
   size_t receive_buffer = size_t{4} << 20;
   // Whether a receiver learns where a datagram came from, and a sender that a port is closed.
   bool reports_sources = true;
@@ -46,7 +47,11 @@ class Network {
   explicit Network(const NetworkOptions& options) : options_(options) {}
 
   // The network must outlive the port. `readable` is called when it has something to receive.
-  Result<std::shared_ptr<Transport>> Open(const Locator& locator, std::function<void()> readable);
+  // Subnets have 16 bits. Outlet n sends from the port number 1000n higher.
+  Result<std::shared_ptr<Transport>> Open(const Locator& locator, std::function<void()> readable,
+                                          const std::string& name = "");
+  // Changes the rate of the link that feeds one port.
+  void SetRate(const Locator& locator, uint64_t bits_per_second);
   // As if the port's process had died: it neither sends nor receives again.
   void Unplug(const Locator& locator);
 
@@ -69,7 +74,7 @@ class Network {
   Port* Find(const Locator& locator) const;
 
   NetworkOptions options_;
-  std::map<std::string, Port*> ports_;
+  std::map<std::string, Port*> ports_;  // By the locator of each outlet that has been used.
   std::multimap<Time, InFlight> in_flight_;
   Filter filter_;
   uint64_t overflows_ = 0;

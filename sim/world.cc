@@ -26,12 +26,20 @@ class World::HostPlatform final : public Platform {
   uint64_t Seed() override { return world_.random_.Next(); }
   std::string HostName() override { return absl::StrCat("host", index_); }
 
-  Result<std::shared_ptr<Transport>> OpenTransport(const EndpointOptions& options) override {
-    const std::string own =
-        absl::StrCat("10.0.", (index_ + 1) / 256, ".", (index_ + 1) % 256, ":", next_port_++);
-    const Result<Address> address = Address::Resolve(options.bind.empty() ? own : options.bind);
-    if (!address.ok()) return address.status();
-    return world_.network_.Open(address->locator, [this] { Wake(); });
+  Result<Transports> OpenTransports(const EndpointOptions& options) override {
+    const int port = next_port_++;
+    Transports transports;
+    for (const std::string& own : host_.addresses) {
+      const Result<Address> address =
+          Address::Resolve(options.bind.empty() ? absl::StrCat(own, ":", port) : options.bind);
+      if (!address.ok()) return address.status();
+      const Result<std::shared_ptr<Transport>> opened = world_.network_.Open(
+          address->locators.front(), [this] { Wake(); }, absl::StrCat("rail", transports.size()));
+      if (!opened.ok()) return opened.status();
+      transports.push_back(*opened);
+      if (!options.bind.empty()) break;
+    }
+    return transports;
   }
 
   Duration spin() const override { return {}; }
@@ -52,8 +60,11 @@ class World::HostPlatform final : public Platform {
   int next_port_ = kFirstPort;
 };
 
-Domain World::AddHost() {
+Domain World::AddHost(std::vector<std::string> addresses) {
   Host& host = hosts_.emplace_back();
+  host.addresses = std::move(addresses);
+  if (host.addresses.empty())
+    host.addresses = {absl::StrCat("10.0.", hosts_.size() / 256, ".", hosts_.size() % 256)};
   const std::shared_ptr<DomainCore> core =
       *DomainCore::Open({.background_thread = false,
                          .log = [this](const std::string& line) { log_.push_back(line); }},

@@ -31,9 +31,9 @@ class World {
   // What every host has logged.
   const std::vector<std::string>& log() const { return log_; }
 
-  // Hosts are numbered from 0. Host n is named "hostn", and has the address 10.0.0.(n+1), unless an
-  // endpoint binds another.
-  Domain AddHost();
+  // Hosts are numbered from 0, and host n is named "hostn". Its interfaces, "rail0" and so on, have
+  // the IP addresses given, or else the one address 10.0.0.(n+1). An endpoint may bind another.
+  Domain AddHost(std::vector<std::string> addresses = {});
   // A paused host makes no progress unless it is called, and its datagrams wait for it.
   void SetPaused(size_t host, bool paused) { hosts_[host].paused = paused; }
 
@@ -46,6 +46,7 @@ class World {
 
   struct Host {
     std::weak_ptr<DomainCore> domain;
+    std::vector<std::string> addresses;
     bool paused = false;
     bool woken = false;
   };

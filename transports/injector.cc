@@ -19,14 +19,15 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
     const auto pass_run = [&](size_t end) {
       const size_t from = run * burst.stride;
       const size_t to = std::min(end * burst.stride, burst.bytes.size());
-      if (from < to) Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride}, now);
+      if (from < to)
+        Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride, burst.outlet}, now);
       run = end + 1;
     };
     for (size_t i = 0; i < burst.count(); ++i) {
       const Mishap mishap = dice_.Roll(burst[i].size());
       if (mishap.harmless()) continue;
       pass_run(i);
-      Hold(burst.peer, burst[i], mishap, now);
+      Hold(burst, i, mishap, now);
       Release(now);
     }
     pass_run(burst.count());
@@ -38,14 +39,13 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
 void Injector::Pass(const Burst& unharmed, Time now) {
   for (size_t i = inner_busy_ ? 0 : inner_->Send({&unharmed, 1}, now); i < unharmed.count(); ++i) {
     inner_busy_ = true;
-    Hold(unharmed.peer, unharmed[i], {}, now);
+    Hold(unharmed, i, {}, now);
   }
 }
 
-void Injector::Hold(const Locator& peer, std::span<const std::byte> datagram, const Mishap& mishap,
-                    Time now) {
+void Injector::Hold(const Burst& burst, size_t index, const Mishap& mishap, Time now) {
   if (mishap.copies == 0) return;
-  Held held{peer, {datagram.begin(), datagram.end()}};
+  Held held{burst.peer, burst.outlet, {burst[index].begin(), burst[index].end()}};
   if (const auto bit = mishap.flipped_bit) held.bytes[*bit / 8] ^= std::byte{1} << (*bit % 8);
   if (mishap.cut_to) held.bytes.resize(*mishap.cut_to);
   for (int copy = 0; copy < mishap.copies; ++copy) held_.emplace(now + mishap.delay, held);
@@ -55,7 +55,7 @@ bool Injector::Release(Time now) {
   inner_busy_ = false;
   while (!inner_busy_ && !held_.empty() && held_.begin()->first <= now) {
     const Held& held = held_.begin()->second;
-    const Burst burst{held.peer, held.bytes, held.bytes.size()};
+    const Burst burst{held.peer, held.bytes, held.bytes.size(), held.outlet};
     inner_busy_ = inner_->Send({&burst, 1}, now) == 0;
     if (!inner_busy_) held_.erase(held_.begin());
   }

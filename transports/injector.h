@@ -34,12 +34,12 @@ class Injector final : public Transport {
  private:
   struct Held {
     Locator peer;
+    uint8_t outlet;
     std::vector<std::byte> bytes;
   };
 
   void Pass(const Burst& unharmed, Time now);
-  void Hold(const Locator& peer, std::span<const std::byte> datagram, const Mishap& mishap,
-            Time now);
+  void Hold(const Burst& burst, size_t index, const Mishap& mishap, Time now);
   // False if the inner transport is busy.
   bool Release(Time now);
 

@@ -3,9 +3,11 @@
 #ifndef HOLDFAST_TRANSPORTS_INTERFACES_H_
 #define HOLDFAST_TRANSPORTS_INTERFACES_H_
 
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "holdfast/options.h"
 #include "holdfast/status.h"
 #include "transports/ip.h"
 
@@ -17,8 +19,23 @@ namespace holdfast {
 Result<std::vector<InterfaceAddress>> SelectInterfaces(
     std::string_view list, const std::vector<InterfaceAddress>& candidates);
 
-// What EndpointOptions::bind and EndpointOptions::interfaces mean together.
-Result<SocketAddress> ResolveBind(std::string_view bind, std::string_view interfaces);
+// The items of such a list that name one interface to use, and that this host does not have.
+std::vector<std::string> UnknownInterfaces(const std::string& list);
+
+// Where one transport is to listen.
+struct Binding : InterfaceAddress {
+  PortRange ports;  // To choose from, if the address has port 0.
+  // Another interface is on the same subnet, so the routing table cannot be left to choose.
+  bool pinned = false;
+};
+
+// What the options' bind, interfaces and ports mean together: from 1 to Address::kMaxLocators.
+Result<std::vector<Binding>> PlanBindings(
+    const EndpointOptions& options,
+    const std::vector<InterfaceAddress>& all = InterfaceAddresses());
+
+// Binds a socket to the binding's address, and returns that with its port.
+Result<SocketAddress> Bind(int socket, const Binding& binding);
 
 }  // namespace holdfast
 

@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <memory>
 #include <span>
+#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -113,20 +115,27 @@ std::vector<InterfaceAddress> InterfaceAddresses() {
   if (getifaddrs(&all) != 0) return {};
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(all, freeifaddrs);
   std::vector<InterfaceAddress> found;
-  for (const bool loopback : {false, true}) {
-    for (const int family : {AF_INET, AF_INET6}) {
-      for (const ifaddrs* entry = all; entry != nullptr; entry = entry->ifa_next) {
-        if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != family ||
-            (entry->ifa_flags & IFF_RUNNING) == 0 ||
-            ((entry->ifa_flags & IFF_LOOPBACK) != 0) != loopback) {
-          continue;
-        }
-        const SocketAddress address = SocketAddress::From(*entry->ifa_addr);
-        if (address.is_v6() && IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr)) continue;
-        found.push_back({entry->ifa_name, address});
-      }
-    }
+  for (const ifaddrs* entry = all; entry != nullptr; entry = entry->ifa_next) {
+    const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
+    if (family != AF_INET && family != AF_INET6) continue;
+    InterfaceAddress interface {
+      .name = entry->ifa_name, .address = SocketAddress::From(*entry->ifa_addr),
+      .running = (entry->ifa_flags & IFF_RUNNING) != 0,
+      .loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0
+    };
+    if (family == AF_INET6 &&
+        (!interface.running || IN6_IS_ADDR_LINKLOCAL(&interface.address.v6.sin6_addr)))
+      continue;
+    const Locator mask = SocketAddress::From(*entry->ifa_netmask).ToLocator();
+    for (const std::byte byte : mask.bytes())
+      interface.prefix_bits += static_cast<uint8_t>(std::popcount(static_cast<uint8_t>(byte)));
+    found.push_back(interface);
   }
+  const auto rank = [](const InterfaceAddress& a) {
+    return std::tuple(!a.running, a.loopback, a.address.is_v6());
+  };
+  std::stable_sort(found.begin(), found.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
   return found;
 }
 

@@ -43,10 +43,13 @@ union SocketAddress {
 struct InterfaceAddress {
   std::string name;
   SocketAddress address;
+  uint8_t prefix_bits = 0;
+  bool running = true;
+  bool loopback = false;
 };
 
-// The addresses of the interfaces that are up, most suitable first: loopback comes last, and before
-// that IPv6 after IPv4. Link-local IPv6 addresses are left out.
+// The interfaces' addresses, most suitable first: IPv4, IPv6, loopback, and then the IPv4 ones
+// whose link is down, since it may come up. Link-local IPv6 addresses are left out.
 std::vector<InterfaceAddress> InterfaceAddresses();
 
 // Where others can reach a socket that is bound to `bound`, which may be a wildcard.

@@ -90,6 +90,8 @@ Transport::Properties LibfabricTransport::properties() const {
   Properties properties{fabric_->locator, fabric_->max_datagram,
                         fabric_->uses_ip ? DefaultSocketBuffer() : posted / 2};
   if (fabric_->wait_descriptor >= 0) properties.descriptors = {fabric_->wait_descriptor};
+  properties.prefix_bits = fabric_->binding.prefix_bits;
+  properties.name = fabric_->binding.name;
   return properties;
 }
 
@@ -192,8 +194,8 @@ Time LibfabricTransport::Deadline(Time now) {
 }  // namespace
 
 Result<std::shared_ptr<Transport>> OpenLibfabricTransport(const std::string& provider,
-                                                          std::string_view bind) {
-  Result<std::unique_ptr<LibfabricEndpoint>> opened = LibfabricEndpoint::Open(provider, bind);
+                                                          const Binding& binding) {
+  Result<std::unique_ptr<LibfabricEndpoint>> opened = LibfabricEndpoint::Open(provider, binding);
   if (!opened.ok()) return opened.status();
   return std::shared_ptr<Transport>(std::make_shared<LibfabricTransport>(*std::move(opened)));
 }

@@ -7,6 +7,7 @@
 
 #include "holdfast/status.h"
 #include "holdfast/transport.h"
+#include "transports/interfaces.h"
 
 namespace holdfast {
 
@@ -14,9 +15,9 @@ namespace holdfast {
 //
 // It asks for no more than udp, verbs and efa all offer: every datagram lies in registered memory
 // behind the provider's prefix, and it uses no inject, source address or selective completion.
-// Providers with IP addresses listen at `bind` ("HOST:PORT"); others choose their own.
+// Providers with IP addresses listen at `binding`; others choose their own.
 Result<std::shared_ptr<Transport>> OpenLibfabricTransport(const std::string& provider,
-                                                          std::string_view bind);
+                                                          const Binding& binding);
 
 }  // namespace holdfast
 

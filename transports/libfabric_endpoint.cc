@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "transports/ip.h"
+#include "transports/udp_socket.h"
 
 namespace holdfast {
 namespace {
@@ -167,7 +168,7 @@ void OpenObjects(fi_info& info, LibfabricEndpoint& e, Steps& steps) {
 }  // namespace
 
 Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::string& provider,
-                                                                   std::string_view bind) {
+                                                                   const Binding& binding) {
   Info info = Find(provider, nullptr);
   if (!info) {
     return Status(StatusCode::kSystem, absl::StrCat("libfabric has no provider ", Quoted(provider),
@@ -177,7 +178,10 @@ Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::st
   std::string purpose = "cannot open libfabric's provider " + provider;
   opened->uses_ip = UsesIp(*info);
   if (opened->uses_ip) {
-    const Result<SocketAddress> source = SocketAddress::Resolve(bind);
+    opened->binding = binding;
+    // libfabric takes no range, so a port that is free is found for it.
+    const Result<SocketAddress> source =
+        binding.ports.low != 0 ? Bind(UdpSocket::Create(binding).get(), binding) : binding.address;
     if (!source.ok()) return source.status();
     purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
     info = Find(provider, &*source);

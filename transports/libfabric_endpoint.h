@@ -13,6 +13,7 @@
 
 #include "holdfast/address.h"
 #include "holdfast/status.h"
+#include "transports/interfaces.h"
 
 namespace holdfast {
 
@@ -20,7 +21,7 @@ namespace holdfast {
 // slots, first those for sending. They are declared in the order that they are opened.
 struct LibfabricEndpoint {
   static Result<std::unique_ptr<LibfabricEndpoint>> Open(const std::string& provider,
-                                                         std::string_view bind);
+                                                         const Binding& binding);
 
   template <typename Object>
   struct Closer {
@@ -53,6 +54,7 @@ struct LibfabricEndpoint {
   Owned<fid_ep> endpoint;
   int wait_descriptor = -1;
   Locator locator;
+  Binding binding;  // Empty unless it uses IP.
 };
 
 }  // namespace holdfast

@@ -1,5 +1,7 @@
 #include "transports/udp.h"
 
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "transports/udp_outlets.h"
 #include "transports/udp_socket.h"
 
 namespace holdfast {
@@ -19,40 +22,60 @@ constexpr int kSendsToFavour = 256;
 // The socket that has been quiet is read at most this often, so that a poll is usually one call.
 constexpr Duration kQuietSocketInterval = std::chrono::microseconds(10);
 
+// The largest jumbo frames carry less than this. Loopback could carry more, but gains nothing by
+// it.
+constexpr size_t kMaxDatagram = 9216;
+
+// What the interface's MTU allows, or 0 if that is not known.
+size_t InterfaceDatagram(int socket, const Binding& binding) {
+  ifreq request{};
+  binding.name.copy(request.ifr_name, IFNAMSIZ - 1);
+  if (ioctl(socket, SIOCGIFMTU, &request) != 0) return 0;
+  return request.ifr_mtu - (1500 - EthernetDatagram(binding.address.is_v6()));
+}
+
 // Two sockets on one port. One serves everybody. The other is connected to the peer that is getting
 // all the traffic, if there is one: the kernel then keeps the route in both directions, and does
 // not look it up for each datagram, which is an eighth of a small message's latency.
 class UdpTransport final : public Transport {
  public:
-  UdpTransport(Descriptor general, Descriptor twin, const SocketAddress& bound)
-      : general_(std::move(general), bound.is_v6()),
-        twin_(std::move(twin), bound.is_v6()),
-        bound_(bound) {
+  // `binding` has the port that both are bound to.
+  UdpTransport(Descriptor general, Descriptor twin, const Binding& binding)
+      : general_(std::move(general), binding),
+        twin_(std::move(twin), binding),
+        outlets_(binding),
+        binding_(binding) {
     Unfavour();
   }
 
   Properties properties() const override {
-    return {Advertised(bound_),
-            EthernetDatagram(bound_.is_v6()),
-            general_.receive_buffer(),
-            {general_.descriptor(), twin_.descriptor()}};
+    const size_t ethernet = EthernetDatagram(binding_.address.is_v6());
+    const size_t known = InterfaceDatagram(general_.descriptor(), binding_);
+    const size_t largest = known != 0 ? known : kMaxDatagram;
+    return {.locator = Advertised(binding_.address),
+            .max_datagram = std::clamp(largest, ethernet, kMaxDatagram),
+            .receive_buffer = general_.receive_buffer(),
+            .descriptors = {general_.descriptor(), twin_.descriptor(), outlets_.descriptor()},
+            .usual_datagram = std::min(largest, ethernet),
+            .outlets = UdpOutlets::kCount + 1,
+            .prefix_bits = binding_.prefix_bits,
+            .name = binding_.name};
   }
 
   size_t Send(std::span<const Burst> bursts, Time now) override {
-    const Locator& peer = bursts.front().peer;
-    const bool to_one = std::all_of(bursts.begin() + 1, bursts.end(),
-                                    [&](const Burst& burst) { return burst.peer == peer; });
-    if (to_one && peer == favourite_) {
-      streak_ = 0;
-      const size_t taken = twin_.Send(bursts, now);
-      if (twin_.has_errors()) Unfavour();  // Its route or its source address may be out of date.
-      return taken;
+    size_t taken = 0;
+    while (!bursts.empty()) {
+      size_t run = 1;
+      size_t datagrams = bursts.front().count();
+      for (; bursts.front().outlet == 0 && run < bursts.size() && bursts[run].outlet == 0; ++run)
+        datagrams += bursts[run].count();
+      const bool elsewhere = bursts.front().outlet != 0 && outlets_.Send(bursts.front(), now);
+      const size_t sent = elsewhere ? datagrams : SendFromOwnPort(bursts.first(run), now);
+      taken += sent;
+      if (sent < datagrams) break;
+      bursts = bursts.subspan(run);
     }
-    streak_ = to_one && peer == candidate_ ? streak_ + 1 : 0;
-    candidate_ = peer;
-    if (streak_ == kSendsToFavour)
-      favourite_ = twin_.Connect(SocketAddress::From(peer)) ? peer : Locator();
-    return general_.Send(bursts, now);
+    return taken;
   }
 
   std::span<const TransportEvent> Receive(Time now) override {
@@ -65,24 +88,46 @@ class UdpTransport final : public Transport {
       quiet_->Receive(events_);
       if (!found && !events_.empty()) std::swap(active_, quiet_);
     }
+    outlets_.Receive(events_, now);
     return events_;
   }
 
   Time Deadline(Time now) override {
     quiet_read_at_ = {};  // Whichever socket ends the sleep must be read.
+    outlets_.ExpectAnything();
     return general_.has_errors() || twin_.has_errors() ? now : kNever;
   }
 
  private:
+  size_t SendFromOwnPort(std::span<const Burst> bursts, Time now) {
+    const Locator& peer = bursts.front().peer;
+    const bool to_one = std::all_of(bursts.begin() + 1, bursts.end(),
+                                    [&](const Burst& burst) { return burst.peer == peer; });
+    if (to_one && peer == favourite_) {
+      streak_ = 0;
+      const size_t taken = twin_.Send(bursts, now);
+      if (twin_.has_errors()) Unfavour();  // Its route or its source address may be out of date.
+      return taken;
+    }
+    streak_ = to_one && peer == candidate_ ? streak_ + 1 : 0;
+    candidate_ = peer;
+    // A route that is kept might not be the pinned one.
+    if (streak_ == kSendsToFavour && !binding_.pinned) {
+      favourite_ = twin_.Connect(SocketAddress::From(peer)) ? peer : Locator();
+    }
+    return general_.Send(bursts, now);
+  }
+
   // Connected to its own port, the twin is out of the way. Should that fail, it is still read.
   void Unfavour() {
     favourite_ = {};
-    static_cast<void>(twin_.Connect(bound_));
+    static_cast<void>(twin_.Connect(binding_.address));
   }
 
   UdpSocket general_;
   UdpSocket twin_;
-  SocketAddress bound_;
+  UdpOutlets outlets_;
+  Binding binding_;
   Locator favourite_;
   Locator candidate_;
   int streak_ = 0;
@@ -98,26 +143,23 @@ bool AllowSharing(const Descriptor& socket, int allow) {
 
 }  // namespace
 
-Result<std::shared_ptr<Transport>> OpenUdpTransport(std::string_view bind) {
-  const Result<SocketAddress> wanted = SocketAddress::Resolve(bind);
-  if (!wanted.ok()) return wanted.status();
-  const auto open = [&] {
-    return Descriptor(socket(wanted->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  };
-  Descriptor general = open();
-  Descriptor twin = open();
-  SocketAddress bound;
-  socklen_t size = sizeof bound;
+Result<std::shared_ptr<Transport>> OpenUdpTransport(const Binding& binding) {
+  Descriptor general = UdpSocket::Create(binding);
+  Descriptor twin = UdpSocket::Create(binding);
+  if (!general.valid() || !twin.valid()) return SystemError("cannot open a UDP socket", errno);
+  const Result<SocketAddress> address = Bind(general.get(), binding);
+  if (!address.ok()) return address.status();
+  Binding bound = binding;
+  bound.address = *address;
   // The port is shared only for the moment that the twin binds, so one in use is still refused.
-  if (general.valid() && twin.valid() && ::bind(general.get(), &wanted->any, wanted->size()) == 0 &&
-      getsockname(general.get(), &bound.any, &size) == 0 && AllowSharing(general, 1) &&
-      AllowSharing(twin, 1) && ::bind(twin.get(), &bound.any, size) == 0 &&
-      AllowSharing(general, 0) && AllowSharing(twin, 0)) {
+  if (AllowSharing(general, 1) && AllowSharing(twin, 1) &&
+      bind(twin.get(), &address->any, address->size()) == 0 && AllowSharing(general, 0) &&
+      AllowSharing(twin, 0)) {
     return std::shared_ptr<Transport>(
         std::make_shared<UdpTransport>(std::move(general), std::move(twin), bound));
   }
   const int error = errno;
-  return SystemError("cannot listen on " + wanted->ToString(), error);
+  return SystemError("cannot listen on " + address->ToString(), error);
 }
 
 }  // namespace holdfast

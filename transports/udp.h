@@ -2,15 +2,15 @@
 #define HOLDFAST_TRANSPORTS_UDP_H_
 
 #include <memory>
-#include <string_view>
 
 #include "holdfast/status.h"
 #include "holdfast/transport.h"
+#include "transports/interfaces.h"
 
 namespace holdfast {
 
-// A UDP port, IPv4 or IPv6, at `bind` ("HOST:PORT").
-Result<std::shared_ptr<Transport>> OpenUdpTransport(std::string_view bind);
+// A UDP port, IPv4 or IPv6, with further source ports to try when a flow stalls.
+Result<std::shared_ptr<Transport>> OpenUdpTransport(const Binding& binding);
 
 }  // namespace holdfast
 

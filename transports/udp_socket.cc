@@ -1,6 +1,7 @@
 #include "transports/udp_socket.h"
 
 #include <linux/errqueue.h>
+#include <net/if.h>
 #include <netinet/udp.h>
 
 #include <algorithm>
@@ -38,7 +39,13 @@ bool SetOption(int fd, int level, int name, int value) {
 
 }  // namespace
 
-UdpSocket::UdpSocket(Descriptor socket, bool v6) : socket_(std::move(socket)) {
+Descriptor UdpSocket::Create(const Binding& binding) {
+  return Descriptor(
+      socket(binding.address.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::move(socket)) {
+  const bool v6 = binding.address.is_v6();
   // Each of these is a gain where the kernel has it, and is done without where it does not.
   const int fd = socket_.get();
   SetOption(fd, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
@@ -47,6 +54,13 @@ UdpSocket::UdpSocket(Descriptor socket, bool v6) : socket_(std::move(socket)) {
   SetOption(fd, SOL_UDP, UDP_GRO, 1);
   SetOption(fd, SOL_IP, IP_RECVERR, 1);
   if (v6) SetOption(fd, SOL_IPV6, IPV6_RECVERR, 1);
+  SetOption(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+  if (v6) SetOption(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
+  // Not SO_BINDTODEVICE: ARP may bring this address's datagrams in by the other interface.
+  if (binding.pinned) {
+    const auto index = static_cast<int>(htonl(if_nametoindex(binding.name.c_str())));
+    SetOption(fd, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_UNICAST_IF : IP_UNICAST_IF, index);
+  }
   // A kernel that lacks segmentation would ignore the request, and send one huge datagram.
   if (!SetOption(fd, SOL_UDP, UDP_SEGMENT, 0)) offload_from_ = kNever;
 
@@ -67,6 +81,7 @@ bool UdpSocket::Connect(const SocketAddress& peer) {
 size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
   size_t taken = 0;
   bool retried = false;
+  bool too_large = false;
   while (const size_t staged = Stage(bursts, taken, /*offload=*/now >= offload_from_)) {
     const int sent = SendStaged(staged);
     for (int i = 0; i < sent; ++i) taken += datagrams_in_send_[i];
@@ -85,10 +100,13 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
       offload_from_ = now + kOffloadRetry;
       continue;
     }
+    // It was the size that was refused just now, and not the offload.
+    if (error == EMSGSIZE && offload_from_ == now + kOffloadRetry) too_large = true;
     // Only the error queue can say whose port was closed.
-    if (error != ECONNREFUSED) AddError(sends_[0].address.ToLocator(), error);
+    if (error != ECONNREFUSED && error != EMSGSIZE) AddError(sends_[0].address.ToLocator(), error);
     taken += datagrams_in_send_[0];
   }
+  if (too_large) offload_from_ = now;
   return taken;
 }
 

@@ -12,6 +12,7 @@
 
 #include "holdfast/transport.h"
 #include "transports/descriptor.h"
+#include "transports/interfaces.h"
 #include "transports/ip.h"
 
 namespace holdfast {
@@ -20,10 +21,15 @@ namespace holdfast {
 //
 // A burst is one segmentation-offload send, and arrives as few as one receive-offload read. Where
 // the kernel or an interface refuses offload, at any time, it sends datagram by datagram for a
-// while. Any other refusal loses the datagrams and is reported as an event, as are ICMP errors.
+// while. A datagram is never fragmented: one too large for the interface is lost in silence, as it
+// would be further on. Any other refusal loses the datagrams and is reported as an event, as are
+// ICMP errors.
 class UdpSocket {
  public:
-  UdpSocket(Descriptor socket, bool v6);
+  // Of the binding's family, and not bound yet.
+  static Descriptor Create(const Binding& binding);
+
+  UdpSocket(Descriptor socket, const Binding& binding);
   UdpSocket(const UdpSocket&) = delete;
   UdpSocket& operator=(const UdpSocket&) = delete;
 

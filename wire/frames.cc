@@ -8,6 +8,7 @@
 namespace holdfast::wire {
 namespace {
 
+constexpr uint8_t kPaddingType = 0x00;
 constexpr uint8_t kAckType = 0x01;
 constexpr uint8_t kPingType = 0x02;
 constexpr uint8_t kDataType = 0x03;
@@ -55,6 +56,14 @@ void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation
 
 }  // namespace
 
+bool AckFrame::Names(uint64_t below) const {
+  for (const Run& run : runs) {
+    if (below < uint64_t{run.missing} + run.arrived) return below >= run.missing;
+    below -= uint64_t{run.missing} + run.arrived;
+  }
+  return false;
+}
+
 size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay) {
   size_t size = 1 + sizeof(PacketNumber::Wire) + VarintSize(Microseconds(delay)) + 1;
   ForEachRunField(ranges, [&](uint64_t field) { size += VarintSize(field); });
@@ -73,6 +82,11 @@ void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Durat
 void WritePing(Writer& writer, const Locator& locator) {
   writer.Put(kPingType);
   PutLocator(writer, locator);
+}
+
+void WritePadding(Writer& writer) {
+  const std::span<std::byte> rest = writer.Extend(writer.room());
+  std::fill(rest.begin(), rest.end(), std::byte{kPaddingType});
 }
 
 size_t WholeMessageSize(const MessageHeader& header) {
@@ -117,7 +131,7 @@ void WriteControl(Writer& writer, OperationNumber operation, const Control& cont
 }
 
 std::optional<Frame> FrameReader::Next() {
-  if (reader_.empty()) return std::nullopt;
+  if (reader_.empty() || reader_.front() == kPaddingType) return std::nullopt;
   std::optional<Frame> frame = Read();
   if (!reader_.ok()) frame.reset();
   return frame;

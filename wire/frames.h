@@ -31,6 +31,9 @@ struct AckFrame {
     uint32_t arrived;
   };
 
+  // Whether it names the packet this far below the largest.
+  bool Names(uint64_t below) const;
+
   PacketNumber::Wire largest = 0;
   Duration delay{};  // How long `largest` was at the receiver before this ack left.
   std::span<const Run> runs;
@@ -47,6 +50,9 @@ struct PingFrame {
 };
 
 void WritePing(Writer& writer, const Locator& locator);
+
+// Fills the rest of the packet, to find out whether one of its size passes. Readers skip it.
+void WritePadding(Writer& writer);
 
 struct MessageHeader {
   friend bool operator==(const MessageHeader&, const MessageHeader&) = default;

@@ -5,6 +5,7 @@ namespace {
 
 constexpr uint8_t kPacketForm = 0xd0;
 constexpr uint8_t kPromptBit = 0x01;
+constexpr uint8_t kDetourBit = 0x02;
 
 }  // namespace
 
@@ -13,18 +14,20 @@ std::optional<Packet> ParsePacket(const Verified& datagram) {
   const auto form = reader.Get<uint8_t>();
   const PacketHeader header{
       .prompt = (form & kPromptBit) != 0,
-      .rail = reader.Get<RailIndex>(),
+      .detour = (form & kDetourBit) != 0,
+      .rail = RailId::FromByte(reader.Get<uint8_t>()),
       .session = reader.Get<SessionId>(),
       .number = reader.Get<PacketNumber::Wire>(),
   };
-  if (!reader.ok() || (form & ~kPromptBit) != kPacketForm) return std::nullopt;
+  if (!reader.ok() || (form & ~(kPromptBit | kDetourBit)) != kPacketForm) return std::nullopt;
   return Packet{header, datagram.body().subspan(PacketHeader::kSize)};
 }
 
 size_t PacketWriter::Finish(const PacketHeader& header) {
   Writer writer(buffer_);
-  writer.Put<uint8_t>(header.prompt ? kPacketForm | kPromptBit : kPacketForm);
-  writer.Put(header.rail);
+  writer.Put<uint8_t>(kPacketForm | (header.prompt ? kPromptBit : 0) |
+                      (header.detour ? kDetourBit : 0));
+  writer.Put(header.rail.ToByte());
   writer.Put(header.session);
   writer.Put(header.number);
   const size_t size = kPacketOverhead + frames_.size();

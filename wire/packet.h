@@ -16,7 +16,20 @@ namespace holdfast::wire {
 
 // Names one direction of one session.
 enum class SessionId : uint64_t {};
-enum class RailIndex : uint8_t {};
+
+// Names a rail by its ends: indexes into the sender's locators and the receiver's.
+struct RailId {
+  friend bool operator==(const RailId&, const RailId&) = default;
+
+  static RailId FromByte(uint8_t byte) {
+    return {static_cast<uint8_t>(byte >> 4), static_cast<uint8_t>(byte & 0xf)};
+  }
+  uint8_t ToByte() const { return static_cast<uint8_t>(from << 4 | to); }
+  RailId Reversed() const { return {to, from}; }
+
+  uint8_t from = 0;
+  uint8_t to = 0;
+};
 
 struct PacketHeader {
   static constexpr size_t kSize = 14;
@@ -24,7 +37,8 @@ struct PacketHeader {
   friend bool operator==(const PacketHeader&, const PacketHeader&) = default;
 
   bool prompt = false;  // The sender is waiting for the ack: do not delay it.
-  RailIndex rail{};
+  bool detour = false;  // It left by another outlet than the sender's locator: send the ack there.
+  RailId rail;
   SessionId session{};
   PacketNumber::Wire number = 0;
 };

@@ -8,6 +8,14 @@ namespace {
 
 constexpr uint32_t kMagic = 0x54534648;  // "HFST"
 
+std::vector<Locator> GetLocators(Reader& reader) {
+  const size_t count = reader.Get<uint8_t>();
+  reader.Require(count <= Address::kMaxLocators);
+  std::vector<Locator> locators;
+  while (reader.ok() && locators.size() < count) locators.push_back(GetLocator(reader));
+  return locators;
+}
+
 std::string GetHost(Reader& reader) {
   const Bytes name = reader.GetBytes(reader.Get<uint8_t>());
   reader.Require(name.size() <= Signal::kMaxHost);
@@ -30,7 +38,10 @@ size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
   writer.Put(signal.cookie);
   writer.Put(signal.receive_buffer);
   writer.Put(signal.max_datagram);
-  PutLocator(writer, signal.locator);
+  writer.Put(signal.port);
+  writer.Put<uint8_t>(signal.detour ? 1 : 0);
+  writer.Put(static_cast<uint8_t>(signal.locators.size()));
+  for (const Locator& locator : signal.locators) PutLocator(writer, locator);
   writer.Put(static_cast<uint8_t>(signal.host.size()));
   writer.PutBytes(std::as_bytes(std::span(signal.host)));
   writer.Extend(kChecksumSize);
@@ -54,11 +65,13 @@ std::optional<Signal> ParseSignal(const Verified& datagram) {
       .cookie = reader.Get<uint64_t>(),
       .receive_buffer = reader.Get<uint32_t>(),
       .max_datagram = reader.Get<uint16_t>(),
-      .locator = GetLocator(reader),
+      .port = reader.Get<uint8_t>(),
+      .detour = reader.Get<uint8_t>() != 0,
+      .locators = GetLocators(reader),
       .host = GetHost(reader),
   };
   reader.Require(signal.type >= Signal::Type::kHello && signal.type <= Signal::Type::kReset);
-  reader.Require(signal.from != 0);
+  reader.Require(signal.from != 0 && signal.port < signal.locators.size());
   return reader.ok() ? std::optional(signal) : std::nullopt;
 }
 

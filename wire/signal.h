@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "holdfast/address.h"
 #include "wire/checksum.h"
@@ -19,7 +20,8 @@ inline constexpr uint8_t kVersion = 1;
 
 struct Signal {
   static constexpr size_t kMaxHost = 64;
-  static constexpr size_t kMaxSize = 100 + 1 + kMaxHost;
+  static constexpr size_t kMaxSize =
+      66 + Address::kMaxLocators * (2 + Locator::kMaxSize) + kMaxHost;
 
   enum class Type : uint8_t {
     kHello = 1,      // The dialer asks for a session.
@@ -50,15 +52,18 @@ struct Signal {
   Reason reason = Reason::kNone;
   uint8_t oldest_version = kVersion;
   uint8_t newest_version = kVersion;
-  uint64_t job = 0;     // A hash of the job key.
-  uint64_t from = 0;    // The sender's incarnation.
-  uint64_t to = 0;      // The receiver's, or 0 if it is not known.
-  uint64_t nonce = 0;   // The dialer's. In a reset, the session id that the receiver sends with.
-  uint64_t cookie = 0;  // The listener's nonce.
+  uint64_t job = 0;    // A hash of the job key.
+  uint64_t from = 0;   // The sender's incarnation.
+  uint64_t to = 0;     // The receiver's, or 0 if it is not known.
+  uint64_t nonce = 0;  // The dialer's. In a reset, the session id that the receiver sends with.
+  uint64_t cookie =
+      0;  // The listener's nonce. In a reset that answers a packet, that packet's rail.
   uint32_t receive_buffer = 0;
   uint16_t max_datagram = 0;
-  Locator locator;   // The sender's, for transports that cannot tell where a datagram came from.
-  std::string host;  // The sender's name, of at most kMaxHost bytes.
+  uint8_t port = 0;               // Which of `locators` it was sent from,
+  bool detour = false;            // and whether by another outlet.
+  std::vector<Locator> locators;  // The sender's; at least one.
+  std::string host;               // The sender's name, of at most kMaxHost bytes.
 };
 
 // Writes the whole datagram, sealed, and returns its size.

@@ -81,5 +81,27 @@ TEST(Close, TheDestructorDeliversCopiesAndEndsRequests) {
   EXPECT_TRUE(Must(b->Probe({.tag = 7})));
 }
 
+TEST(Close, OutlastsAnOutageThatHidesTheLastAck) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(1));
+  pair.world.RunFor(1s);
+  pair.world.network().SetFilter([&, heals = pair.world.now() + 10s](const auto& datagram) {
+    return datagram.to == pair.b.locator() || pair.world.now() > heals;
+  });
+  Request send = pair.a->StartSend(pair.a_to_b, {}, {.level = CompletionLevel::kAcknowledged});
+  pair.b->Receive({});
+  EXPECT_TRUE(Ok(pair.b->Close()));
+  EXPECT_TRUE(Ok(send.Wait().status));
+}
+
+TEST(Close, UnderLossIsNotTakenForALostPeer) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    Pair pair(WithFaults("loss=30%", seed), seed);
+    ASSERT_TRUE(pair.Delivers(1));
+    EXPECT_TRUE(Ok(pair.a->Close()));
+    EXPECT_TRUE(pair.world.log().empty()) << pair.world.log().front();
+  }
+}
+
 }  // namespace
 }  // namespace holdfast

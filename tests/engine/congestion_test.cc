@@ -70,6 +70,45 @@ TEST(Congestion, FiveSendersShareOneShallowPort) {
   EXPECT_LT(world.network().overflows(), sink->counters().received / 20);
 }
 
+// The rival adds a packet to its window each round trip, and halves it when the queue overflows.
+TEST(Congestion, HoldsItsShareBesideAFlowThatOnlyHeedsLossAndThenGivesWayAgain) {
+  constexpr uint64_t kRate = 200'000'000;
+  constexpr Duration kPacketTime = 1514 * 8 * 1'000'000'000ns / kRate;
+  Pair pair({}, 1, {.bits_per_second = kRate, .queue_bytes = 256'000});
+  sim::Network& network = pair.world.network();
+  const Locator rival = Must(Address::Resolve("10.9.9.9:1")).locators.front();
+  Buffer bulk(150'000'000);
+  const Request send = pair.a->StartSend(pair.a_to_b, bulk, {.context = 1});
+  const Request receive = pair.b->StartReceive(bulk, {.context = 1});
+  double window = 10;
+  uint64_t in_flight = 0;
+  uint64_t delivered = 0;
+  Time calm_from;
+  const Time began = pair.world.now();
+  while (pair.world.now() - began < 3s) {
+    for (; static_cast<double>(in_flight) < window; ++in_flight) {
+      const uint64_t before = network.overflows();
+      network.Send({rival, pair.b.locator(), Buffer(1472)}, pair.world.now());
+      if (network.overflows() == before) continue;
+      if (pair.world.now() >= calm_from) window /= 2;
+      calm_from = pair.world.now() + 10ms;
+      break;
+    }
+    pair.world.RunFor(kPacketTime);
+    const uint64_t acked = pair.b->counters().rejected - delivered;
+    delivered += acked;
+    in_flight -= acked;
+    window += static_cast<double>(acked) / window;
+  }
+  EXPECT_NEAR(static_cast<double>(delivered) / static_cast<double>(pair.b->counters().received),
+              0.5, 0.25);
+
+  pair.world.RunFor(2500ms);
+  const Time asked = pair.world.now();
+  ASSERT_TRUE(pair.Delivers(8));
+  EXPECT_LT(pair.world.now() - asked, 1500us);
+}
+
 TEST(Congestion, AShortMessageOvertakesATransfer) {
   Pair pair({}, 1, {.bits_per_second = 400'000'000});
   Buffer bulk(20'000'000);

@@ -61,7 +61,7 @@ TEST(Handshake, CrossingHellosMakeOneSessionWhateverIsLostOrRepeated) {
 TEST(Handshake, ASecondNameForAKnownPeerJoinsIt) {
   Pair pair;
   ASSERT_TRUE(pair.Delivers(1));
-  const Locator other_name = Must(Address::Resolve("10.9.9.9:1")).locator;
+  const Locator other_name = Must(Address::Resolve("10.9.9.9:1")).locators.front();
   pair.world.network().SetFilter([&](Datagram& datagram) {
     if (datagram.to == other_name) datagram.to = pair.b.locator();
     return true;

@@ -348,5 +348,38 @@ TEST(LostPeer, FailsWhatWaitsOnItAndThenCanBeInsertedAgain) {
   EXPECT_EQ(a.CloseEndpoint(), -FI_EHOSTUNREACH);
 }
 
+TEST(LostPeer, ASendWithNoContextFailsTheReadAndRecoveryNeedsNoRead) {
+  const Side b;
+  const ScopedVariable faults("FI_HOLDFAST_FAULTS", "loss=100%");
+  const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "100ms");
+  Side a(FI_SELECTIVE_COMPLETION);
+  fi_addr_t index = a.Insert(b);
+  Succeeds(a.Send(0, 0));
+  Succeeds(fi_av_remove(a.av, &index, 1, 0));
+  EXPECT_EQ(fi_cq_sread(a.cq, nullptr, 0, nullptr, -1), -FI_EHOSTUNREACH);
+  a.Insert(b);
+  EXPECT_EQ(a.Send(0, 1), 0);
+}
+
+TEST_F(Provider, AnAddressInsertedTwiceIsStillASourceWhenOneIsRemoved) {
+  const fi_addr_t first = b_.Insert(a_);
+  fi_addr_t second = b_.Insert(a_);
+  Succeeds(fi_av_remove(b_.av, &second, 1, 0));
+  Succeeds(a_.Send(0, 1));
+  Succeeds(b_.Receive(0, 1));
+  b_.Next();
+  EXPECT_EQ(b_.source, first);
+}
+
+TEST_F(Provider, ClosingLetsALongSendThatIsMatchedFinish) {
+  const Buffer sent = Pattern(5'000'000);
+  Buffer got(sent.size());
+  Succeeds(b_.Receive(0, 1, &got));
+  Succeeds(a_.Send(0, 1, sent));
+  EXPECT_EQ(a_.CloseEndpoint(), 0);
+  EXPECT_EQ(b_.Next().err, 0);
+  EXPECT_TRUE(got == sent);
+}
+
 }  // namespace
 }  // namespace holdfast

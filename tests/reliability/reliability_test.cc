@@ -49,13 +49,13 @@ TEST_F(SentPacketsTest, AnAckSplitsABurstIntoWhatArrivedAndWhatWasLost) {
 TEST_F(SentPacketsTest, APacketJustBehindIsLostOnlyAfterAWhile) {
   Send(2, kStart);
   ASSERT_TRUE(Ack(1, {{0, 1}}, kStart + 100us));
-  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline() - 1ns, 100us, *this), 0U);
-  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline(), 100us, *this), 1U);
+  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline() - 1ns, 100us, *this).packets, 0U);
+  EXPECT_EQ(packets.DetectLosses(packets.loss_deadline(), 100us, *this).packets, 1U);
 }
 
 TEST_F(SentPacketsTest, SilenceAloneLosesNothing) {
   Send(5, kStart);
-  EXPECT_EQ(packets.DetectLosses(kStart + 1h, 100us, *this), 0U);
+  EXPECT_EQ(packets.DetectLosses(kStart + 1h, 100us, *this).packets, 0U);
 }
 
 TEST_F(SentPacketsTest, ALateAckWidensTheThresholds) {
@@ -66,7 +66,7 @@ TEST_F(SentPacketsTest, ALateAckWidensTheThresholds) {
 
   Send(10, kStart + 1ms);
   ASSERT_TRUE(Ack(19, {{0, 9}}, kStart + 1100us));
-  EXPECT_EQ(packets.DetectLosses(kStart + 1400us, 100us, *this), 0U);
+  EXPECT_EQ(packets.DetectLosses(kStart + 1400us, 100us, *this).packets, 0U);
   EXPECT_TRUE(lost.empty());
 }
 
@@ -154,10 +154,10 @@ TEST(Liveness, OurOwnPauseIsNotThePeersSilence) {
 
 TEST(Liveness, ARefusalCountsOnlyIfItPersists) {
   Liveness liveness(10s);
-  EXPECT_FALSE(liveness.OnRefused(kStart));
+  EXPECT_FALSE(liveness.OnRefused(kStart, true));
   liveness.OnHeard(kStart + 1ms);
-  EXPECT_FALSE(liveness.OnRefused(kStart + 1s));
-  EXPECT_TRUE(liveness.OnRefused(kStart + 2s));
+  EXPECT_FALSE(liveness.OnRefused(kStart + 1s, true));
+  EXPECT_TRUE(liveness.OnRefused(kStart + 2s, true));
 }
 
 TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {

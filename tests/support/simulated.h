@@ -21,7 +21,7 @@ struct Node {
 
   Endpoint* operator->() { return &endpoint; }
   PeerId Add(const Node& other) { return Must(endpoint.AddPeer(other.endpoint.address())); }
-  Locator locator() const { return endpoint.address().locator; }
+  Locator locator() const { return endpoint.address().locators.front(); }
   // The queue's next completion. There must be one within a minute.
   Completion Next();
 

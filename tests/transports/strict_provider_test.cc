@@ -22,8 +22,7 @@ strict::Controls& LoadProvider() {
 }
 
 EndpointOptions OverStrictProvider() {
-  return {.custom_transport = Must(OpenLibfabricTransport("strict", "127.0.0.1:0")),
-          .peer_timeout = 5s};
+  return {.custom_transport = Must(OpenLibfabricTransport("strict", {})), .peer_timeout = 5s};
 }
 
 // The parameter is the seed.

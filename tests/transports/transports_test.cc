@@ -15,7 +15,7 @@ using enum StatusCode;
 
 void ExpectExchange(Node& a, Node& b) {
   const PeerId peer = a.Add(b);
-  for (const size_t size : {0, 1, 1400, 60'000, 3'000'000}) {
+  for (const size_t size : {0, 1, 1400, 60'000, 15'000'000}) {
     const Buffer sent = Pattern(size, size);
     Buffer got(size);
     Request send = a->StartSend(peer, sent, {.level = CompletionLevel::kAcknowledged});
@@ -28,7 +28,8 @@ void ExpectExchange(Node& a, Node& b) {
 class Sockets : public testing::TestWithParam<std::tuple<TransportKind, std::string>> {
  protected:
   void SetUp() override {
-    if (!OpenUdpTransport(Options().bind).ok()) GTEST_SKIP() << "no such loopback address here";
+    if (!OpenUdpTransport(Must(PlanBindings(Options())).front()).ok())
+      GTEST_SKIP() << "no such loopback address here";
   }
   static EndpointOptions Options(const std::string& faults = "") {
     return {
@@ -88,7 +89,7 @@ TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
   ExpectExchange(a, b);
   // The kernel will not segment for a socket that sends no UDP checksums.
   const int on = 1;
-  for (const int socket : a->descriptors())
+  for (const int socket : {a->descriptors().at(0), a->descriptors().at(1)})
     ASSERT_EQ(setsockopt(socket, SOL_SOCKET, SO_NO_CHECK, &on, sizeof on), 0);
   ExpectExchange(a, b);
   EXPECT_EQ(a->counters().refused, 0U);
@@ -152,15 +153,55 @@ TEST(Interfaces, AreSelectedByNameWildcardSubnetAndExclusion) {
   EXPECT_EQ(select("10.1.2.3,fd00::/8"), "eth0 ib1 ");
   EXPECT_EQ(select("ib*,^10.3.0.0/16"), "ib0 ib1 ");
   EXPECT_EQ(select("^eth0,ib1"), "ib0 ");
-  EXPECT_EQ(select("ib"), "'ib' selects none of the interfaces that are up: eth0, ib0, ib1");
+  EXPECT_EQ(select("ib"), "'ib' selects none of the interfaces: eth0, ib0, ib1");
   EXPECT_EQ(select("10.0.0.0/33"), "'10.0.0.0/33' is not a subnet, such as 10.1.0.0/16");
+}
+
+TEST(Interfaces, ByDefaultAllButLoopbackAreUsedAndThoseThatShareASubnetArePinned) {
+  const auto at = [](const char* text) { return Must(SocketAddress::Resolve(text)); };
+  const std::vector<InterfaceAddress> all = {{"a", at("10.1.0.1:0"), 24},
+                                             {"a", at("10.2.0.1:0"), 24},
+                                             {"b", at("10.1.0.2:0"), 24},
+                                             {"a", at("[fd00::1]:0"), 64},
+                                             {"lo", at("127.0.0.1:0"), 8, true, true},
+                                             {"down", at("10.3.0.1:0"), 24, false}};
+  std::string plan;
+  for (const Binding& one : Must(PlanBindings({}, all)))
+    plan += one.name + (one.pinned ? "! " : " ");
+  EXPECT_EQ(plan, "a! a b! down ");
+}
+
+TEST_P(Sockets, StayWithinThePortRangeAndNameItWhenItIsFull) {
+  const Domain domain = Must(Domain::Open());
+  EndpointOptions options = Options();
+  const uint16_t port = SocketAddress::From(Node(domain, options).locator()).port();
+  options.ports = {port, port};
+  Node node(domain, options);
+  EXPECT_EQ(SocketAddress::From(node.locator()).port(), port);
+  EXPECT_TRUE(Is(node.domain.OpenEndpoint(options).status(), kSystem, "port of the range"));
+}
+
+TEST(Udp, AnOutletHasItsOwnPortAndHearsTheAnswer) {
+  const Binding loopback = Must(PlanBindings({.bind = "127.0.0.1:0"})).front();
+  const std::shared_ptr<Transport> a = Must(OpenUdpTransport(loopback));
+  const std::shared_ptr<Transport> b = Must(OpenUdpTransport(loopback));
+  const Buffer bytes = Pattern(10);
+  const auto pass = [&](Transport& from, const Burst& burst, Transport& to) {
+    EXPECT_EQ(from.Send({&burst, 1}, Time(1h)), 1U);
+    for (;; to.Deadline(Time(1h))) {
+      if (const auto events = to.Receive(Time(1h)); !events.empty()) return events.front().burst;
+    }
+  };
+  const Locator source = pass(*a, {b->properties().locator, bytes, bytes.size(), 3}, *b).peer;
+  EXPECT_NE(source, a->properties().locator);
+  EXPECT_EQ(pass(*b, {source, bytes, bytes.size()}, *a).outlet, 3);
 }
 
 TEST(Addresses, ReadAsTypedOrNameTheMistake) {
   for (const std::string text : {"127.0.0.1:7000", "[::1]:65535"}) {
-    EXPECT_EQ(Must(Address::Resolve(" " + text + "\r\n")).locator.ToString(), text);
+    EXPECT_EQ(Must(Address::Resolve(" " + text + "\r\n")).locators.front().ToString(), text);
   }
-  EXPECT_EQ(Must(Address::Resolve("localhost:1")).locator.ToString(), "127.0.0.1:1");
+  EXPECT_EQ(Must(Address::Resolve("localhost:1")).locators.front().ToString(), "127.0.0.1:1");
   for (const auto& [text, part] :
        std::vector<std::pair<std::string, std::string>>{{"", "HOST:PORT"},
                                                         {"127.0.0.1", "HOST:PORT"},
@@ -200,7 +241,7 @@ class Reluctant final : public Transport {
 
 std::shared_ptr<Reluctant> OpenReluctant(sim::World& world) {
   return std::make_shared<Reluctant>(
-      Must(world.network().Open(Must(Address::Resolve("10.1.1.1:1")).locator, [] {})));
+      Must(world.network().Open(Must(Address::Resolve("10.1.1.1:1")).locators.front(), [] {})));
 }
 
 TEST(CustomTransport, ABusyOneIsTriedAgainAndLosesNothing) {
@@ -232,7 +273,7 @@ TEST(CustomTransport, OneThatStaysBusyEndsInATimeoutNotAHang) {
 // Sends 1000 numbered datagrams through an injector, and returns what arrives.
 std::vector<Buffer> Through(const FaultSpec& spec, const Buffer& datagrams, Duration wait = 1s) {
   sim::Network network({});
-  const Locator here = Must(Address::Resolve("10.0.0.1:1")).locator;
+  const Locator here = Must(Address::Resolve("10.0.0.1:1")).locators.front();
   Injector injector(Must(network.Open(here, [] {})), spec, 1);
   std::vector<Buffer> sent;
   network.SetFilter([&](const sim::Network::Datagram& datagram) {

@@ -23,7 +23,7 @@ Buffer Hex(const std::string& digits) {
 
 Buffer GoldenPacket() {
   return Hex(
-      "d1 00 0807060504030201 feffffff"  // prompt, rail 0, session, packet number
+      "d3 12 0807060504030201 feffffff"  // prompt and detour, rail 1 to 2, session, packet number
       "01 04000000 ac02 02 03 02 08"     // ack: up to 4 past the wrap, 300 us, runs 3, gap 2, 8
       "02 01 06 0a000001 1b58"           // ping from 10.0.0.1:7000
       "13 f8ffffff f8ff 2a00000000000000 07 02 8101 6869"  // whole message, with immediate data
@@ -31,7 +31,7 @@ Buffer GoldenPacket() {
       "14 faffffff faff 2a00000000000000 07 8080808020"           // announcement of 8 GiB
       "03 faffffff00000000 000000000100 0200 6869"                // data at 4 GiB
       "04 fbffffff 01 faffffff0f 8001"                            // control: pull 128 bytes
-      "13bb66c2ea9f78d5"                                          // checksum
+      "60a20e3387dc8657"                                          // checksum
   );
 }
 
@@ -40,15 +40,16 @@ Buffer GoldenSignal() {
       "48465354 03 00 01 01"  // magic, confirm, no reason, versions 1 to 1
       "1100000000000000 2200000000000000 3300000000000000"  // job, from, to
       "4400000000000000 5500000000000000"                   // nonce, cookie
-      "00004000 c005 01 06 0a000001 1b58"  // receive buffer, datagram size, locator
-      "02 6e31"                            // host
-      "94a74c21f61fee18"                   // checksum
+      "00004000 c005 01 01"              // receive buffer, datagram size, port, detour
+      "02 01 06 0a000001 1b58 03 01 ff"  // two locators
+      "02 6e31"                          // host
+      "5ace88a082925fa5"                 // checksum
   );
 }
 
 Locator SampleLocator() { return *Locator::From(Locator::Kind::kIpv4, Hex("0a000001 1b58")); }
 
-constexpr PacketHeader kHeader{true, RailIndex{0}, SessionId{0x0102030405060708}, 0xfffffffe};
+constexpr PacketHeader kHeader{true, true, {1, 2}, SessionId{0x0102030405060708}, 0xfffffffe};
 constexpr OperationNumber kFirst;
 constexpr MessageHeader kWhole{42, 2, 129, 7, 0xfff8, true, true, false};
 constexpr MessageHeader kFragmented{42, 2000, 0, 7, 0xfff9};
@@ -122,7 +123,9 @@ TEST(Wire, WritesAndReadsTheGoldenSignal) {
                       0x55,
                       4 << 20,
                       1472,
-                      SampleLocator(),
+                      1,
+                      true,
+                      {SampleLocator(), *Locator::From(Locator::Kind::kOpaque, Hex("ff"))},
                       "n1"};
   Buffer bytes(Signal::kMaxSize);
   bytes.resize(WriteSignal(signal, bytes));
@@ -149,14 +152,16 @@ TEST(Wire, HashingLeavesTheVectorRegistersClean) {
 TEST(Wire, TheLargestSignalFitsItsStatedSize) {
   Buffer bytes(Signal::kMaxSize);
   const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
-  EXPECT_LE(WriteSignal({.from = 1, .locator = widest, .host = std::string(Signal::kMaxHost, 'x')},
+  EXPECT_LE(WriteSignal({.from = 1,
+                         .locators = std::vector(Address::kMaxLocators, widest),
+                         .host = std::string(Signal::kMaxHost, 'x')},
                         bytes),
             Signal::kMaxSize);
 }
 
 TEST(Wire, WritesAndReadsTheGoldenAddress) {
-  const Address address{0x0102030405060708, SampleLocator(), "n1"};
-  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58 04 02 6e31");
+  const Address address{0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1"};
+  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58 01 06 0a000001 1b58 04 02 6e31");
   golden.resize(Address::kSize);
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);

@@ -1,0 +1,30 @@
+#ifndef HOLDFAST_BASE_SUBNET_H_
+#define HOLDFAST_BASE_SUBNET_H_
+
+#include <cstddef>
+
+#include "holdfast/address.h"
+
+namespace holdfast {
+
+// The bits of a locator that name its host: all but the port of an IP one.
+inline size_t AddressBits(const Locator& locator) {
+  const bool ip = locator.kind() == Locator::Kind::kIpv4 || locator.kind() == Locator::Kind::kIpv6;
+  return 8 * (locator.bytes().size() - (ip ? sizeof(uint16_t) : 0));
+}
+
+// Whether two locators are of one kind and agree in their first `bits`.
+inline bool InSubnet(const Locator& locator, const Locator& network, size_t bits) {
+  if (locator.kind() != network.kind() || bits > AddressBits(locator) ||
+      bits > AddressBits(network))
+    return false;
+  for (size_t bit = 0; bit < bits; ++bit) {
+    const std::byte differences = locator.bytes()[bit / 8] ^ network.bytes()[bit / 8];
+    if ((differences & (std::byte{0x80} >> (bit % 8))) != std::byte{}) return false;
+  }
+  return true;
+}
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_BASE_SUBNET_H_

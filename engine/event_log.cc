@@ -1,0 +1,78 @@
+#include "engine/event_log.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "reliability/pairing.h"
+
+namespace holdfast {
+namespace {
+
+std::string PeerAt(const Peer& peer, const Locator& locator) {
+  return "peer " + Describe({.locators = {locator}, .host = peer.address.host});
+}
+
+}  // namespace
+
+void EventLog::Add(Topic& topic, Time now, absl::FunctionRef<std::string()> line) {
+  if (!topic.limit.Allow(now)) {
+    ++topic.left_out;
+    return;
+  }
+  std::string& added = lines_.emplace_back(line());
+  if (topic.left_out > 0)
+    absl::StrAppend(&added, " (and ", std::exchange(topic.left_out, 0), " more such)");
+}
+
+std::string EventLog::NameOf(uint8_t port) const {
+  const Transport::Properties& properties = self_.ports[port];
+  return properties.name.empty() ? properties.locator.ToString() : properties.name;
+}
+
+void EventLog::OnRail(const Peer& peer, const RailEvent& event, Time now) {
+  Add(limits_[event.port].rail[static_cast<size_t>(event.kind)], now, [&] {
+    const std::string rail =
+        absl::StrCat("the rail from ", NameOf(event.port), " to ", PeerAt(peer, event.remote));
+    if (event.kind == RailEvent::Kind::kLeft) return rail + " is down; using the others";
+    if (event.kind == RailEvent::Kind::kReturned) return rail + " is back in use";
+    return absl::StrCat(rail, " has a new MTU: datagrams of up to ", event.datagram_size, " bytes");
+  });
+}
+
+void EventLog::OnDamage(const Peer* sender, const Route& from, Time now) {
+  Add(limits_[from.port].damage, now, [&] {
+    return absl::StrCat("dropped a corrupt datagram on ", NameOf(from.port),
+                        sender != nullptr ? " from " + PeerAt(*sender, from.remote) : "");
+  });
+}
+
+void EventLog::OnSilence(const Peer& peer, const std::string& what, Time now) {
+  Add(silence_, now, [&] {
+    const auto describe = [&](std::string* out, const Pairing& pairing) {
+      const Transport::Properties& port = self_.ports[pairing.id.from];
+      absl::StrAppend(out, "from ", port.name, port.name.empty() ? "" : " ",
+                      port.locator.ToString(), " to ",
+                      peer.address.locators[pairing.id.to].ToString());
+    };
+    const bool ip = self_.ports.front().locator.kind() != Locator::Kind::kOpaque;
+    return absl::StrCat(
+        "peer ", Describe(peer.address), " ", what, "; still trying ", ip ? "UDP " : "",
+        absl::StrJoin(PairPorts(self_.ports, peer.address.locators), ", ", describe));
+  });
+}
+
+void EventLog::OnHeardAgain(const Peer& peer, Time now) {
+  Add(heard_again_, now,
+      [&] { return absl::StrCat("peer ", Describe(peer.address), " answers again"); });
+}
+
+void EventLog::OnHeldBack(const Peer& peer, const char* limit, Time now) {
+  Add(held_back_, now, [&] {
+    return absl::StrCat("sends to peer ", Describe(peer.address),
+                        " are held back until it receives what it has: it is at its limit ", limit);
+  });
+}
+
+}  // namespace holdfast

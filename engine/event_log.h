@@ -1,0 +1,58 @@
+#ifndef HOLDFAST_ENGINE_EVENT_LOG_H_
+#define HOLDFAST_ENGINE_EVENT_LOG_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/rate_limit.h"
+#include "engine/peer.h"
+#include "reliability/handshake.h"
+#include "reliability/rail_set.h"
+
+namespace holdfast {
+
+// Puts trouble into words. A failing port troubles every peer at once, so each kind of line about a
+// port has its own rate limit, and cannot crowd out the others. Its owner takes the lines away.
+class EventLog {
+ public:
+  explicit EventLog(const Identity& self) : self_(self), limits_(self.ports.size()) {}
+
+  std::vector<std::string>& lines() { return lines_; }
+
+  void OnRail(const Peer& peer, const RailEvent& event, Time now);
+  // `sender` is null if the transport cannot tell.
+  void OnDamage(const Peer* sender, const Route& from, Time now);
+  void OnSilence(const Peer& peer, const std::string& what, Time now);
+  void OnHeardAgain(const Peer& peer, Time now);
+  void OnHeldBack(const Peer& peer, const char* limit, Time now);
+  void OnEnded(const Peer& peer) { lines_.push_back(peer.fate.message()); }
+
+ private:
+  static constexpr int kBurst = 4;
+  static constexpr Duration kInterval = std::chrono::seconds(10);
+
+  struct Topic {
+    RateLimit limit{kBurst, kInterval};
+    uint64_t left_out = 0;
+  };
+  struct PortTopics {
+    std::array<Topic, 3> rail;  // By RailEvent::Kind.
+    Topic damage{{1, std::chrono::minutes(1)}};
+  };
+
+  void Add(Topic& topic, Time now, absl::FunctionRef<std::string()> line);
+  std::string NameOf(uint8_t port) const;
+
+  const Identity& self_;
+  std::vector<PortTopics> limits_;
+  Topic silence_;
+  Topic heard_again_;
+  Topic held_back_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ENGINE_EVENT_LOG_H_

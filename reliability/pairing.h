@@ -1,0 +1,30 @@
+// Which of this endpoint's ports to pair with which of a peer's.
+
+#ifndef HOLDFAST_RELIABILITY_PAIRING_H_
+#define HOLDFAST_RELIABILITY_PAIRING_H_
+
+#include <span>
+#include <vector>
+
+#include "holdfast/transport.h"
+#include "wire/packet.h"
+
+namespace holdfast {
+
+struct Pairing {
+  wire::RailId id;
+  bool spare = false;  // To be tried only when the others do not answer.
+};
+
+// The pairs that may lead to the peer; only trying them can tell.
+//
+// A remote locator pairs with the ports on its subnet, or with any if there is none. Just enough
+// pairs to give every end one, spread evenly, come first, and the rest are spare. An address that
+// both sides have, such as a container bridge's, leads back here and is left out, unless the peer
+// has no other: then it is on this host, and one pair is enough.
+std::vector<Pairing> PairPorts(std::span<const Transport::Properties> ports,
+                               std::span<const Locator> remotes);
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_PAIRING_H_

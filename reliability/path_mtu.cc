@@ -1,0 +1,79 @@
+#include "reliability/path_mtu.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "holdfast/transport.h"
+
+namespace holdfast {
+namespace {
+
+// Two packets with one cargo can differ by this much, through the ack that rides along.
+constexpr size_t kSlack = 64;
+constexpr uint16_t kTrialsOfOneSize = 5;
+constexpr Duration kSearchInterval = std::chrono::seconds(5);
+
+}  // namespace
+
+PathMtu::PathMtu(size_t usual, size_t limit)
+    : limit_(static_cast<uint16_t>(limit)),
+      size_(static_cast<uint16_t>(std::clamp(usual, kFloor, limit))),
+      settled_(size_) {}
+
+void PathMtu::OnSent(size_t size, Time now) {
+  if (size_ < limit_ && size + kSlack >= size_ && trial_ == 0 && now >= next_search_)
+    Search(limit_);
+}
+
+void PathMtu::OnAcked(size_t size) {
+  if (size + kSlack >= largest_lost_) Forgive();
+  if (size + kSlack >= size_) confirmed_ = true;
+}
+
+bool PathMtu::OnLost(size_t size) {
+  if (size > size_ || size + kSlack < largest_lost_) return false;
+  largest_lost_ = std::max(largest_lost_, static_cast<uint16_t>(size));
+  strikes_ = std::min<uint16_t>(strikes_ + 1, kStrikes);
+  if (strikes_ < kStrikes || largest_lost_ <= kFloor) return false;
+  size_ = largest_lost_ > Transport::kMinDatagram ? Transport::kMinDatagram : kFloor;
+  confirmed_ = false;
+  Forgive();
+  Search(
+      std::max<uint16_t>(settled_, size_ + 1));  // If chance was to blame, one trial undoes this.
+  return true;
+}
+
+void PathMtu::Search(uint16_t first_trial) {
+  trial_ = first_trial;
+  too_large_ = limit_ + 1;
+  failures_ = 0;
+  trial_number_.reset();
+}
+
+void PathMtu::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now) {
+  if (!trial_number_ || largest < *trial_number_) return;
+  const bool passed = ack.Names(largest - *trial_number_);
+  trial_number_.reset();
+  if (passed) {
+    size_ = trial_;
+    confirmed_ = true;
+  } else if (++failures_ < kTrialsOfOneSize) {
+    return;
+  } else {
+    too_large_ = trial_;
+  }
+  failures_ = 0;
+  if (too_large_ - size_ <= 1) return Settle(now);
+  trial_ = too_large_ > limit_ ? limit_ : static_cast<uint16_t>((size_ + too_large_) / 2);
+}
+
+void PathMtu::Settle(Time now) {
+  trial_ = 0;
+  next_search_ = now + kSearchInterval;
+  if (!confirmed_) return;
+  ever_shrank_ = ever_shrank_ || size_ < settled_;
+  news_ = ever_shrank_ && size_ != settled_;
+  settled_ = size_;
+}
+
+}  // namespace holdfast

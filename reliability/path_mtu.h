@@ -1,0 +1,67 @@
+#ifndef HOLDFAST_RELIABILITY_PATH_MTU_H_
+#define HOLDFAST_RELIABILITY_PATH_MTU_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "holdfast/time.h"
+#include "seq/sequence_number.h"
+#include "wire/frames.h"
+
+namespace holdfast {
+
+// Finds the largest datagram that one rail carries, from acks alone (RFC 8899 is the model).
+//
+// When packets of one size keep being lost while later ones are acked, the size drops at once to
+// one that should be safe. Padded trial packets then search upwards, as they do now and again while
+// the size is below its limit. Trials go only beside data, so the search needs no timer.
+class PathMtu {
+ public:
+  static constexpr size_t kFloor = 512;
+
+  PathMtu(size_t usual, size_t limit);
+
+  size_t size() const { return size_; }
+  // Small packets pass, and data does not at any size.
+  bool dark() const { return strikes_ >= kStrikes; }
+  void Forgive() { strikes_ = largest_lost_ = 0; }
+
+  // Each takes the size of the largest packet concerned. OnLost() is true if the size dropped.
+  void OnSent(size_t size, Time now);
+  void OnAcked(size_t size);
+  bool OnLost(size_t size);
+
+  // The size of the trial to send now, or 0.
+  size_t due_trial() const { return trial_number_ ? 0 : trial_; }
+  void OnTrialSent(PacketNumber number) { trial_number_ = number; }
+  void OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now);
+
+  // True, once, when a search has ended at a new size. Growing from the usual size is no news.
+  bool TakeNews() { return std::exchange(news_, false); }
+
+ private:
+  static constexpr uint16_t kStrikes = 6;
+
+  void Search(uint16_t first_trial);
+  void Settle(Time now);
+
+  uint16_t limit_;
+  uint16_t size_;
+  uint16_t settled_;  // Where the last search ended.
+  uint16_t largest_lost_ = 0;
+  uint16_t strikes_ = 0;
+  uint16_t trial_ = 0;  // 0 between searches.
+  uint16_t too_large_ = 0;
+  uint16_t failures_ = 0;
+  bool confirmed_ = true;  // Something of about `size_` has passed since it dropped.
+  bool ever_shrank_ = false;
+  bool news_ = false;
+  std::optional<PacketNumber> trial_number_;
+  Time next_search_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_PATH_MTU_H_

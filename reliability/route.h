@@ -1,0 +1,21 @@
+#ifndef HOLDFAST_RELIABILITY_ROUTE_H_
+#define HOLDFAST_RELIABILITY_ROUTE_H_
+
+#include <cstdint>
+
+#include "holdfast/address.h"
+
+namespace holdfast {
+
+// Where one datagram goes, or came from. A port is one of this endpoint's transports.
+struct Route {
+  friend bool operator==(const Route&, const Route&) = default;
+
+  Locator remote;
+  uint8_t port = 0;
+  uint8_t outlet = 0;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_ROUTE_H_

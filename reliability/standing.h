@@ -1,0 +1,66 @@
+#ifndef HOLDFAST_RELIABILITY_STANDING_H_
+#define HOLDFAST_RELIABILITY_STANDING_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// Whether a rail carries data, and if not, when it is scouted and when it has earned its place.
+//
+// A new rail is used as soon as it answers. One that was left must answer several scouts, and more
+// each time it fails again soon, so that a flapping link is not returned to at every flicker.
+class Standing {
+ public:
+  bool in_use() const { return state_ == State::kInUse; }
+  bool ever_worked() const { return state_ != State::kUnproven; }
+
+  // For a rail in use, this is when to check on it if it carries nothing.
+  bool ScoutDue(Time now) const { return now - last_scout_ >= interval_; }
+  // `missed` is how many in a row before this one went unanswered.
+  void OnScouted(Time now, int missed) {
+    last_scout_ = now;
+    if (missed >= kMissesThatUndo) answers_ = 0;
+    if (!ever_worked()) interval_ = std::min(2 * interval_, kUnprovenInterval);
+  }
+
+  // True if the rail has now earned its place.
+  [[nodiscard]] bool OnAnswer() { return ++answers_ >= answers_needed_; }
+
+  void Admit(Time now) {
+    state_ = State::kInUse;
+    interval_ = kInterval;
+    admitted_ = now;
+  }
+  void Leave(Time now) {
+    const bool relapse = now - admitted_ < kProbation;
+    answers_needed_ = std::clamp(relapse ? 2 * answers_needed_ : 0, kMinAnswers, kMaxAnswers);
+    answers_ = 0;
+    state_ = State::kLeft;
+  }
+
+ private:
+  enum class State : uint8_t { kUnproven, kInUse, kLeft };
+
+  static constexpr Duration kInterval = std::chrono::milliseconds(100);
+  static constexpr Duration kUnprovenInterval = std::chrono::seconds(1);
+  static constexpr Duration kProbation = std::chrono::seconds(10);
+  static constexpr int kMinAnswers = 3;
+  static constexpr int kMaxAnswers = 12;
+  static constexpr int kMissesThatUndo = 3;
+
+  State state_ = State::kUnproven;
+  int answers_ = 0;
+  int answers_needed_ = 1;
+  Duration interval_ = std::chrono::milliseconds(1);
+  Time last_scout_;
+
+  Time admitted_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_STANDING_H_

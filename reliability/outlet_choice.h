@@ -29,6 +29,16 @@ class OutletChoice {
     return true;
   }
 
+  // For acks to a peer that has taken a detour. While it searches, its trouble may be that our acks
+  // are lost, so each new outlet of its is answered from another of ours, and every other one from
+  // 0.
+  uint8_t for_detour() const {
+    return peer_tries_ % 2 == 1 || outlets_ == 1
+               ? 0
+               : static_cast<uint8_t>(1 + peer_tries_ / 2 % (outlets_ - 1));
+  }
+  void OnPeerTriedAnother() { ++peer_tries_; }
+
   void OnAck(uint8_t arrived_at) {
     if (searching_ || arrived_at == 0) tried_ = current_ = arrived_at;
     searching_ = false;
@@ -40,6 +50,7 @@ class OutletChoice {
   uint8_t outlets_;
   uint8_t current_ = 0;
   uint8_t tried_ = 0;
+  uint8_t peer_tries_ = 0;
   bool searching_ = false;
   Time next_try_home_;
 };

@@ -72,7 +72,8 @@ void Packetizer::SendPing(const Locator& local, uint8_t outlet, size_t size) {
 void Packetizer::SendAck() {
   wire::PacketWriter packet(outbox_.Next(PathMtu::kFloor));
   rail_.acks().Write(packet.frames(), now_);
-  Finish(packet, /*prompt=*/false, rail_.ack_detour() ? *rail_.ack_detour() : rail_.remote(), 0);
+  const Route route = rail_.ack_route();
+  Finish(packet, /*prompt=*/false, route.remote, route.outlet);
   rail_.OnAckSent();
   rail_.OnUntrackedSent();
 }
@@ -114,7 +115,7 @@ Cargo Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& wor
 }
 
 void Packetizer::AddAck(wire::PacketWriter& packet) {
-  if (!rail_.acks().pending() || rail_.ack_detour()) return;
+  if (!rail_.acks().pending() || rail_.acks_detour()) return;
   rail_.acks().WriteIfRoom(packet.frames(), now_);
   if (!rail_.acks().pending()) rail_.OnAckSent();
 }

@@ -17,6 +17,8 @@ constexpr Duration kTryOutletsAfter = std::chrono::milliseconds(20);
 constexpr int kTryOutletsAfterScouts = 3;
 // The rate of loss is an average over about this many packets.
 constexpr double kLossMemory = 256;
+// The rate of delivery is one over about this many rounds.
+constexpr int kRateMemory = 16;
 
 }  // namespace
 
@@ -32,11 +34,8 @@ Rail::Rail(const Path& path, CargoOwner& owner, Counters& counters)
 void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping) {
   if (ack_detour_fixed_ && !ping) return;
   ack_detour_fixed_ = ping;
-  if (header.detour && from.kind() == remote_.kind()) {
-    ack_detour_ = from;
-  } else {
-    ack_detour_.reset();
-  }
+  acks_detour_ = header.detour && from.kind() == remote_.kind();
+  if (acks_detour_ && std::exchange(detour_, from) != from) outlets_.OnPeerTriedAnother();
 }
 
 bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now) {
@@ -83,11 +82,20 @@ void Rail::NoteFate(uint64_t packets, double lost) {
 
 void Rail::EndRound(Time now) {
   window_.OnRound(round_, now);
+  if (round_.acked_bytes >= mtu_.size()) {
+    recent_bytes_ += round_.acked_bytes - recent_bytes_ / kRateMemory;
+    recent_time_ += now - round_.began - recent_time_ / kRateMemory;
+  }
   // Faster than the window, so that it is the window that the path is tested against.
   const uint64_t paced = window_.starting() ? 2 * window_.bytes() : window_.bytes() * 5 / 4;
   pacer_.SetRate(paced, round_trip_.smoothed());
   round_ = {.began = now};
   round_ends_ = next_number();
+}
+
+uint64_t Rail::DeliveredIn(Duration time) const {
+  return static_cast<uint64_t>(static_cast<double>(recent_bytes_) *
+                               (std::chrono::duration<double>(time) / recent_time_));
 }
 
 bool Rail::DetectLosses(Time now) {
@@ -122,9 +130,11 @@ bool Rail::WantsPromptAck() const {
 }
 
 void Rail::OnSent(const Cargo& cargo, size_t size, bool prompt, Time now) {
+  if (!awaiting_acks() && round_.acked_bytes == 0) round_.began = now;
   sent_.Add(cargo, size, now);
   pacer_.OnSent(size, now);
   mtu_.OnSent(size, now);
+  bytes_sent_ += size;
   bytes_since_prompt_ = prompt ? 0 : bytes_since_prompt_ + size;
   last_sent_ = now;
 }

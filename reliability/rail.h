@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "holdfast/address.h"
@@ -51,7 +50,11 @@ class Rail {
 
   // What arrives, and where its ack goes: to the peer's locator, unless it came by a detour.
   AckScheduler& acks() { return acks_; }
-  const std::optional<Locator>& ack_detour() const { return ack_detour_; }
+  bool acks_detour() const { return acks_detour_; }
+  Route ack_route() const {
+    return acks_detour_ ? Route{detour_, id_.from, outlets_.for_detour()}
+                        : Route{remote_, id_.from, outlets_.current()};
+  }
   void OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping);
   void OnAckSent() { ack_detour_fixed_ = false; }
 
@@ -91,10 +94,11 @@ class Rail {
   bool dark() const { return mtu_.dark(); }
   Time stalled_since() const { return stalled_since_; }  // kNever if it is not stalled.
   int silent_probes() const { return silent_probes_; }
-  Time last_sent() const { return last_sent_; }
+  uint64_t bytes_sent() const { return bytes_sent_; }
   Time last_proof() const { return last_proof_; }  // When its newest packet to be acked was sent.
   const RoundTrip& round_trip() const { return round_trip_; }
-  uint64_t window() const { return window_.bytes(); }
+  // What it has lately delivered in this much time, while it had anything to deliver.
+  uint64_t DeliveredIn(Duration time) const;
   double loss() const { return loss_; }
   // For a rail that carries nothing, and so could never show that it has improved.
   void FadeLoss() { loss_ *= 0.7; }
@@ -119,7 +123,8 @@ class Rail {
   Counters& counters_;
 
   AckScheduler acks_;
-  std::optional<Locator> ack_detour_;
+  Locator detour_;  // The last that the peer took.
+  bool acks_detour_ = false;
   bool ack_detour_fixed_ = false;  // A ping has asked, and has not been answered yet.
 
   SentPackets sent_;
@@ -131,7 +136,10 @@ class Rail {
   CongestionWindow::Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;
+  uint64_t bytes_sent_ = 0;
   double loss_ = 0;
+  uint64_t recent_bytes_ = 0;
+  Duration recent_time_{1};
 
   Time last_sent_;
   Time last_proof_;

@@ -20,7 +20,12 @@ constexpr Duration kTrySparesAfter = 20ms;
 // Differences below these are noise.
 constexpr Duration kLeadMargin = 20us;
 constexpr Duration kShareMargin = 100us;
+constexpr Duration kTurnMargin = 300us;  // Sending one batch can take this long.
 constexpr double kLossMargin = 0.02;
+
+// Below this backlog the lead stays put, so that acks can ride on replies.
+constexpr uint64_t kBulkBacklog = 16 << 10;
+constexpr uint64_t kTurnBytes = 256 << 10;
 
 // What a packet can expect, with the wait for its resends.
 Duration DelayOf(const Rail& rail) {
@@ -37,9 +42,8 @@ bool Lossier(const Rail& rail, const Rail& than) {
   return rail.loss() > 2 * than.loss() + kLossMargin;
 }
 
-bool Worse(const Rail& rail, const Rail& than) {
-  return Slower(rail, than, kLeadMargin) ||
-         (Lossier(rail, than) && !Slower(than, rail, kLeadMargin));
+bool Worse(const Rail& rail, const Rail& than, Duration margin) {
+  return Slower(rail, than, margin) || (Lossier(rail, than) && !Slower(than, rail, margin));
 }
 
 void Tell(RailObserver observer, RailEvent::Kind kind, Rail& rail) {
@@ -83,7 +87,8 @@ bool RailSet::EverWorked(wire::RailId id) const {
 
 void RailSet::Follow(Rail& rail) {
   auto& member = static_cast<Member&>(rail);
-  if (&member != leader_ && member.flowing() && !Worse(member, *leader_)) leader_ = &member;
+  if (&member != leader_ && member.flowing() && !Worse(member, *leader_, kLeadMargin))
+    leader_ = &member;
 }
 
 void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
@@ -124,7 +129,9 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
       }
     }
   }
-  ChooseLeader();
+  ChooseLeader(backlog >= kBulkBacklog ? kTurnMargin : kLeadMargin);
+  if (backlog >= kBulkBacklog) TakeTurns();
+
   const bool leader_idle = backlog == 0 && now >= CopyTime();
   for (const auto& member : members_) {
     if (member.get() == leader_) continue;
@@ -165,13 +172,25 @@ void RailSet::Scout(Member& member, bool active, bool desperate, Time now, RailO
   }
 }
 
-void RailSet::ChooseLeader() {
+void RailSet::ChooseLeader(Duration margin) {
   for (const auto& member : members_) {
     if (member.get() != leader_ && member->flowing() &&
-        (!leader_->flowing() || Worse(*leader_, *member))) {
+        (!leader_->flowing() || Worse(*leader_, *member, margin))) {
       leader_ = member.get();
     }
   }
+}
+
+void RailSet::TakeTurns() {
+  if (leader_->bytes_sent() < leader_->turn_ends) return;
+  for (const auto& member : members_) {
+    if (member->bytes_sent() < member->turn_ends && member->flowing() &&
+        !Worse(*member, *leader_, kTurnMargin)) {
+      leader_ = member.get();
+      return;
+    }
+  }
+  for (const auto& member : members_) member->turn_ends = member->bytes_sent() + kTurnBytes;
 }
 
 uint64_t RailSet::BacklogToLeave(const Member& member) const {
@@ -179,8 +198,7 @@ uint64_t RailSet::BacklogToLeave(const Member& member) const {
   if (!member.flowing() || (leader_has_room && Lossier(member, *leader_))) return UINT64_MAX;
   if (!Slower(member, *leader_, kShareMargin)) return 0;
   // What the leader delivers while one packet crosses this rail.
-  return leader_->window() *
-         static_cast<uint64_t>(DelayOf(member) / std::max(DelayOf(*leader_), kShareMargin));
+  return leader_->DeliveredIn(DelayOf(member));
 }
 
 Duration RailSet::CopyAfter() const { return 2 * leader_->round_trip().timeout() + kShareMargin; }

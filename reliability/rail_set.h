@@ -26,10 +26,11 @@ using RailObserver = absl::FunctionRef<void(const RailEvent&)>;
 
 // One session's rails, and which of them carry what. At least one is always in use.
 //
-// Sharing. The quickest rail leads, and takes all that its window allows. The others take what is
-// left, as their own windows allow, so each carries what it delivers. A slower one is given only
-// what the leader could not deliver sooner, and a lossier one only what the leader has no room for.
-// What is still out on another rail when the leader has run dry is copied by the leader.
+// Sharing. The quickest rail leads, and takes all that its window allows; equals take turns. The
+// others take what is left, as their own windows allow, so each carries what it delivers. A slower
+// one is given only what the leader could not deliver sooner, and a lossier one only what the
+// leader has no room for. What is still out on another rail when the leader has run dry is copied
+// by the leader.
 //
 // Failure. A rail is judged only by comparison: it has failed if it is silent while another
 // answers. When all are silent the peer may merely be busy, so none is left, and every rail is
@@ -88,13 +89,15 @@ class RailSet {
 
     Standing standing;
     Time alone_since = kNever;  // Since when it has been stalled while another flows.
+    uint64_t turn_ends = 0;     // In bytes sent.
     bool refused = false;
   };
 
   Member& Add(wire::RailId id);
   void Judge(Member& member, Time last_proof, Time now, RailObserver observer);
   void Scout(Member& member, bool active, bool desperate, Time now, RailObserver observer);
-  void ChooseLeader();
+  void ChooseLeader(Duration margin);
+  void TakeTurns();
   uint64_t BacklogToLeave(const Member& member) const;
   Duration CopyAfter() const;
 

@@ -126,6 +126,11 @@ TEST(Rails, EachCarriesWhatItDeliversAndAHealthyPairLogsNothing) {
   EXPECT_EQ(link.world.network().digest(), digest) << "idle rails cost no traffic";
 }
 
+TEST(Rails, EqualOnesShareEvenWhatOneCouldCarry) {
+  Link link({.latency = 5us, .bits_per_second = 100'000'000'000});
+  EXPECT_NEAR(link.Run(20ms, 30'000, 1).carried[0], 0.5, 0.1);
+}
+
 TEST(Rails, ASlowOrLossyOneMakesNothingSlower) {
   for (const auto& [size, window] :
        {std::pair<size_t, size_t>{8, 1}, {30'000, 1}, {500'000, 1}, {100'000, 8}}) {
@@ -245,6 +250,16 @@ TEST(Outlets, AStalledFlowTriesOtherSourcePortsAndComesHomeLater) {
     link.Run(1s);
     link.fault = [](Datagram& d) { return PortOf(d.from) == 40000 && PortOf(d.to) == 40000; };
     EXPECT_LT(link.Run(100ms).longest_stall, 10ms);
+  }
+}
+
+TEST(Outlets, AcksLeaveASourcePortThatIsBlockedWhateverItsDestination) {
+  for (const int host : {1, 2}) {
+    Link link = OneRail();
+    link.Run(50ms);
+    link.fault = [=](Datagram& d) { return HostOf(d.from) != host || PortOf(d.from) != 40000; };
+    EXPECT_LT(link.Run(2s, 1000).longest_stall, 300ms) << host;
+    EXPECT_GT(link.Run(1s).share_of_one_rail, 0.8) << host;
   }
 }
 

@@ -15,6 +15,12 @@ constexpr Duration kBusyRetry = std::chrono::microseconds(20);
 // What a transport will not take for this long counts as lost, so that timers run again.
 constexpr Duration kBusyLimit = std::chrono::milliseconds(100);
 constexpr size_t kMaxDatagram = 65507;
+// A batch this large suggests more behind it, so the port is read again, up to a budget of bytes. A
+// sender that fell behind on its acks would count them as data in flight, and its window would
+// swell.
+constexpr size_t kBacklogBatch = 8;
+constexpr size_t kReceiveBudget = 64 << 10;
+constexpr size_t kEventCost = 256;
 // A further port at which nothing has ever arrived may lead nowhere, and must not slow every poll.
 constexpr Duration kUnusedPortInterval = std::chrono::microseconds(200);
 
@@ -116,15 +122,21 @@ bool Pump::Receive(uint8_t index, Time& now) {
   Port& port = ports_[index];
   if (now < port.next_read) return false;
   if (port.next_read != Time()) port.next_read = now + kUnusedPortInterval;
-  const std::span<const TransportEvent> events = port.transport->Receive(now);
-  if (events.empty()) return false;
-  // The waits that the transport measured end after `now`, by however long it took.
-  now = platform_.Now();
-  for (const TransportEvent& event : events) {
-    if (event.error == 0) port.next_read = Time();
-    engine_.OnTransportEvent(index, event, now);
+  bool received = false;
+  for (size_t budget = kReceiveBudget; budget > 0;) {
+    const std::span<const TransportEvent> events = port.transport->Receive(now);
+    if (events.empty()) break;
+    received = true;
+    // The waits that the transport measured end after `now`, by however long it took.
+    now = platform_.Now();
+    for (const TransportEvent& event : events) {
+      if (event.error == 0) port.next_read = Time();
+      budget -= std::min(budget, event.burst.bytes.size() + kEventCost);
+      engine_.OnTransportEvent(index, event, now);
+    }
+    if (events.size() < kBacklogBatch) break;
   }
-  return true;
+  return received;
 }
 
 bool Pump::Flush(Time now) {

@@ -9,11 +9,13 @@ namespace holdfast {
 static_assert(SequenceTracker::kMaxRanges <= wire::AckFrame::kMaxRuns);
 
 void AckScheduler::Record(PacketNumber number, Urgency urgency, Time arrived) {
+  const bool in_order = number == tracker_.expected();
   if (number >= tracker_.expected()) largest_arrived_ = arrived;
   tracker_.Record(number);
   if (urgency == Urgency::kNone) return;
   lowest_[0] = std::min(lowest_[0], number);
-  due_ = std::min(due_, urgency == Urgency::kPrompt ? arrived : arrived + kMaxDelay);
+  const Duration delay = urgency == Urgency::kBulk && in_order ? kBulkDelay : kMaxDelay;
+  due_ = std::min(due_, urgency == Urgency::kPrompt ? arrived : arrived + delay);
 }
 
 std::span<const Range<PacketNumber>> AckScheduler::Unreported() const {

@@ -22,6 +22,7 @@ class AckScheduler {
 
   enum class Urgency {
     kNone,  // The packet held only an ack, and is not answered.
+    kBulk,  // The middle of a transfer, whose sender asks for the acks that its window needs.
     kSoon,
     kPrompt,
   };
@@ -40,6 +41,7 @@ class AckScheduler {
   void Write(wire::Writer& writer, Time now);
 
  private:
+  static constexpr Duration kBulkDelay = std::chrono::microseconds(200);
   static constexpr size_t kRepeats = 4;
   static constexpr PacketNumber kNothing{UINT64_MAX};
 

@@ -51,7 +51,7 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
     Compete(round, excess_loss, now);
   } else if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
     const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;
-    window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, excess_loss));
+    window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, 2 * excess_loss));
     starting_ = false;
   } else if (2 * static_cast<double>(round.acked_bytes) >= window_) {
     // A window that was not used, or that the path did not deliver, has not earned any growth.

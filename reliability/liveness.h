@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "holdfast/time.h"
 
@@ -41,6 +42,9 @@ class Liveness {
   // word from the peer in between. It takes longer if some rails are merely silent.
   [[nodiscard]] bool OnRefused(Time now, bool on_every_rail) {
     first_refusal_ = std::min(first_refusal_, now);
+    // The peer's last datagrams can be read after the first refusals, and the next takes a second.
+    const bool again = now - std::exchange(last_refusal_, now) <= kRefusalMemory;
+    if (on_every_rail && again && silence_ >= 2 * kProbeInterval) return true;
     return now - first_refusal_ >= (on_every_rail ? kRefusedFor : kPartlyRefusedFor);
   }
 
@@ -50,6 +54,7 @@ class Liveness {
   // Linux sends six ICMP errors at once and then one a second, so more would take much longer.
   static constexpr Duration kRefusedFor = std::chrono::milliseconds(100);
   static constexpr Duration kPartlyRefusedFor = std::chrono::seconds(5);
+  static constexpr Duration kRefusalMemory = std::chrono::seconds(2);
 
   Duration interval() const { return std::clamp(timeout_ / 4, kMinProbeInterval, kProbeInterval); }
 
@@ -62,6 +67,7 @@ class Liveness {
   Duration silence_{};
   Time last_tick_;
   Time first_refusal_ = kNever;
+  Time last_refusal_;
   bool awaiting_ = false;
 };
 

@@ -11,7 +11,10 @@ void Packetizer::Run(const Locator& local, uint64_t leave) {
   // First, so that it cannot be kept waiting by a full outbox, nor break up a burst.
   if (ack_due() && queue_.next_kind() != Cargo::Kind::kWhole && !rail_.probe_due()) SendAck();
   if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
-  if (rail_.scout_due() && !outbox_.full()) SendPing(local, rail_.BeginScout(), rail_.mtu().size());
+  if (rail_.scout_due() && !outbox_.full()) {
+    const Rail::Scout scout = rail_.BeginScout();
+    SendPing(local, scout.outlet, scout.size);
+  }
   const bool flowing = queue_.backlog() > leave && rail_.SendTime(queue_.next_kind()) <= now_;
   // Before the data, whose ack then shows whether they arrived.
   if (flowing && !outbox_.full() && rail_.outlets().TryHome(now_)) SendPing(local, 0, 0);

@@ -35,17 +35,23 @@ bool PathMtu::OnLost(size_t size) {
   largest_lost_ = std::max(largest_lost_, static_cast<uint16_t>(size));
   strikes_ = std::min<uint16_t>(strikes_ + 1, kStrikes);
   if (strikes_ < kStrikes || largest_lost_ <= kFloor) return false;
-  size_ = largest_lost_ > Transport::kMinDatagram ? Transport::kMinDatagram : kFloor;
+  DropTo(largest_lost_ > Transport::kMinDatagram ? Transport::kMinDatagram : kFloor);
+  return true;
+}
+
+void PathMtu::DropTo(size_t size) {
+  if (size >= size_) return;
+  size_ = static_cast<uint16_t>(size);
   confirmed_ = false;
   Forgive();
   Search(
       std::max<uint16_t>(settled_, size_ + 1));  // If chance was to blame, one trial undoes this.
-  return true;
 }
 
 void PathMtu::Search(uint16_t first_trial) {
   trial_ = first_trial;
   too_large_ = limit_ + 1;
+  rechecking_ = false;
   failures_ = 0;
   trial_number_.reset();
 }
@@ -56,6 +62,7 @@ void PathMtu::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now) {
   trial_number_.reset();
   if (passed) {
     size_ = trial_;
+    if (std::exchange(rechecking_, false)) too_large_ = limit_ + 1;
     confirmed_ = true;
   } else if (++failures_ < kTrialsOfOneSize) {
     return;
@@ -63,8 +70,14 @@ void PathMtu::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now) {
     too_large_ = trial_;
   }
   failures_ = 0;
-  if (too_large_ - size_ <= 1) return Settle(now);
-  trial_ = too_large_ > limit_ ? limit_ : static_cast<uint16_t>((size_ + too_large_) / 2);
+  if (size_ == limit_ || rechecking_) return Settle(now);
+  // The bound may date from a fault that has passed, so it is tried once more at the end.
+  rechecking_ = too_large_ - size_ == 1;
+  if (rechecking_ || too_large_ > limit_) {
+    trial_ = std::min(too_large_, limit_);
+  } else {
+    trial_ = static_cast<uint16_t>((size_ + too_large_) / 2);
+  }
 }
 
 void PathMtu::Settle(Time now) {

@@ -32,6 +32,8 @@ class PathMtu {
   void OnSent(size_t size, Time now);
   void OnAcked(size_t size);
   bool OnLost(size_t size);
+  // Only this much is known to pass.
+  void DropTo(size_t size);
 
   // The size of the trial to send now, or 0.
   size_t due_trial() const { return trial_number_ ? 0 : trial_; }
@@ -57,6 +59,7 @@ class PathMtu {
   uint16_t failures_ = 0;
   bool confirmed_ = true;  // Something of about `size_` has passed since it dropped.
   bool ever_shrank_ = false;
+  bool rechecking_ = false;
   bool news_ = false;
   std::optional<PacketNumber> trial_number_;
   Time next_search_;

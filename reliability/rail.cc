@@ -1,8 +1,11 @@
 #include "reliability/rail.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <optional>
+
+#include "holdfast/transport.h"
 
 namespace holdfast {
 namespace {
@@ -56,6 +59,7 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   if (missed_scouts_ > 0 && largest >= first_missed_scout_) {
     missed_scouts_ = 0;
     scout_answered_ = true;
+    mtu_.DropTo(scout_size_);
   }
   outlets_.OnAck(outlet);
   if (acked->packets > 0) {
@@ -153,11 +157,17 @@ void Rail::OnProbeSent(const Cargo& cargo, size_t size, Time now) {
   last_sent_ = now;
 }
 
-uint8_t Rail::BeginScout() {
+Rail::Scout Rail::BeginScout() {
   scout_due_ = false;
   if (missed_scouts_ == 0) first_missed_scout_ = next_number();
-  missed_scouts_ = std::min(missed_scouts_ + 1, kMaxCountedProbes);
-  return missed_scouts_ > kTryOutletsAfterScouts ? outlets_.TryAnother() : outlets_.current();
+  // It stays large, and keeps changing, for as long as none is answered.
+  missed_scouts_ = missed_scouts_ < kMaxCountedProbes ? missed_scouts_ + 1 : kMaxCountedProbes / 2;
+  scout_size_ = mtu_.size();
+  if (missed_scouts_ <= kTryOutletsAfterScouts) return {outlets_.current(), scout_size_};
+  const std::array sizes = {scout_size_, PathMtu::kFloor,
+                            std::min(scout_size_, Transport::kMinDatagram)};
+  scout_size_ = sizes[missed_scouts_ % sizes.size()];
+  return {outlets_.TryAnother(), scout_size_};
 }
 
 void Rail::Abandon() {

@@ -83,8 +83,12 @@ class Rail {
   bool scout_due() const { return scout_due_; }
   void RequestScout() { scout_due_ = true; }
   int missed_scouts() const { return missed_scouts_; }
-  // Returns the outlet to send it from.
-  uint8_t BeginScout();
+  // After some misses, scouts go round the outlets and the smaller sizes.
+  struct Scout {
+    uint8_t outlet;
+    size_t size;
+  };
+  Scout BeginScout();
   bool TakeScoutAnswer() { return std::exchange(scout_answered_, false); }
 
   // When an ack, a probe or a finding of loss is next due.
@@ -102,6 +106,7 @@ class Rail {
   double loss() const { return loss_; }
   // For a rail that carries nothing, and so could never show that it has improved.
   void FadeLoss() { loss_ *= 0.7; }
+  void ForgetRoundTrip() { round_trip_.Outdate(); }
 
   // Has other rails resend what was sent by `time` and is still in flight.
   void CopySentBy(Time time) { sent_.CopySentBy(time, owner_); }
@@ -152,6 +157,7 @@ class Rail {
   bool scout_answered_ = false;
   int missed_scouts_ = 0;
   PacketNumber first_missed_scout_;
+  size_t scout_size_ = 0;  // Of the last.
 };
 
 }  // namespace holdfast

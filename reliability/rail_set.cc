@@ -26,6 +26,8 @@ constexpr double kLossMargin = 0.02;
 // Below this backlog the lead stays put, so that acks can ride on replies.
 constexpr uint64_t kBulkBacklog = 16 << 10;
 constexpr uint64_t kTurnBytes = 256 << 10;
+// A slow rail that stands by is given a fresh chance after this many checks. Each costs a little.
+constexpr unsigned kChecksBetweenChances = 8;
 
 // What a packet can expect, with the wait for its resends.
 Duration DelayOf(const Rail& rail) {
@@ -56,7 +58,7 @@ RailSet::RailSet(const Ends& ends, wire::RailId first, CargoOwner& owner, Counte
     : ends_(ends), owner_(owner), counters_(counters), leader_(&Add(first)) {
   leader_->standing.Admit(Time());
   for (const Pairing& pairing : PairPorts(ends.ports, ends.remotes)) {
-    if (!pairing.spare) Find(pairing.id);
+    if (!pairing.spare) static_cast<Member*>(Find(pairing.id))->spare = false;
     has_spares_ = has_spares_ || pairing.spare;
   }
 }
@@ -117,7 +119,9 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
       if (!any_flowing && stalled_one_probes) member->RequestScout();
       Scout(*member, /*active=*/backlog > 0, /*desperate=*/!any_flowing, now, observer);
     } else if (!member->flowing()) {
-      if (any_flowing) Judge(*member, last_proof, now, observer);
+      // A dark one that does not lead gets no data, so only scouts can show its repair.
+      if (any_flowing || (member->dark() && member.get() != leader_))
+        Judge(*member, last_proof, now, observer);
     } else if (stalled_one_probes) {
       member->RequestProbe();
     } else if (backlog > 0 && member->standing.ScoutDue(now)) {
@@ -126,6 +130,7 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
       if (member.get() != leader_ && !member->awaiting_acks()) {
         member->RequestProbe();
         member->FadeLoss();
+        if (++member->checks % kChecksBetweenChances == 0) member->ForgetRoundTrip();
       }
     }
   }
@@ -143,7 +148,7 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
   }
 }
 
-// For a rail in use that does not flow, while another does.
+// For a rail in use that does not flow, and is not the last hope.
 void RailSet::Judge(Member& member, Time last_proof, Time now, RailObserver observer) {
   if (!member.dark() && last_proof < member.stalled_since()) return;
   member.CopySentBy(now);
@@ -162,11 +167,11 @@ void RailSet::Judge(Member& member, Time last_proof, Time now, RailObserver obse
 
 // Only an `active` session scouts, so an idle one needs no timer.
 void RailSet::Scout(Member& member, bool active, bool desperate, Time now, RailObserver observer) {
-  if (member.TakeScoutAnswer() && (member.standing.OnAnswer() || desperate)) {
+  if (member.TakeScoutAnswer() && (desperate || (!member.spare && member.standing.OnAnswer()))) {
     if (member.standing.ever_worked()) Tell(observer, RailEvent::Kind::kReturned, member);
     member.standing.Admit(now);
     member.RequestProbe();  // For its round trip, and as proof against the others.
-  } else if (active && member.standing.ScoutDue(now)) {
+  } else if (active && !member.spare && member.standing.ScoutDue(now)) {
     member.standing.OnScouted(now, member.missed_scouts());
     member.RequestScout();
   }

@@ -90,6 +90,8 @@ class RailSet {
     Standing standing;
     Time alone_since = kNever;  // Since when it has been stalled while another flows.
     uint64_t turn_ends = 0;     // In bytes sent.
+    unsigned checks = 0;
+    bool spare = true;  // Taken into use only when no other rail flows.
     bool refused = false;
   };
 

@@ -24,6 +24,8 @@ class RoundTrip {
   }
 
   Duration smoothed() const { return smoothed_; }
+  // The next sample replaces all before it.
+  void Outdate() { measured_ = false; }
 
   // How long an ack can be expected to take. On a very steady path the variation decays to nothing,
   // hence the floor of a quarter of a round trip.

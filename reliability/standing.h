@@ -46,7 +46,7 @@ class Standing {
   enum class State : uint8_t { kUnproven, kInUse, kLeft };
 
   static constexpr Duration kInterval = std::chrono::milliseconds(100);
-  static constexpr Duration kUnprovenInterval = std::chrono::seconds(1);
+  static constexpr Duration kUnprovenInterval = std::chrono::milliseconds(250);
   static constexpr Duration kProbation = std::chrono::seconds(10);
   static constexpr int kMinAnswers = 3;
   static constexpr int kMaxAnswers = 12;

@@ -161,7 +161,8 @@ Result<std::vector<Binding>> PlanBindings(const EndpointOptions& options,
   std::vector<Binding> bindings;
   for (const InterfaceAddress& interface : *selected) {
     if (bindings.size() == Address::kMaxLocators ||
-        Redundant(interface, *selected, options.interfaces.empty()))
+        Redundant(interface, *selected,
+                  options.interfaces.empty() || options.interfaces.starts_with('^')))
       continue;
     bindings.push_back({interface, ports, SharesSubnet(interface, all)});
     bindings.back().address = interface.address.WithPort(port);

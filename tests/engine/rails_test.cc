@@ -131,6 +131,16 @@ TEST(Rails, EqualOnesShareEvenWhatOneCouldCarry) {
   EXPECT_NEAR(link.Run(20ms, 30'000, 1).carried[0], 0.5, 0.1);
 }
 
+TEST(Rails, OneThatWasSlowForAWhileGetsItsShareBack) {
+  Link link({.bits_per_second = 10 * kRate});
+  const Locator slow = link.b->address().locators[1];
+  link.world.network().SetRate(slow, kRate / 100);
+  link.Run(100ms, 30'000, 1);
+  link.world.network().SetRate(slow, 10 * kRate);
+  link.Run(1s, 30'000, 1);
+  EXPECT_NEAR(link.Run(50ms, 30'000, 1).carried[1], 0.5, 0.15);
+}
+
 TEST(Rails, ASlowOrLossyOneMakesNothingSlower) {
   for (const auto& [size, window] :
        {std::pair<size_t, size_t>{8, 1}, {30'000, 1}, {500'000, 1}, {100'000, 8}}) {
@@ -139,7 +149,7 @@ TEST(Rails, ASlowOrLossyOneMakesNothingSlower) {
       Link slow;
       for (Node* node : {&slow.a, &slow.b})
         slow.world.network().SetRate((*node)->address().locators[bad], kRate / 100);
-      EXPECT_GT(slow.Run(300ms, size, window).share_of_one_rail, 0.95 * alone)
+      EXPECT_GT(slow.Run(size == 8 ? 300ms : 2s, size, window).share_of_one_rail, 0.95 * alone)
           << size << " " << bad;
       Link lossy;
       lossy.fault = [bad, random = Random(1)](Datagram& d) mutable {
@@ -292,6 +302,33 @@ TEST(PathMtu, ShrinksIntoABlackHoleAndGrowsAgain) {
     link.world.RunFor(6s);
     link.Run(100ms);
     EXPECT_EQ(link.Logged("datagrams of up to 1472"), 1U);
+  }
+}
+
+TEST(PathMtu, ARailThatIsNarrowerThanWasThoughtComesIntoUse) {
+  for (const bool worked_before : {false, true}) {
+    Link link;
+    if (worked_before) {
+      link.Run(50ms);
+      link.Cut(1);
+      link.Run(300ms);
+    }
+    link.fault = [](Datagram& d) { return RailOf(d) == 0 || d.bytes.size() <= 1000; };
+    link.Run(1s);
+    EXPECT_NEAR(link.Run(200ms).carried[1], 0.55, 0.15);
+  }
+}
+
+TEST(PathMtu, ASearchDoesNotKeepABoundFromAFaultThatHasPassed) {
+  for (const Duration lasts : {20ms, 50ms, 100ms, 200ms}) {
+    Link link = OneRail();
+    link.Run(50ms);
+    link.fault = [&, heals = link.world.now() + lasts](Datagram& d) {
+      return d.bytes.size() < 300 || link.world.now() > heals;
+    };
+    link.Run(lasts + 500ms);
+    link.Run(50ms);
+    EXPECT_EQ(link.largest, 1472U);
   }
 }
 

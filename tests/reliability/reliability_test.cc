@@ -160,6 +160,15 @@ TEST(Liveness, ARefusalCountsOnlyIfItPersists) {
   EXPECT_TRUE(liveness.OnRefused(kStart + 2s, true));
 }
 
+TEST(Liveness, ADyingPeersLastWordDoesNotCostASecondRefusal) {
+  Liveness liveness(1h);
+  liveness.OnTime(kStart, /*awaiting=*/true);
+  EXPECT_FALSE(liveness.OnRefused(kStart, true));
+  liveness.OnHeard(kStart + 1ms);
+  while (liveness.deadline() < kStart + 1s) liveness.OnTime(liveness.deadline(), /*awaiting=*/true);
+  EXPECT_TRUE(liveness.OnRefused(kStart + 1s, true));
+}
+
 TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {
   Outbox outbox(1200);
   const Locator here = *Locator::From(Locator::Kind::kOpaque, Pattern(4, 1));

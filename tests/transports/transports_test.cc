@@ -169,6 +169,7 @@ TEST(Interfaces, ByDefaultAllButLoopbackAreUsedAndThoseThatShareASubnetArePinned
   for (const Binding& one : Must(PlanBindings({}, all)))
     plan += one.name + (one.pinned ? "! " : " ");
   EXPECT_EQ(plan, "a! a b! down ");
+  EXPECT_EQ(Must(PlanBindings({.interfaces = "^a,down"}, all)).size(), 1U);
 }
 
 TEST_P(Sockets, StayWithinThePortRangeAndNameItWhenItIsFull) {

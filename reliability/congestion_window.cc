@@ -18,6 +18,8 @@ constexpr Duration kMinTarget = 500us;
 constexpr Duration kRebaseAfter = 1s;
 // Background loss is an average over about this many packets.
 constexpr double kLossMemory = 512;
+// Packets lost for each one acked, at which the cause no longer matters.
+constexpr uint64_t kHopelessLoss = 6;
 // The deepest queue seen fades over about this many rounds.
 constexpr int kDepthMemory = 256;
 // A rival shows as a queue of this many targets, for this many rounds, of which next to none is
@@ -47,7 +49,9 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
   const bool our_queue =
       window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
 
-  if (Competing(queue, our_queue, now)) {
+  if (round.lost_packets >= kHopelessLoss * std::max<uint64_t>(round.acked_packets, 1)) {
+    window_ /= 2;
+  } else if (Competing(queue, our_queue, now)) {
     Compete(round, excess_loss, now);
   } else if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
     const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;

@@ -16,7 +16,7 @@ namespace holdfast {
 // Loss. A buffer overflows only when it is full, so what is lost while the queue stays well short
 // of the deepest seen is the path's background loss, and slows nothing. Loss well above that rate,
 // with a deep queue, is a shallow buffer overflowing before the delay target is reached, and
-// shrinks the window by twice the excess.
+// shrinks the window by twice the excess. A round that loses nearly everything halves it.
 //
 // Rivals. A flow that only heeds loss keeps the queue long however little we send, and would starve
 // us. Against one, the window too grows by a packet a round and shrinks on loss. Every two seconds

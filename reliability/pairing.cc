@@ -24,20 +24,30 @@ bool AnyPort(Ports ports, const Locator& remote, Predicate holds) {
                      [&](const auto& port) { return holds(port, remote); });
 }
 
+// For a peer on this host. Nothing is gained by a second pair, unless the first fails.
+std::vector<Pairing> WithinHost(Ports ports, std::span<const Locator> remotes) {
+  std::vector<Pairing> pairings;
+  for (size_t to = 0; to < remotes.size(); ++to) {
+    const auto from = std::find_if(ports.begin(), ports.end(), [&](const auto& port) {
+      return SameAddress(port, remotes[to]);
+    });
+    if (from == ports.end()) return {};
+    pairings.push_back(
+        {{static_cast<uint8_t>(from - ports.begin()), static_cast<uint8_t>(to)}, /*spare=*/to > 0});
+  }
+  return pairings;
+}
+
 // Those on a shared subnet come first.
 std::vector<Pairing> Possible(Ports ports, std::span<const Locator> remotes) {
-  const bool here = std::all_of(remotes.begin(), remotes.end(), [&](const Locator& remote) {
-    return AnyPort(ports, remote, SameAddress);
-  });
   std::vector<Pairing> direct;
   std::vector<Pairing> routed;
   for (size_t to = 0; to < remotes.size(); ++to) {
     const Locator& remote = remotes[to];
-    if (!here && AnyPort(ports, remote, SameAddress)) continue;
+    if (AnyPort(ports, remote, SameAddress)) continue;
     const bool near = AnyPort(ports, remote, OnSubnet);
     for (size_t from = 0; from < ports.size(); ++from) {
       const Pairing pairing{{static_cast<uint8_t>(from), static_cast<uint8_t>(to)}, /*spare=*/true};
-      if (here && SameAddress(ports[from], remote)) return {pairing};
       if (OnSubnet(ports[from], remote)) direct.push_back(pairing);
       if (!near && ports[from].locator.kind() == remote.kind()) routed.push_back(pairing);
     }
@@ -49,7 +59,9 @@ std::vector<Pairing> Possible(Ports ports, std::span<const Locator> remotes) {
 }  // namespace
 
 std::vector<Pairing> PairPorts(Ports ports, std::span<const Locator> remotes) {
-  std::vector<Pairing> pairings = Possible(ports, remotes);
+  std::vector<Pairing> pairings = WithinHost(ports, remotes);
+  if (!pairings.empty()) return pairings;
+  pairings = Possible(ports, remotes);
   std::array<bool, Address::kMaxLocators> port_used{};
   std::array<bool, Address::kMaxLocators> remote_used{};
   for (const bool both_ends_free : {true, false}) {

@@ -21,7 +21,7 @@ struct Pairing {
 // A remote locator pairs with the ports on its subnet, or with any if there is none. Just enough
 // pairs to give every end one, spread evenly, come first, and the rest are spare. An address that
 // both sides have, such as a container bridge's, leads back here and is left out, unless the peer
-// has no other: then it is on this host, and one pair is enough.
+// has no other: then it is on this host, and all but one pair are spare.
 std::vector<Pairing> PairPorts(std::span<const Transport::Properties> ports,
                                std::span<const Locator> remotes);
 

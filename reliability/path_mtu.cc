@@ -31,7 +31,13 @@ void PathMtu::OnAcked(size_t size) {
 }
 
 bool PathMtu::OnLost(size_t size) {
-  if (size > size_ || size + kSlack < largest_lost_) return false;
+  if (size > size_) return false;
+  // The larger size may never be sent again, so its case cannot stay open for ever.
+  if (size + kSlack < largest_lost_) {
+    if (++smaller_losses_ < kStrikes) return false;
+    Forgive();
+  }
+  smaller_losses_ = 0;
   largest_lost_ = std::max(largest_lost_, static_cast<uint16_t>(size));
   strikes_ = std::min<uint16_t>(strikes_ + 1, kStrikes);
   if (strikes_ < kStrikes || largest_lost_ <= kFloor) return false;

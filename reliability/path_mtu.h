@@ -54,7 +54,8 @@ class PathMtu {
   uint16_t settled_;  // Where the last search ended.
   uint16_t largest_lost_ = 0;
   uint16_t strikes_ = 0;
-  uint16_t trial_ = 0;  // 0 between searches.
+  uint16_t smaller_losses_ = 0;  // Since the last strike.
+  uint16_t trial_ = 0;           // 0 between searches.
   uint16_t too_large_ = 0;
   uint16_t failures_ = 0;
   bool confirmed_ = true;  // Something of about `size_` has passed since it dropped.

@@ -71,7 +71,7 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
 
   // Where probes pass and data never does, the back-off must stand, or resending would spin.
   const bool data_was_lost = DetectLosses(now);
-  if (acked->any_cargo || (acked->packets > 0 && !data_was_lost)) fruitless_probes_ = 0;
+  if (acked->any_cargo || (acked->packets > 0 && !data_was_lost && !dark())) fruitless_probes_ = 0;
   if (acked->packets > 0 && !dark())
     fruitless_probes_ = std::min(fruitless_probes_, kProbesToStall);
   if (acked->packets > 0 && largest >= round_ends_) EndRound(now);

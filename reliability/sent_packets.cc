@@ -161,7 +161,8 @@ SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, Cargo
   for (size_t i = settled_; i < records_.size() && records_[i].first < largest_acked_; ++i) {
     Record& record = records_[i];
     const uint64_t overtaken = record.in_flight & record.BitsBelow(largest_acked_);
-    const bool overdue = now >= record.sent + patience;
+    // Nothing waits on a probe, and one that stayed in flight would call for another, without end.
+    const bool overdue = record.probe || now >= record.sent + patience;
     const uint64_t lost = overdue ? overtaken : overtaken & record.BitsBelow(far_behind);
     record.in_flight &= ~lost;
     record.lost |= lost;

@@ -186,7 +186,8 @@ void LibfabricTransport::PostReceives() {
 
 Time LibfabricTransport::Deadline(Time now) {
   if (!errors_.empty()) return now;
-  if (fabric_->wait_descriptor < 0) return now + kPollInterval;
+  // With nothing to wait on, only an empty read shows that the queue has been drained.
+  if (fabric_->wait_descriptor < 0) return events_.empty() ? now + kPollInterval : now;
   fid* queue = &fabric_->receive_queue->fid;
   return fi_trywait(fabric_->fabric.get(), &queue, 1) == 0 ? kNever : now;
 }

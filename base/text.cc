@@ -28,8 +28,14 @@ std::string Quoted(std::string_view text) {
   return absl::StrCat("'", absl::CHexEscape(std::string(text)), "'");
 }
 
+std::string Excerpt(std::string_view text) {
+  constexpr size_t kLongest = 48;
+  return Quoted(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+}
+
 std::string Describe(const Address& address) {
-  return absl::StrCat(absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
+  return absl::StrCat(address.rank ? absl::StrCat("rank ", *address.rank, " on ") : "",
+                      absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
                       address.locators.front().ToString());
 }
 

@@ -20,8 +20,10 @@ std::string FormatDuration(Duration duration);
 
 // `text` in quotes, with control characters escaped, so that it stays text on a terminal.
 std::string Quoted(std::string_view text);
+// The same, of only the beginning of a long text.
+std::string Excerpt(std::string_view text);
 
-// Such as "node7 at 10.0.0.7:4000". The name came from the network, and is escaped.
+// Such as "rank 3 on node7 at 10.0.0.7:4000". The name came from the network, and is escaped.
 std::string Describe(const Address& address);
 
 // A kSystem status that reads "`action`: <what the errno means>".

@@ -4,6 +4,8 @@
 #define HOLDFAST_CLI_ARGUMENTS_H_
 
 #include <chrono>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,12 +18,19 @@ namespace holdfast::cli {
 struct Arguments {
   Arguments() { endpoint.peer_timeout = std::chrono::minutes(1); }
 
-  std::string address;
+  std::vector<std::string> operands;
   EndpointOptions endpoint;
   Duration bench_time = std::chrono::seconds(2);
   bool listen = false;
   bool json = false;
   bool help = false;
+
+  std::optional<uint64_t> seed;
+  uint64_t runs = 1;
+  uint64_t jobs = 0;  // 0 for enough to fill the cores.
+  std::string save;
+  bool print = false;
+  bool module = false;
 };
 
 struct Flag {
@@ -32,17 +41,17 @@ struct Flag {
   const char* (*apply)(const std::string& value, Arguments& arguments);
 };
 
+enum class Operands : uint8_t { kNone, kAddress, kOptionalFile, kCommandLine };
+
 struct Command {
   const char* name;
   const char* usage;
   const char* summary;
   const char* example;
   std::vector<Flag> flags;
-  Status (*run)(const Arguments& arguments);
+  Operands operands;
+  Result<int> (*run)(const Arguments& arguments);  // Gives the exit status.
 };
-
-std::vector<Flag> ConnectionFlags();
-std::vector<Flag> BenchFlags();
 
 // `words` begins with the command's name.
 Result<Arguments> Parse(const Command& command, std::span<char*> words);

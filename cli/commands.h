@@ -9,6 +9,10 @@ namespace holdfast::cli {
 Status Send(const Arguments& arguments);
 Status Recv(const Arguments& arguments);
 Status Bench(const Arguments& arguments);
+Status Env(const Arguments& arguments);
+Status Sim(const Arguments& arguments);
+// Gives the exit status of the command that it ran.
+Result<int> RunJob(const Arguments& arguments);
 
 }  // namespace holdfast::cli
 

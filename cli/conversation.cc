@@ -33,7 +33,7 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
                                                          const std::string& topic,
                                                          const std::string& other,
                                                          Progress& progress) {
-  const Result<SocketAddress> address = SocketAddress::Resolve(arguments.address);
+  const Result<SocketAddress> address = SocketAddress::Resolve(arguments.operands.front());
   if (!address.ok()) return address.status();
   if (address->port() == 0) {
     return Status(StatusCode::kInvalidArgument,

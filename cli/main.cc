@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 
 namespace holdfast::cli {
 namespace {
@@ -21,22 +22,39 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kMisuse = 2;
 
+template <Status (*kCommand)(const Arguments&)>
+Result<int> ExitingWithZero(const Arguments& arguments) {
+  const Status outcome = kCommand(arguments);
+  return outcome.ok() ? Result(0) : outcome;
+}
+
 std::vector<Command> Commands() {
   constexpr const char* kStreamExample =
       "  node2$ holdfast recv 0.0.0.0:7000 > data.tar\n"
       "  node1$ holdfast send node2:7000 < data.tar\n";
   return {
+      {"run", "[FLAGS] -- COMMAND...",
+       "Runs an unmodified MPI job on holdfast, and says what was injected and repaired.",
+       "  holdfast run --faults 'loss=5% corrupt=1%' -- mpirun -n 4 ./app\n", RunFlags(),
+       Operands::kCommandLine, RunJob},
+      {"env", "[FLAGS]", "Prints the variables that put MPI jobs on holdfast.",
+       "  eval \"$(holdfast env)\"\n  holdfast env --module > modulefiles/holdfast\n", EnvFlags(),
+       Operands::kNone, ExitingWithZero<Env>},
+      {"sim", "[FLAGS] [SCENARIO]",
+       "Checks holdfast's promises in simulated runs, or replays one from a file.",
+       "  holdfast sim --seed 1 --runs 5000\n  holdfast sim holdfast-17.scenario\n", SimFlags(),
+       Operands::kOptionalFile, ExitingWithZero<Sim>},
       {"send", "[FLAGS] HOST:PORT < INPUT",
        "Sends standard input to the `holdfast recv` at HOST:PORT.", kStreamExample,
-       ConnectionFlags(), Send},
+       ConnectionFlags(), Operands::kAddress, ExitingWithZero<Send>},
       {"recv", "[FLAGS] HOST:PORT > OUTPUT",
        "Listens at HOST:PORT, and writes one sender's stream to standard output.", kStreamExample,
-       ConnectionFlags(), Recv},
+       ConnectionFlags(), Operands::kAddress, ExitingWithZero<Recv>},
       {"bench", "[FLAGS] HOST:PORT",
        "Measures latency, message rate and bandwidth between two hosts.",
        "  node2$ holdfast bench --listen 0.0.0.0:7000\n"
        "  node1$ holdfast bench node2:7000\n",
-       BenchFlags(), Bench},
+       BenchFlags(), Operands::kAddress, ExitingWithZero<Bench>},
   };
 }
 
@@ -68,8 +86,9 @@ int Run(const Command& command, std::span<char*> words) {
     absl::PrintF("%s", Help(command));
     return 0;
   }
-  const Status outcome = command.run(*arguments);
-  if (outcome.ok()) return 0;
+  const Result<int> exit_status = command.run(*arguments);
+  if (exit_status.ok()) return *exit_status;
+  const Status& outcome = exit_status.status();
   absl::FPrintF(stderr, "holdfast %s: %s\n", command.name, outcome.message());
   return outcome.code() == StatusCode::kInvalidArgument ? kMisuse : kFailure;
 }

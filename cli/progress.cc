@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/counter_fields.h"
 
 namespace holdfast::cli {
 namespace {
@@ -59,17 +60,8 @@ void Progress::Summarize(const Counters& counters) {
       "%u bytes in %.2f s (%.1f MB/s); datagrams: %u resent, %u rejected, %u duplicates", bytes_,
       seconds, seconds > 0 ? Megabytes(bytes_) / seconds : 0, counters.resent, counters.rejected,
       counters.duplicates));
-  std::string faults;
-  const Counters::Injected& injected = counters.injected;
-  for (const auto& [count, what] : {std::pair{injected.dropped, "dropped"},
-                                    {injected.corrupted, "corrupted"},
-                                    {injected.truncated, "truncated"},
-                                    {injected.duplicated, "duplicated"},
-                                    {injected.reordered, "reordered"},
-                                    {injected.delayed, "delayed"}}) {
-    if (count > 0) absl::StrAppend(&faults, faults.empty() ? "" : ", ", count, " ", what);
-  }
-  if (!faults.empty()) Say(absl::StrCat("injected into ", counters.sent, " datagrams: ", faults));
+  if (Total(counters.injected) == 0) return;
+  Say(absl::StrCat("injected into ", counters.sent, " datagrams: ", Describe(counters.injected)));
 }
 
 void Progress::Draw(Time now) {

@@ -111,6 +111,7 @@ void Connector::OnConfirm(const wire::Signal& confirm, const Route& from, Time n
   Peer* peer = PeerToAccept(address, now);
   if (peer == nullptr) return Refuse(confirm, from, Reason::kFull);
   peer->address.host = confirm.host;
+  peer->address.rank = confirm.rank;
   parts_.peers.SetLocators(*peer, address.locators);
   lifecycle_.BeginSession(
       *peer, SessionIds::From(confirm.nonce, confirm.cookie, SessionIds::Side::kListener), confirm,
@@ -157,6 +158,7 @@ void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, uint8_t p
   if (challenge.from != peer.address.incarnation) return;
   if (challenge.from == parts_.self.incarnation) return lifecycle_.BeginSessionWithSelf(peer);
   peer.address.host = challenge.host;
+  peer.address.rank = challenge.rank;
   parts_.peers.SetLocators(peer, std::move(locators));
   peer.link->liveness.OnHeard(now);
   peer.link->dialer->OnChallenge(challenge, port);

@@ -182,6 +182,45 @@ void Engine::DetachAll() {
   parts_.sends.ForEach([this](const SendOperation& send) { Detach(Sends::IdOf(send)); });
 }
 
+void Engine::HoldBack(OperationId id, Time until) {
+  if (SendOperation* send = parts_.sends.Find(id))
+    send->not_before = std::max(send->not_before, until);
+}
+
+size_t Engine::FailPeers(absl::FunctionRef<bool(const Address&)> chosen) {
+  size_t failed = 0;
+  parts_.peers.ForEach([&](Peer& peer) {
+    if (!peer.fate.ok() || peer.merged_into != PeerId{} || !chosen(peer.address)) return;
+    lifecycle_.End(peer, StatusCode::kPeerLost, "was failed by an injected fault",
+                   wire::Signal::Reason::kUnknownSession);
+    ++failed;
+  });
+  return failed;
+}
+
+Address Engine::Correspondent(wire::Bytes datagram, const Locator& remote, bool outgoing) const {
+  const Peer* peer = nullptr;
+  if (const std::optional<wire::Verified> verified = wire::Verified::From(datagram)) {
+    if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) {
+      const wire::SessionId id = packet->header.session;
+      peer = parts_.peers.FindBySession(outgoing ? SessionIds::Reverse(id) : id);
+    } else if (const std::optional<wire::Signal> signal = wire::ParseSignal(*verified)) {
+      if (!outgoing) return {signal->from, signal->locators, signal->host, signal->rank};
+      peer = parts_.peers.FindByIncarnation(signal->to);
+    }
+  }
+  if (peer == nullptr) peer = parts_.peers.FindByLocator(remote);
+  return peer != nullptr ? peer->address : Address{.locators = {remote}};
+}
+
+void Engine::Abort() {
+  StartClosing();
+  parts_.peers.ForEach([this](Peer& peer) {
+    if (peer.link)
+      lifecycle_.End(peer, StatusCode::kClosed, "is out of reach: this process was killed");
+  });
+}
+
 void Engine::StartClosing() {
   driver_.StartClosing();
   connector_.StopListening();

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "engine/completion_sink.h"
 #include "engine/connector.h"
 #include "engine/lifecycle.h"
@@ -49,7 +50,19 @@ class Engine {
   // Lets go of an operation's buffers at once. It will report nothing.
   void Detach(OperationId id);
   void DetachAll();
+  void DiscardClaim(MessageId claimed) { parts_.mailbox.DiscardClaim(claimed); }
   void ReleaseContext(Context context) { parts_.mailbox.ReleaseContext(context); }
+
+  // For injected faults.
+  //
+  // Keeps a send that has not started, and those behind it, from starting before `until`.
+  void HoldBack(OperationId id, Time until);
+  // Loses the peers that are chosen and have not ended, and returns how many.
+  size_t FailPeers(absl::FunctionRef<bool(const Address&)> chosen);
+  // As much as is known of the other end of a datagram that is sent to `remote`, or comes from it.
+  Address Correspondent(wire::Bytes datagram, const Locator& remote, bool outgoing) const;
+  // Fails everything and tells no peer, as a simulated process does when it is killed.
+  void Abort();
 
   // After StartClosing(), poll until closed() or until patience runs out; then FinishClosing().
   void StartClosing();

@@ -11,7 +11,8 @@ namespace holdfast {
 namespace {
 
 std::string PeerAt(const Peer& peer, const Locator& locator) {
-  return "peer " + Describe({.locators = {locator}, .host = peer.address.host});
+  return "peer " +
+         Describe({.locators = {locator}, .host = peer.address.host, .rank = peer.address.rank});
 }
 
 }  // namespace

@@ -114,8 +114,9 @@ void LinkDriver::Service(Peer& peer, Time now) {
   Link& link = *peer.link;
   if (!(link.session ? Converse(peer, now) : Call(peer, now)) || !CheckLiveness(peer, now)) return;
   const Time next = link.session ? link.session->deadline() : link.dialer->deadline();
-  parts_.agenda.At(peer,
-                   std::max(now, std::min({next, link.liveness.deadline(), link.farewell_ends})));
+  parts_.agenda.At(
+      peer, std::max(now, std::min({next, link.liveness.deadline(), link.outbound.deadline(now),
+                                    link.farewell_ends})));
 }
 
 bool LinkDriver::Call(Peer& peer, Time now) {
@@ -137,7 +138,7 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
     lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed", Reason::kClosed);
     return false;
   }
-  if (!link.peer_is_closing) link.outbound.StartSends(queue);
+  if (!link.peer_is_closing) link.outbound.StartSends(queue, now);
   if (closing_ && link.farewell_ends == kNever && !link.outbound.busy() && queue.idle() &&
       !link.session->reassembler().incomplete()) {
     queue.Add({Type::kClose});

@@ -143,6 +143,11 @@ void Mailbox::DetachAll() {
   receives_.ForEach([this](const ReceiveOperation& receive) { Detach(IdOf(receive)); });
 }
 
+void Mailbox::DiscardClaim(MessageId claimed) {
+  Arrival* arrival = arrivals_.Find(claimed);
+  if (arrival != nullptr && arrival->place == Place::kClaimed) Discard(*arrival);
+}
+
 void Mailbox::Finish(ReceiveOperation& receive, Completion completion) {
   completion.kind = receive.claim ? Completion::Kind::kClaim : Completion::Kind::kReceive;
   ReceiveOperation* whole = receive.whole;

@@ -45,6 +45,8 @@ class Mailbox {
   // Ends the receive without a completion. What is still to come of its message is discarded.
   void Detach(OperationId id);
   void DetachAll();
+  // Does nothing if there is no such claim.
+  void DiscardClaim(MessageId claimed);
   void ReleaseContext(Context context);
   // Fails the unmatched receives, and discards every unmatched message from now on.
   void Close(const Status& status);

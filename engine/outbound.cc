@@ -22,8 +22,9 @@ SendOperation* Outbound::TakeUnstarted() {
   return send;
 }
 
-void Outbound::StartSends(SendQueue& queue) {
+void Outbound::StartSends(SendQueue& queue, Time now) {
   for (; !unstarted_.empty() && header_credit_ > 0 && queue.HasRoom(); --header_credit_) {
+    if (unstarted_.front()->not_before > now) return;
     SendOperation& send = *unstarted_.PopFront();
     wire::MessageHeader& header = send.header;
     header.sequence = sequences_.Take(header.context);
@@ -109,7 +110,8 @@ void Outbound::FinishIfSettled(SendOperation& send) {
   if (!send.delivered || (send.header.wants_match && !send.answered)) return;
   if (!send.declined && !send.withdrawn) return Finish(send, {});
   Finish(send, {StatusCode::kCancelled,
-                "the peer closed, or released the context, without receiving the message"});
+                "the peer closed, released the context or gave up its claim, without receiving the "
+                "message"});
 }
 
 void Outbound::Finish(SendOperation& send, const Status& status) {

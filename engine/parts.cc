@@ -14,7 +14,8 @@ EngineParts::EngineParts(EngineSettings engine_settings)
       self{.incarnation = std::max<uint64_t>(random.Next(), 1),
            .job = wire::Hash(std::as_bytes(std::span(settings.job_key))),
            .ports = settings.ports,
-           .host = settings.host.substr(0, wire::Signal::kMaxHost)},
+           .host = settings.host.substr(0, wire::Signal::kMaxHost),
+           .rank = settings.rank},
       cookies(random.Next()),
 
       sends(settings.limits, counters),

@@ -30,6 +30,7 @@ struct EngineSettings {
   std::vector<Transport::Properties> ports;  // From 1 to Address::kMaxLocators.
   Notify peer_events;
   std::string host;
+  std::optional<uint32_t> rank;
 };
 
 // The parts of one endpoint, built in the order in which they depend on each other.

@@ -13,6 +13,7 @@ Peer& PeerTable::Create(const Address& address) {
   peer.id = PeerId{Pool<Peer>::HandleOf(peer)};
   peer.serial = created_++;
   peer.address.host = address.host;
+  peer.address.rank = address.rank;
   SetLocators(peer, address.locators);
   if (address.incarnation != 0) SetIncarnation(peer, address.incarnation);
   return peer;

@@ -26,6 +26,7 @@ struct SendOperation : Outgoing, ListNode<SendOperation> {
   Notify notify;
   BlockPool::Block copy;  // If set, `payload` points here and not at the caller's buffers.
 
+  Time not_before;
   bool promised = false;  // Reported as a success already, or never to be reported.
   bool numbered = false;  // It may have reached the peer, and cannot be cancelled.
   bool pulled = false;

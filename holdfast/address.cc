@@ -16,6 +16,7 @@ constexpr std::byte kAddressFormat{1};
 constexpr size_t kIncarnationAt = 1;
 constexpr size_t kEntriesAt = 9;
 constexpr std::byte kHostKind{4};
+constexpr std::byte kRankKind{5};
 constexpr size_t kEntryHeader = 2;
 
 constexpr size_t kPortSize = 2;
@@ -68,6 +69,7 @@ std::array<std::byte, Address::kSize> Address::ToBytes() const {
     std::copy(entry.begin(), entry.end(), &rest[kEntryHeader]);
     rest = rest.subspan(kEntryHeader + entry.size());
   };
+  if (rank) append(kRankKind, std::as_bytes(std::span(&*rank, 1)));
   for (const Locator& locator : locators) {
     if (kEntryHeader + locator.bytes().size() > rest.size()) break;
     append(static_cast<std::byte>(locator.kind()), locator.bytes());
@@ -96,6 +98,8 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     const std::span<const std::byte> entry = rest.subspan(kEntryHeader, size);
     if (rest[0] == kHostKind) {
       address.host.assign(reinterpret_cast<const char*>(entry.data()), size);
+    } else if (rest[0] == kRankKind && size == sizeof(uint32_t)) {
+      std::memcpy(&address.rank.emplace(), entry.data(), size);
     } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(rest[0]), entry)) {
       address.locators.push_back(*locator);
     } else {

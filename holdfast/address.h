@@ -55,8 +55,8 @@ struct Address {
   // The alias for "HOST:PORT" or "[IPV6]:PORT". Of a name with both kinds of address, IPv4 is used.
   static Result<Address> Resolve(std::string_view host_and_port);
 
-  // The form to hand to other processes. It keeps the locators that fit, and then what fits of the
-  // name. The rest come with the first contact.
+  // The form to hand to other processes. It keeps the rank, the locators that fit, and then what
+  // fits of the name. The rest come with the first contact.
   std::array<std::byte, kSize> ToBytes() const;
   static Result<Address> FromBytes(std::span<const std::byte> bytes);
 
@@ -65,6 +65,7 @@ struct Address {
   uint64_t incarnation = 0;
   std::vector<Locator> locators;  // One for each of its interfaces.
   std::string host;               // Its name, for messages. It may be empty.
+  std::optional<uint32_t> rank;   // Its number in its job, if it has one.
 };
 
 }  // namespace holdfast

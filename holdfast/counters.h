@@ -19,14 +19,19 @@ struct Counters {
   uint64_t stray = 0;       // For another job, incarnation or session.
   uint64_t duplicates = 0;  // Carried something that had arrived before.
 
-  // What the fault injector did to the datagrams sent.
+  // What the fault rules did: to datagrams, and in the last four to the process.
   struct Injected {
     uint64_t dropped = 0;
     uint64_t duplicated = 0;
     uint64_t reordered = 0;
     uint64_t delayed = 0;
     uint64_t corrupted = 0;
+    uint64_t swapped = 0;
     uint64_t truncated = 0;
+    uint64_t held = 0;    // Messages.
+    uint64_t failed = 0;  // Peers.
+    uint64_t paused = 0;
+    uint64_t killed = 0;
   } injected;
 
   uint64_t messages_sent = 0;          // Reached their peer.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "holdfast/limits.h"
@@ -55,10 +56,14 @@ struct EndpointOptions {
   void* user_data = nullptr;  // Of those events.
   // Log a line at the close, with what was sent and what was repaired.
   bool summary = false;
+  // If set, a folder in which the endpoint keeps a file of its statistics.
+  std::string stats_dir;
+  // The process's number in its job. It is shown in messages, and fault rules can name it.
+  std::optional<uint32_t> rank;
   Limits limits;
 
-  // Faults to inject into the datagrams that this endpoint sends, such as "loss=5% corrupt=1%".
-  // docs/faults.md has the vocabulary. One seed always makes the same series of decisions.
+  // Faults to inject, such as "loss=5% corrupt=1%"; docs/faults.md has the language. One seed and
+  // rank always make the same series of decisions.
   std::string faults;
   uint64_t fault_seed = 1;
 };

@@ -18,7 +18,8 @@ struct RequestState;
 // Destroying a request that is not complete gives its buffers back at once. The operation is
 // cancelled if it still can be. Otherwise a receive discards the rest of its message, and a short
 // send goes on from a copy. A long send, or a short one whose payload has not left and finds no
-// room in Limits::send_bytes, fails the receive that matches it.
+// room in Limits::send_bytes, fails the receive that matches it. A claim that was never waited for
+// discards its message.
 class [[nodiscard]] Request {
  public:
   Request(Request&& other) noexcept

@@ -19,8 +19,8 @@ struct NotImplemented {
   using Function = Result (*)(Arguments...);
 
   template <typename Result, typename... Arguments>
-  constexpr operator Function<Result, Arguments...>()
-      const {  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr operator Function<Result, Arguments...>() const {
     return [](Arguments...) -> Result { return -FI_ENOSYS; };
   }
 };

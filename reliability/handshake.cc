@@ -18,7 +18,7 @@ constexpr int kMaxCountedTries = 1000;
 }  // namespace
 
 Address Identity::address() const {
-  Address address{.incarnation = incarnation, .host = host};
+  Address address{.incarnation = incarnation, .host = host, .rank = rank};
   for (const Transport::Properties& port : ports) address.locators.push_back(port.locator);
   return address;
 }
@@ -38,6 +38,7 @@ wire::Signal Identity::Signal(Type type) const {
       .max_datagram = static_cast<uint16_t>(max_datagram),
       .locators = address().locators,
       .host = host,
+      .rank = rank,
   };
 }
 

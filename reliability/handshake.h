@@ -40,6 +40,7 @@ struct Identity {
   uint64_t job = 0;
   std::vector<Transport::Properties> ports;
   std::string host;
+  std::optional<uint32_t> rank;
 };
 
 // Both sides' nonces name a session. The two directions differ in the lowest bit, so that a packet

@@ -64,6 +64,17 @@ DomainCore::~DomainCore() {
   background_.Stop([this] { platform_->Wake(); });
 }
 
+Time DomainCore::NextPoll() {
+  const Access access(*this);
+  return Deadline(platform_->Now());
+}
+
+void DomainCore::Abort() {
+  const Access access(*this);
+  for (Pump* pump : pumps_) pump->engine().Abort();
+  NoteNews();
+}
+
 void DomainCore::Attach(Pump& pump) {
   pumps_.push_back(&pump);
   WakeTransportSleeper();

@@ -57,6 +57,11 @@ class DomainCore {
   Platform& platform() { return *platform_; }
   Log& log() { return log_; }
 
+  // For the simulator.
+  Time NextPoll();
+  // Fails all that every endpoint has outstanding, and refuses further calls on them.
+  void Abort();
+
   // The rest need an Access.
 
   void Attach(Pump& pump);

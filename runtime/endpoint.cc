@@ -16,20 +16,21 @@ constexpr Duration kDestructorLinger = std::chrono::seconds(2);
 // The operations. Each refers to its arguments, and is used within the call that made it.
 
 auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
-  return [&](Engine& engine, Notify notify, Time now) {
-    return engine.Send(peer, message, options, notify, now);
+  return [&](Pump& pump, Notify notify, Time now) {
+    return pump.PostSend(peer, message, options, notify, now);
   };
 }
 
 template <typename Which>
 auto ReceiveInto(const ReceiveBuffers& buffers, const Which& which) {
-  return
-      [&](Engine& engine, Notify notify, Time) { return engine.Receive(which, buffers, notify); };
+  return [&](Pump& pump, Notify notify, Time) {
+    return pump.engine().Receive(which, buffers, notify);
+  };
 }
 
 auto ClaimBy(const Selector& selector) {
-  return [&](Engine& engine, Notify notify, Time) {
-    return engine.Receive(selector, std::nullopt, notify);
+  return [&](Pump& pump, Notify notify, Time) {
+    return pump.engine().Receive(selector, std::nullopt, notify);
   };
 }
 
@@ -122,8 +123,8 @@ Result<OperationId> Endpoint::PostClaim(const Selector& selector, void* user_dat
 
 Result<OperationId> Endpoint::PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
                                               const Selector& selector, void* user_data) {
-  return core_->Post(user_data, [&](Engine& engine, Notify notify, Time) {
-    return engine.ReceiveMany(selector, buffer, min_free, notify);
+  return core_->Post(user_data, [&](Pump& pump, Notify notify, Time) {
+    return pump.engine().ReceiveMany(selector, buffer, min_free, notify);
   });
 }
 

@@ -3,25 +3,10 @@
 #include <chrono>
 #include <string>
 
-#include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "transports/interfaces.h"
 
 namespace holdfast {
-namespace {
-
-std::string Summary(const Counters& counters) {
-  const Counters::Injected& injected = counters.injected;
-  const uint64_t faults = injected.dropped + injected.duplicated + injected.reordered +
-                          injected.delayed + injected.corrupted + injected.truncated;
-  return absl::StrFormat(
-      "messages: %d sent, %d received; datagrams: %d sent, %d resent, %d rejected, %d duplicates; "
-      "faults injected: %d",
-      counters.messages_sent, counters.messages_received, counters.sent, counters.resent,
-      counters.rejected, counters.duplicates, faults);
-}
-
-}  // namespace
 
 Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainCore> domain,
                                                          const EndpointOptions& options,
@@ -46,10 +31,11 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       address_(pump->engine().address()),
       peer_timeout_(options.peer_timeout),
       max_unread_(options.limits.operations),
-      summary_(options.summary),
+
       pump_(std::move(pump)) {
   const DomainCore::Access access(*domain_);
   domain_->Attach(*pump_);
+  pump_->Save();
   for (const std::string& name : UnknownInterfaces(options.interfaces)) {
     pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed",
                domain_->platform().Now());
@@ -78,7 +64,7 @@ void EndpointCore::FlushIfDue() {
 Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
   if (!pump_) return EndpointClosed();
   const Time now = domain_->platform().Now();
-  Result<OperationId> id = operation(pump_->engine(), notify, now);
+  Result<OperationId> id = operation(*pump_, notify, now);
   pump_->Flush(now);
   domain_->ProgressIfOverdue(now);
   return id;
@@ -147,6 +133,7 @@ std::optional<Completion> EndpointCore::Wait(RequestState* request, Duration tim
   if (domain_->inherited()) return Completion{.status = Inherited()};
   DomainCore::Access access(*domain_);
   domain_->WaitUntil(access, timeout, [&] { return request->completion.has_value(); });
+  request->seen = request->completion.has_value();
   return request->completion;
 }
 
@@ -155,6 +142,10 @@ void EndpointCore::Release(RequestState* request) {
   const DomainCore::Access access(*domain_);
   if (!request->completion) {
     pump_->engine().Detach(request->operation);
+    FlushIfDue();
+  } else if (request->kind == Completion::Kind::kClaim && !request->seen && pump_) {
+    // No one could ever receive through it, and its sender might wait for ever.
+    pump_->engine().DiscardClaim(request->completion->message.claim);
     FlushIfDue();
   }
   requests_.Destroy(*request);
@@ -172,7 +163,7 @@ Status EndpointCore::Close(std::optional<Duration> timeout) {
     close_outcome_ = pump->engine().FinishClosing();
     pump->Flush(domain_->platform().Now());
     final_counters_ = pump->counters();
-    if (summary_) pump->Log(Summary(final_counters_), domain_->platform().Now());
+    pump->Conclude();
     domain_->NoteNews();
     domain_->Detach(access, *pump);
   }

@@ -32,6 +32,7 @@ struct RequestState final : CompletionSink {
   Completion::Kind kind;
   OperationId operation{};
   std::optional<Completion> completion;
+  bool seen = false;  // The program has been given the completion.
 };
 
 // Implements Endpoint and Request: takes the lock, calls the engine, and sends what that made due.
@@ -39,7 +40,7 @@ struct RequestState final : CompletionSink {
 class EndpointCore {
  public:
   // Starts one operation in the engine.
-  using Operation = absl::FunctionRef<Result<OperationId>(Engine&, Notify, Time now)>;
+  using Operation = absl::FunctionRef<Result<OperationId>(Pump&, Notify, Time now)>;
 
   static Result<std::shared_ptr<EndpointCore>> Open(std::shared_ptr<DomainCore> domain,
                                                     const EndpointOptions& options,
@@ -89,7 +90,7 @@ class EndpointCore {
   const Address address_;
   const Duration peer_timeout_;
   const size_t max_unread_;
-  const bool summary_;
+
   std::unique_ptr<Pump> pump_;  // Null once closed.
   Pool<RequestState> requests_;
   Counters final_counters_;

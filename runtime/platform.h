@@ -34,6 +34,14 @@ class Platform {
   // may return sooner. One thread sleeps at a time.
   virtual void Sleep(std::span<const int> descriptors, Time until) = 0;
   virtual void Wake() = 0;
+
+  // For injected faults. On a real system the first two return only if the process goes on.
+  virtual void KillProcess() = 0;
+  virtual void PauseProcess(Duration duration) = 0;
+  // From when the times in the rules of an endpoint that opens `now` run.
+  virtual Time FaultEpoch(Time now) const { return now; }
+  // A last say in the options of each endpoint.
+  virtual void Amend(EndpointOptions& /*options*/) {}
 };
 
 Result<std::unique_ptr<Platform>> OpenSystemPlatform();

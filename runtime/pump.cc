@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "faults/parser.h"
 
 namespace holdfast {
 namespace {
@@ -45,24 +46,24 @@ Status Validate(const EndpointOptions& options) {
 
 }  // namespace
 
-Result<std::unique_ptr<Pump>> Pump::Open(const EndpointOptions& options, Platform& platform,
+Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& platform,
                                          holdfast::Log& log, CompletionSink* peer_events) {
+  platform.Amend(options);
   if (Status valid = Validate(options); !valid.ok()) return valid;
-  const Result<FaultSpec> faults = FaultSpec::Parse(options.faults);
+  Result<FaultRules> faults = ParseFaults(options.faults);
   if (!faults.ok()) return faults.status();
   const Result<Transports> transports = options.custom_transport
                                             ? Transports{options.custom_transport}
                                             : platform.OpenTransports(options);
   if (!transports.ok()) return transports.status();
 
-  EngineSettings settings{platform.Seed(),
-                          options.job_key,
-                          options.peer_timeout,
-                          options.limits,
-                          {},
-                          {peer_events, options.user_data},
-                          platform.HostName()};
-  std::vector<Port> ports;
+  EngineSettings settings{.seed = platform.Seed(),
+                          .job_key = options.job_key,
+                          .peer_timeout = options.peer_timeout,
+                          .limits = options.limits,
+                          .peer_events = {peer_events, options.user_data},
+                          .host = platform.HostName(),
+                          .rank = options.rank};
   for (const std::shared_ptr<Transport>& transport : *transports) {
     Transport::Properties& properties = settings.ports.emplace_back(transport->properties());
     if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator() ||
@@ -72,38 +73,56 @@ Result<std::unique_ptr<Pump>> Pump::Open(const EndpointOptions& options, Platfor
                        Transport::kMinDatagram, " bytes"));
     }
     properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
-    Port port{.transport = transport, .next_read = ports.empty() ? Time() : platform.Now()};
-    if (*faults != FaultSpec()) {
-      const uint64_t seed =
-          ports.empty() ? options.fault_seed : Mix(options.fault_seed, ports.size());
-      const auto injector = std::make_shared<Injector>(transport, *faults, seed);
-      port.transport = injector;
-      port.injector = injector.get();
-    }
-    ports.push_back(port);
   }
-  return std::unique_ptr<Pump>(new Pump(std::move(ports), std::move(settings), platform, log));
+  return std::unique_ptr<Pump>(
+      new Pump(options, *transports, *std::move(faults), settings, platform, log));
 }
 
-Pump::Pump(std::vector<Port> ports, EngineSettings settings, Platform& platform, holdfast::Log& log)
-    : platform_(platform), log_(log), ports_(std::move(ports)), engine_(std::move(settings)) {
-  for (const Port& port : ports_) {
-    for (const int descriptor : port.transport->properties().descriptors)
-      descriptors_.push_back(descriptor);
+Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
+           const EngineSettings& settings, Platform& platform, holdfast::Log& log)
+    : platform_(platform), log_(log), reporter_(options), engine_(settings) {
+  const Time now = platform.Now();
+  if (!faults.empty()) {
+    saboteur_.emplace(std::move(faults), options.fault_seed, engine_, settings.ports, platform, now,
+                      [this](const std::string& line) {
+                        Log(line, platform_.Now());
+                        Save();
+                      });
+  }
+  for (const std::shared_ptr<Transport>& transport : transports) {
+    const auto index = static_cast<uint8_t>(ports_.size());
+    ports_.push_back({.transport = saboteur_ ? saboteur_->Wrap(transport, index) : transport,
+                      .next_read = index == 0 ? Time() : now});
+    const std::vector<int>& own = settings.ports[index].descriptors;
+    descriptors_.insert(descriptors_.end(), own.begin(), own.end());
   }
 }
 
 Counters Pump::counters() {
-  using Injected = Counters::Injected;
   Counters counters = engine_.counters();
-  for (const Port& port : ports_) {
-    if (port.injector == nullptr) continue;
-    for (const auto count : {&Injected::dropped, &Injected::duplicated, &Injected::reordered,
-                             &Injected::delayed, &Injected::corrupted, &Injected::truncated}) {
-      counters.injected.*count += port.injector->injected().*count;
-    }
-  }
+  if (saboteur_) counters.injected = saboteur_->injected();
   return counters;
+}
+
+Statistics Pump::statistics() {
+  const Address self = engine_.address();
+  Statistics statistics{.host = self.host,
+                        .rank = self.rank,
+                        .incarnation = self.incarnation,
+                        .counters = counters()};
+  if (saboteur_) statistics.faults = saboteur_->Report();
+  return statistics;
+}
+
+void Pump::Save() { Log(reporter_.Save(statistics())); }
+
+void Pump::Conclude() {
+  Log(reporter_.Conclude(
+      statistics(), saboteur_ ? saboteur_->RulesThatNeverFired() : std::vector<std::string>()));
+}
+
+void Pump::Log(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) Log(line, platform_.Now());
 }
 
 void Pump::Log(const std::string& line, Time now) {
@@ -111,6 +130,10 @@ void Pump::Log(const std::string& line, Time now) {
 }
 
 bool Pump::Progress(Time now) {
+  if (saboteur_ && now >= saboteur_->deadline()) {
+    saboteur_->OnTime(now);
+    now = platform_.Now();
+  }
   bool received = false;
   for (size_t index = 0; index < ports_.size(); ++index)
     received = Receive(static_cast<uint8_t>(index), now) || received;
@@ -180,7 +203,7 @@ Time Pump::Deadline(Time now) {
     deadline = std::min({deadline, port.transport->Deadline(now),
                          outboxes[index].empty() ? kNever : port.retry_at});
   }
-  return deadline;
+  return saboteur_ ? std::min(deadline, saboteur_->deadline()) : deadline;
 }
 
 }  // namespace holdfast

@@ -2,6 +2,7 @@
 #define HOLDFAST_RUNTIME_PUMP_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,20 +13,32 @@
 #include "holdfast/transport.h"
 #include "runtime/log.h"
 #include "runtime/platform.h"
-#include "transports/injector.h"
+#include "runtime/reporter.h"
+#include "runtime/saboteur.h"
 
 namespace holdfast {
 
 // Moves datagrams between one engine and its transports. Its owner serialises the calls.
 class Pump {
  public:
-  static Result<std::unique_ptr<Pump>> Open(const EndpointOptions& options, Platform& platform,
+  static Result<std::unique_ptr<Pump>> Open(EndpointOptions options, Platform& platform,
                                             holdfast::Log& log, CompletionSink* peer_events);
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
   Counters counters();
   // Logs a line under this endpoint's name.
   void Log(const std::string& line, Time now);
+  // Brings its statistics file up to date. The second also reports that it has closed.
+  void Save();
+  void Conclude();
+
+  // As Engine::Send(), and subject to the fault rules.
+  Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
+                               Notify notify, Time now) {
+    Result<OperationId> id = engine_.Send(peer, buffers, options, notify, now);
+    if (saboteur_ && id.ok()) saboteur_->OnSend(peer, *id, now);
+    return id;
+  }
 
   // One round of receiving, timers and sending. True if any datagram moved.
   bool Progress(Time now);
@@ -37,21 +50,27 @@ class Pump {
  private:
   struct Port {
     std::shared_ptr<Transport> transport;
-    const Injector* injector = nullptr;  // Null, or the same object as `transport`.
-    Time stuck_since = kNever;           // Since when it has taken nothing that it was offered.
+
+    Time stuck_since = kNever;  // Since when it has taken nothing that it was offered.
     Time retry_at;
     Time next_read;  // Time() once anything has arrived.
   };
 
-  Pump(std::vector<Port> ports, EngineSettings settings, Platform& platform, holdfast::Log& log);
+  Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
+       const EngineSettings& settings, Platform& platform, holdfast::Log& log);
+
+  Statistics statistics();
+  void Log(const std::vector<std::string>& lines);
   bool Receive(uint8_t index, Time& now);
   bool Send(Port& port, Outbox& outbox, Time now);
 
   Platform& platform_;
   holdfast::Log& log_;
+  Reporter reporter_;
+  Engine engine_;
+  std::optional<Saboteur> saboteur_;
   std::vector<Port> ports_;
   std::vector<int> descriptors_;
-  Engine engine_;
 };
 
 }  // namespace holdfast

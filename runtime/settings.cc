@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "faults/fault_spec.h"
+#include "runtime/fault_file.h"
 #include "transports/interfaces.h"
 
 namespace holdfast {
@@ -100,11 +101,11 @@ constexpr std::array kDefinitions{
           return Status();
         }},
     Definition{
-        {"faults",
-         "Faults to inject into the datagrams sent, such as 'loss=5% corrupt=1%' (default: none)"},
+        {"faults", "Faults to inject, such as 'loss=5% corrupt=1%', or @FILE (default: none)"},
         [](const std::string& value, EndpointOptions& options) {
-          options.faults = value;
-          return FaultSpec::Parse(value).status();
+          const Result<FaultRules> rules = LoadFaults(value);
+          if (rules.ok()) options.faults = FormatFaults(*rules);
+          return rules.status();
         }},
     Definition{{"seed", "The seed of the injected faults (default: 1)"},
                [](const std::string& value, EndpointOptions& options) {
@@ -117,7 +118,22 @@ constexpr std::array kDefinitions{
         [](const std::string& value, EndpointOptions& options) {
           return Require(absl::SimpleAtob(value, &options.summary), value, "yes or no");
         }},
+    Definition{{"stats_dir",
+                "A folder in which each endpoint keeps a file of its statistics (default: none)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.stats_dir = value;
+                 return Status();
+               }},
 };
+
+// The nearest launcher comes first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
+std::optional<uint32_t> RankFromLauncher() {
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    const char* value = std::getenv(variable);
+    if (uint32_t rank = 0; value != nullptr && absl::SimpleAtoi(value, &rank)) return rank;
+  }
+  return std::nullopt;
+}
 
 Status Apply(const std::string& variable, const std::string& value, EndpointOptions& options) {
   for (const Definition& definition : kDefinitions) {
@@ -135,7 +151,7 @@ Status Apply(const std::string& variable, const std::string& value, EndpointOpti
 std::vector<Setting> Settings() { return {kDefinitions.begin(), kDefinitions.end()}; }
 
 Result<EndpointOptions> OptionsFromEnvironment() {
-  EndpointOptions options;
+  EndpointOptions options{.rank = RankFromLauncher()};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kPrefix)) continue;
     const std::pair<std::string, std::string> assignment =

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
+#include <ctime>
 #include <random>
 #include <utility>
 #include <vector>
@@ -19,6 +21,10 @@
 
 namespace holdfast {
 namespace {
+
+timespec ToTimespec(Duration duration) {
+  return {duration / std::chrono::seconds(1), (duration % std::chrono::seconds(1)).count()};
+}
 
 class SystemPlatform final : public Platform {
  public:
@@ -61,15 +67,27 @@ class SystemPlatform final : public Platform {
   void Sleep(std::span<const int> descriptors, Time until) override {
     polled_.assign({{wakeup_.get(), POLLIN}});
     for (const int descriptor : descriptors) polled_.push_back({descriptor, POLLIN});
-    const Duration wait = std::max(until - Now(), Duration::zero());
-    const timespec timeout{wait / std::chrono::seconds(1),
-                           (wait % std::chrono::seconds(1)).count()};
+    const timespec timeout = ToTimespec(std::max(until - Now(), Duration::zero()));
     ppoll(polled_.data(), polled_.size(), until == kNever ? nullptr : &timeout, nullptr);
     eventfd_t wakes = 0;
     if (polled_.front().revents != 0) eventfd_read(wakeup_.get(), &wakes);
   }
 
   void Wake() override { eventfd_write(wakeup_.get(), 1); }
+
+  void KillProcess() override { std::raise(SIGKILL); }
+
+  // The kernel's timer continues the process, since none of its threads can. The timer repeats,
+  // in case it first fires before the process has stopped.
+  void PauseProcess(Duration duration) override {
+    constexpr Duration kAgain = std::chrono::milliseconds(10);
+    sigevent event{.sigev_signo = SIGCONT, .sigev_notify = SIGEV_SIGNAL};
+    const itimerspec times{ToTimespec(kAgain), ToTimespec(duration)};
+    timer_t timer{};
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) return;
+    if (timer_settime(timer, 0, &times, nullptr) == 0) std::raise(SIGSTOP);
+    timer_delete(timer);
+  }
 
  private:
   Descriptor wakeup_;

@@ -19,10 +19,6 @@ constexpr uint8_t kOutlets = 8;
 constexpr int kOutletStep = 1000;
 constexpr uint8_t kPrefixBits = 16;
 
-std::string KeyOf(const Locator& locator) {
-  return {reinterpret_cast<const char*>(locator.bytes().data()), locator.bytes().size()};
-}
-
 }  // namespace
 
 class Network::Port final : public Transport {
@@ -53,6 +49,8 @@ class Network::Port final : public Transport {
     size_t taken = 0;
     for (const Burst& burst : bursts) {
       for (size_t i = 0; i < burst.count(); ++i, ++taken) {
+        if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
+          return taken;
         if (plugged_)
           network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}},
                         now);
@@ -88,7 +86,7 @@ class Network::Port final : public Transport {
     const SocketAddress own = SocketAddress::From(locator_);
     const Locator other =
         own.WithPort(static_cast<uint16_t>(own.port() + outlet * kOutletStep)).ToLocator();
-    network_.ports_.emplace(KeyOf(other), this);
+    network_.ports_.emplace(other, this);
     return other;
   }
 
@@ -118,7 +116,7 @@ Result<std::shared_ptr<Transport>> Network::Open(const Locator& locator,
   if (Find(locator) != nullptr)
     return SystemError("cannot listen on " + locator.ToString(), EADDRINUSE);
   auto port = std::make_shared<Port>(*this, locator, std::move(readable), name);
-  ports_[KeyOf(locator)] = port.get();
+  ports_[locator] = port.get();
   return std::shared_ptr<Transport>(port);
 }
 
@@ -126,7 +124,8 @@ void Network::Unplug(const Locator& locator) {
   Port* port = Find(locator);
   if (port == nullptr) return;
   port->plugged_ = false;
-  std::erase_if(ports_, [&](const auto& entry) { return entry.second == port; });
+  port->inbox_.clear();
+  absl::erase_if(ports_, [&](const auto& entry) { return entry.second == port; });
 }
 
 void Network::SetRate(const Locator& locator, uint64_t bits_per_second) {
@@ -134,11 +133,11 @@ void Network::SetRate(const Locator& locator, uint64_t bits_per_second) {
 }
 
 Network::Port* Network::Find(const Locator& locator) const {
-  const auto found = ports_.find(KeyOf(locator));
+  const auto found = ports_.find(locator);
   return found == ports_.end() ? nullptr : found->second;
 }
 
-void Network::Send(Datagram datagram, Time now) {
+void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
   digest_ = Mix(digest_, Mix(wire::Hash(datagram.bytes), now.time_since_epoch().count()));
   if (filter_ && !filter_(datagram)) return;
   Time leaves = now;
@@ -153,7 +152,7 @@ void Network::Send(Datagram datagram, Time now) {
     }
     port->link_free_ = leaves;
   }
-  in_flight_.emplace(leaves + options_.latency, InFlight{std::move(datagram)});
+  in_flight_.emplace(leaves + options_.latency + extra_delay, InFlight{std::move(datagram)});
 }
 
 void Network::DeliverDue(Time now) {

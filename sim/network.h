@@ -11,6 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "base/locator_hash.h"
+#include "base/random.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
@@ -28,6 +31,7 @@ struct NetworkOptions {
   // Whether a receiver learns where a datagram came from, and a sender that a port is closed.
   bool reports_sources = true;
   bool reports_closed_ports = true;
+  double busy = 0;  // The chance that a port refuses a datagram for now.
 };
 
 // Ports joined by a switch, in virtual time. By itself it loses only what overflows a queue.
@@ -44,7 +48,8 @@ class Network {
 
   class Port;
 
-  explicit Network(const NetworkOptions& options) : options_(options) {}
+  explicit Network(const NetworkOptions& options, uint64_t seed = 1)
+      : options_(options), random_(~seed) {}
 
   // The network must outlive the port. `readable` is called when it has something to receive.
   // Subnets have 16 bits. Outlet n sends from the port number 1000n higher.
@@ -56,12 +61,13 @@ class Network {
   void Unplug(const Locator& locator);
 
   void SetFilter(Filter filter) { filter_ = std::move(filter); }
-  void Send(Datagram datagram, Time now);
+  void Send(Datagram datagram, Time now, Duration extra_delay = {});
 
   Time next_arrival() const { return in_flight_.empty() ? kNever : in_flight_.begin()->first; }
   void DeliverDue(Time now);
 
   uint64_t overflows() const { return overflows_; }
+
   // Of every datagram sent and its time: equal digests mean equal runs.
   uint64_t digest() const { return digest_; }
 
@@ -74,7 +80,9 @@ class Network {
   Port* Find(const Locator& locator) const;
 
   NetworkOptions options_;
-  std::map<std::string, Port*> ports_;  // By the locator of each outlet that has been used.
+  Random random_;
+  absl::flat_hash_map<Locator, Port*, LocatorHash>
+      ports_;  // By the locator of each outlet that has been used.
   std::multimap<Time, InFlight> in_flight_;
   Filter filter_;
   uint64_t overflows_ = 0;

@@ -1,14 +1,16 @@
 #include "sim/world.h"
 
 #include <algorithm>
-#include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/check.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"
 
 namespace holdfast::sim {
+
 namespace {
 
 // Polling takes time too. It also lets datagrams gather into batches, as they do on a real host.
@@ -19,15 +21,18 @@ constexpr int kFirstPort = 40000;
 
 class World::HostPlatform final : public Platform {
  public:
-  HostPlatform(World& world, size_t index)
-      : world_(world), index_(index), host_(world.hosts_[index]) {}
+  HostPlatform(World& world, Host& host) : world_(world), host_(host) {}
 
-  Time Now() override { return world_.now_; }
+  // Whatever sets a deadline reads the clock first.
+  Time Now() override {
+    world_.NoteCall(host_);
+    return world_.now_;
+  }
   uint64_t Seed() override { return world_.random_.Next(); }
-  std::string HostName() override { return absl::StrCat("host", index_); }
+  std::string HostName() override { return absl::StrCat("host", host_.number); }
 
   Result<Transports> OpenTransports(const EndpointOptions& options) override {
-    const int port = next_port_++;
+    const int port = options.ports.low != 0 ? options.ports.low : next_port_++;
     Transports transports;
     for (const std::string& own : host_.addresses) {
       const Result<Address> address =
@@ -37,6 +42,7 @@ class World::HostPlatform final : public Platform {
           address->locators.front(), [this] { Wake(); }, absl::StrCat("rail", transports.size()));
       if (!opened.ok()) return opened.status();
       transports.push_back(*opened);
+      host_.ports.emplace_back(*opened);
       if (!options.bind.empty()) break;
     }
     return transports;
@@ -45,32 +51,94 @@ class World::HostPlatform final : public Platform {
   Duration spin() const override { return {}; }
 
   void Sleep(std::span<const int> /*descriptors*/, Time until) override {
-    do {
-      world_.Step(host_.woken ? world_.now_ : until, &host_);
-    } while (!host_.woken && world_.now_ < until);
-    host_.woken = false;
+    host_.blocked = true;
+    world_.Block({&host_, until});
+    host_.blocked = host_.woken = false;
   }
 
-  void Wake() override { host_.woken = true; }
+  void Wake() override {
+    host_.woken = host_.blocked;
+    world_.deadlines_.Set(host_, world_.now_);
+  }
+
+  void KillProcess() override { world_.CutOff(host_); }
+  void PauseProcess(Duration duration) override { world_.Pause(host_.number, duration); }
+  Time FaultEpoch(Time now) const override { return world_.job_faults_ ? kBeginning : now; }
+
+  void Amend(EndpointOptions& options) override {
+    if (!world_.job_faults_) return;
+    options.rank = options.rank.value_or(host_.number);
+    options.fault_seed = Mix(options.fault_seed, Seed());
+    if (!world_.job_faults_->empty())
+      absl::StrAppend(&options.faults, options.faults.empty() ? "" : "\n", *world_.job_faults_);
+  }
 
  private:
   World& world_;
-  size_t index_;
   Host& host_;
   int next_port_ = kFirstPort;
 };
 
+std::string World::AddressOf(size_t host, size_t rail) {
+  return absl::StrCat("10.", rail, ".", (host + 1) / 256, ".", (host + 1) % 256);
+}
+
 Domain World::AddHost(std::vector<std::string> addresses) {
   Host& host = hosts_.emplace_back();
-  host.addresses = std::move(addresses);
-  if (host.addresses.empty())
-    host.addresses = {absl::StrCat("10.0.", hosts_.size() / 256, ".", hosts_.size() % 256)};
+  host.number = hosts_.size() - 1;
+  host.addresses =
+      addresses.empty() ? std::vector{AddressOf(host.number, 0)} : std::move(addresses);
   const std::shared_ptr<DomainCore> core =
       *DomainCore::Open({.background_thread = false,
                          .log = [this](const std::string& line) { log_.push_back(line); }},
-                        std::make_unique<HostPlatform>(*this, hosts_.size() - 1));
+                        std::make_unique<HostPlatform>(*this, host));
   host.domain = core;
   return DomainCore::Handle(core);
+}
+
+void World::Pause(size_t host, Duration duration) {
+  hosts_[host].paused_until = std::max(hosts_[host].paused_until, After(now_, duration));
+}
+
+void World::Kill(size_t host) {
+  CutOff(hosts_[host]);
+  AbortIfDying(hosts_[host]);
+}
+
+void World::CutOff(Host& host) {
+  for (const std::weak_ptr<Transport>& port : std::exchange(host.ports, {})) {
+    if (const std::shared_ptr<Transport> open = port.lock())
+      network_.Unplug(open->properties().locator);
+  }
+  if (observer_.killed) observer_.killed(host.number);
+  host.dying = true;
+  host.paused_until = {};
+  NoteCall(host);
+}
+
+void World::AbortIfDying(Host& host) {
+  const std::shared_ptr<DomainCore> core = host.domain.lock();
+  if (std::exchange(host.dying, false) && core) core->Abort();
+}
+
+void World::Spawn(std::function<void()> body) { programs_.emplace_back(std::move(body)); }
+
+std::string World::DescribeBlocked() const {
+  return absl::StrJoin(programs_, ", ", [](std::string* out, const Program& program) {
+    const Host* host = program.wait.host;
+    out->append(host != nullptr ? absl::StrCat("host", host->number) : "RunFor()");
+  });
+}
+
+void World::EndPrograms() {
+  while (!programs_.empty()) {
+    for (Program& program : programs_) {
+      if (program.wait.host != nullptr) Kill(program.wait.host->number);
+      program.wait.until = {};
+    }
+    Settle();
+    Advance(now_);
+  }
 }
 
 void World::RunFor(Duration duration) {
@@ -79,24 +147,71 @@ void World::RunFor(Duration duration) {
 
 bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
   const Time until = After(now_, limit);
-  while (!done()) {
+  if (running_ != nullptr) {
+    Block({nullptr, until});
+    return done();
+  }
+  for (Settle(); !done(); Settle()) {
     if (now_ >= until) return false;
-    // What this step's polls achieve must be seen before time jumps ahead.
-    Step(now_, nullptr);
-    if (done()) break;
-    Step(until, nullptr);
+    Advance(until);
   }
   return true;
 }
 
-void World::Step(Time until, const Host* sleeper) {
-  Time next = until;
-  for (const Host& host : hosts_) {
-    const std::shared_ptr<DomainCore> core = host.domain.lock();
-    if (!core || host.paused || &host == sleeper) continue;
-    next = std::min(next, After(now_, DomainCore::Handle(core).Poll()));
+Time World::Wait::ends() const {
+  return host == nullptr ? until : std::max(host->woken ? Time() : until, host->paused_until);
+}
+
+void World::Block(const Wait& wait) {
+  if (running_ != nullptr) {
+    running_->wait = wait;
+    running_->strand.Yield();
+    return;
   }
-  next = std::min(next, network_.next_arrival());
+  do {
+    Settle();
+    Advance(wait.ends());
+  } while (now_ < wait.ends());
+}
+
+void World::NoteCall(Host& host) {
+  if (!std::exchange(host.called, true)) called_.push_back(&host);
+}
+
+void World::Settle() {
+  for (auto program = programs_.begin(); program != programs_.end();) {
+    if (now_ >= program->wait.ends()) {
+      running_ = &*program;
+      program->strand.Resume();
+      running_ = nullptr;
+    }
+    program = program->strand.ended() ? programs_.erase(program) : std::next(program);
+  }
+  while (Timer* due = deadlines_.PopDue(now_)) NoteCall(static_cast<Host&>(*due));
+  // Serving one host may call another, which lengthens the list.
+  for (size_t i = 0; i < called_.size(); ++i) Serve(*called_[i]);
+}
+
+void World::Serve(Host& host) {
+  AbortIfDying(host);
+  const std::shared_ptr<DomainCore> core = host.domain.lock();
+  if (!core || host.blocked || now_ < host.paused_until) return;
+  DomainCore::Handle(core).Poll();
+  AbortIfDying(host);
+  if (observer_.polled) observer_.polled(host.number);
+}
+
+void World::Advance(Time until) {
+  for (Host* host : called_) {
+    const std::shared_ptr<DomainCore> core = host->domain.lock();
+    const Time deadline = core && !host->blocked ? core->NextPoll() : kNever;
+    deadlines_.Set(*host, host->dying ? now_ : std::max(deadline, host->paused_until));
+    host->called = false;
+  }
+  called_.clear();
+
+  Time next = std::min({until, deadlines_.next(), network_.next_arrival()});
+  for (const Program& program : programs_) next = std::min(next, program.wait.ends());
   Check(next != kNever, "something in the simulated world can end a wait that has no timeout");
   now_ = std::max(next, now_ + kMinStep);
   network_.DeliverDue(now_);

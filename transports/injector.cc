@@ -13,7 +13,7 @@ constexpr Duration kBusyRetry = std::chrono::microseconds(100);
 size_t Injector::Send(std::span<const Burst> bursts, Time now) {
   size_t taken = 0;
   for (const Burst& burst : bursts) {
-    if (!Release(now) || held_.size() >= kMaxHeld) break;
+    if (!Release(now) || outgoing_.size() >= kMaxHeld) break;
     // Runs of unharmed datagrams stay bursts, and keep the inner transport's offload.
     size_t run = 0;
     const auto pass_run = [&](size_t end) {
@@ -24,10 +24,10 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
       run = end + 1;
     };
     for (size_t i = 0; i < burst.count(); ++i) {
-      const Mishap mishap = dice_.Roll(burst[i].size());
+      const Mishap mishap = dice_.Roll({burst[i], burst.peer, port_, Direction::kOut}, now);
       if (mishap.harmless()) continue;
       pass_run(i);
-      Hold(burst, i, mishap, now);
+      Hold(outgoing_, burst, i, mishap, now);
       Release(now);
     }
     pass_run(burst.count());
@@ -39,37 +39,62 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
 void Injector::Pass(const Burst& unharmed, Time now) {
   for (size_t i = inner_busy_ ? 0 : inner_->Send({&unharmed, 1}, now); i < unharmed.count(); ++i) {
     inner_busy_ = true;
-    Hold(unharmed, i, {}, now);
+    Hold(outgoing_, unharmed, i, {}, now);
   }
 }
 
-void Injector::Hold(const Burst& burst, size_t index, const Mishap& mishap, Time now) {
+void Injector::Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap,
+                    Time now) {
   if (mishap.copies == 0) return;
   Held held{burst.peer, burst.outlet, {burst[index].begin(), burst[index].end()}};
-  if (const auto bit = mishap.flipped_bit) held.bytes[*bit / 8] ^= std::byte{1} << (*bit % 8);
-  if (mishap.cut_to) held.bytes.resize(*mishap.cut_to);
-  for (int copy = 0; copy < mishap.copies; ++copy) held_.emplace(now + mishap.delay, held);
+  mishap.Damage(held.bytes);
+  for (int copy = 0; copy < mishap.copies; ++copy) queue.emplace(now + mishap.delay, held);
 }
 
 bool Injector::Release(Time now) {
   inner_busy_ = false;
-  while (!inner_busy_ && !held_.empty() && held_.begin()->first <= now) {
-    const Held& held = held_.begin()->second;
-    const Burst burst{held.peer, held.bytes, held.bytes.size(), held.outlet};
+  while (!inner_busy_ && !outgoing_.empty() && outgoing_.begin()->first <= now) {
+    const Burst burst = outgoing_.begin()->second.AsBurst();
     inner_busy_ = inner_->Send({&burst, 1}, now) == 0;
-    if (!inner_busy_) held_.erase(held_.begin());
+    if (!inner_busy_) outgoing_.erase(outgoing_.begin());
   }
   return !inner_busy_;
 }
 
 std::span<const TransportEvent> Injector::Receive(Time now) {
   Release(now);
-  return inner_->Receive(now);
+  if (!inbound_) return inner_->Receive(now);
+
+  events_.clear();
+  handed_over_.clear();
+  for (const TransportEvent& event : inner_->Receive(now)) Admit(event, now);
+  while (!incoming_.empty() && incoming_.begin()->first <= now) {
+    auto due = incoming_.extract(incoming_.begin());
+    events_.push_back(
+        {handed_over_.emplace_back(std::move(due.mapped())).AsBurst(), now - due.key()});
+  }
+  return events_;
+}
+
+void Injector::Admit(const TransportEvent& event, Time now) {
+  if (event.error != 0) return events_.push_back(event);
+  const Burst& burst = event.burst;
+  for (size_t i = 0; i < burst.count(); ++i) {
+    const Mishap mishap = dice_.Roll({burst[i], burst.peer, port_, Direction::kIn}, now);
+    if (mishap.harmless()) {
+      events_.push_back({{burst.peer, burst[i], burst[i].size(), burst.outlet}, event.waited});
+    } else if (incoming_.size() < kMaxHeld) {
+      Hold(incoming_, burst, i, mishap, now - event.waited);
+    }
+  }
 }
 
 Time Injector::Deadline(Time now) {
-  const Time release = held_.empty() ? kNever : held_.begin()->first;
-  return std::min(inner_busy_ ? now + kBusyRetry : release, inner_->Deadline(now));
+  const auto next = [](const Queue& queue) {
+    return queue.empty() ? kNever : queue.begin()->first;
+  };
+  return std::min(
+      {inner_busy_ ? now + kBusyRetry : next(outgoing_), next(incoming_), inner_->Deadline(now)});
 }
 
 }  // namespace holdfast

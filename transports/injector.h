@@ -2,29 +2,30 @@
 #define HOLDFAST_TRANSPORTS_INJECTOR_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
-#include "faults/fault_dice.h"
+#include "faults/dice.h"
 #include "holdfast/transport.h"
 
 namespace holdfast {
 
-// Wraps any transport, and inflicts seeded faults on the datagrams sent through it.
+// Wraps any transport, and inflicts on its datagrams the mishaps that the dice decide.
 //
-// Datagrams that it delays or changes are held as copies. With kMaxHeld of them, it is busy.
+// Datagrams that it delays or changes are held as copies. With kMaxHeld of them outgoing, it is
+// busy; with as many incoming, it drops further ones.
 class Injector final : public Transport {
  public:
   static constexpr size_t kMaxHeld = 32768;
 
-  Injector(std::shared_ptr<Transport> inner, const FaultSpec& spec, uint64_t seed)
-      : inner_(std::move(inner)), dice_(spec, seed) {}
-
-  const Counters::Injected& injected() const { return dice_.injected(); }
+  // `port` is the transport's place among its endpoint's. The dice outlive the injector.
+  Injector(std::shared_ptr<Transport> inner, FaultDice& dice, uint8_t port)
+      : inner_(std::move(inner)),
+        dice_(dice),
+        port_(port),
+        inbound_(dice.Concerns(port, Direction::kIn)) {}
 
   Properties properties() const override { return inner_->properties(); }
   size_t Send(std::span<const Burst> bursts, Time now) override;
@@ -33,20 +34,29 @@ class Injector final : public Transport {
 
  private:
   struct Held {
+    Burst AsBurst() const { return {peer, bytes, bytes.size(), outlet}; }
+
     Locator peer;
     uint8_t outlet;
     std::vector<std::byte> bytes;
   };
+  using Queue = std::multimap<Time, Held>;  // By when each is due.
 
+  static void Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap, Time now);
   void Pass(const Burst& unharmed, Time now);
-  void Hold(const Burst& burst, size_t index, const Mishap& mishap, Time now);
   // False if the inner transport is busy.
   bool Release(Time now);
+  void Admit(const TransportEvent& event, Time now);
 
   std::shared_ptr<Transport> inner_;
-  FaultDice dice_;
-  std::multimap<Time, Held> held_;
+  FaultDice& dice_;
+  uint8_t port_;
+  bool inbound_;
+  Queue outgoing_;
   bool inner_busy_ = false;
+  Queue incoming_;
+  std::vector<Held> handed_over_;
+  std::vector<TransportEvent> events_;
 };
 
 }  // namespace holdfast

@@ -79,7 +79,7 @@ class Reader {
 
   template <typename T, size_t kWidth = sizeof(T)>
   T Get() {
-    T value{};
+    T value{};  // NOLINT(bugprone-invalid-enum-default-initialization): parsers check the range.
     if (const Bytes bytes = GetBytes(kWidth); ok_) std::memcpy(&value, bytes.data(), kWidth);
     return value;
   }

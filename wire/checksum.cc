@@ -10,12 +10,14 @@
 namespace holdfast::wire {
 
 #if defined(__x86_64__)
+namespace {
+
 // Debian's xxHash leaves the upper halves of the vector registers in use. Until they are cleared,
 // the program's own SSE arithmetic runs at less than half its speed.
-[[gnu::target("avx")]] static void ClearUpperHalves() { __builtin_ia32_vzeroupper(); }
+[[gnu::target("avx")]] void ClearUpperHalves() { __builtin_ia32_vzeroupper(); }
 
 // __builtin_cpu_supports() does not link under link-time optimisation.
-[[gnu::target("xsave")]] static bool HasAvx() {
+[[gnu::target("xsave")]] bool HasAvx() {
   unsigned features = 0;
   unsigned other = 0;
   constexpr unsigned kNeeded = bit_AVX | bit_OSXSAVE;
@@ -24,6 +26,8 @@ namespace holdfast::wire {
          (features & kNeeded) == kNeeded &&
          (__builtin_ia32_xgetbv(0) & kSavedRegisters) == kSavedRegisters;
 }
+
+}  // namespace
 #endif
 
 uint64_t Hash(Bytes bytes) {

@@ -7,6 +7,7 @@ namespace holdfast::wire {
 namespace {
 
 constexpr uint32_t kMagic = 0x54534648;  // "HFST"
+constexpr uint32_t kNoRank = UINT32_MAX;
 
 std::vector<Locator> GetLocators(Reader& reader) {
   const size_t count = reader.Get<uint8_t>();
@@ -20,6 +21,11 @@ std::string GetHost(Reader& reader) {
   const Bytes name = reader.GetBytes(reader.Get<uint8_t>());
   reader.Require(name.size() <= Signal::kMaxHost);
   return {reinterpret_cast<const char*>(name.data()), name.size()};
+}
+
+std::optional<uint32_t> GetRank(Reader& reader) {
+  const auto rank = reader.Get<uint32_t>();
+  return rank == kNoRank ? std::nullopt : std::optional(rank);
 }
 
 }  // namespace
@@ -44,6 +50,7 @@ size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
   for (const Locator& locator : signal.locators) PutLocator(writer, locator);
   writer.Put(static_cast<uint8_t>(signal.host.size()));
   writer.PutBytes(std::as_bytes(std::span(signal.host)));
+  writer.Put(signal.rank.value_or(kNoRank));
   writer.Extend(kChecksumSize);
   Seal(buffer.first(writer.size()));
   return writer.size();
@@ -52,7 +59,7 @@ size_t WriteSignal(const Signal& signal, std::span<std::byte> buffer) {
 std::optional<Signal> ParseSignal(const Verified& datagram) {
   Reader reader(datagram.body());
   reader.Require(reader.Get<uint32_t>() == kMagic);
-  // Braces evaluate in order. Bytes after the host are for later versions, and are ignored.
+  // Braces evaluate in order. Bytes after the rank are for later versions, and are ignored.
   const Signal signal{
       .type = reader.Get<Signal::Type>(),
       .reason = reader.Get<Signal::Reason>(),
@@ -69,6 +76,7 @@ std::optional<Signal> ParseSignal(const Verified& datagram) {
       .detour = reader.Get<uint8_t>() != 0,
       .locators = GetLocators(reader),
       .host = GetHost(reader),
+      .rank = GetRank(reader),
   };
   reader.Require(signal.type >= Signal::Type::kHello && signal.type <= Signal::Type::kReset);
   reader.Require(signal.from != 0 && signal.port < signal.locators.size());

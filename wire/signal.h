@@ -21,7 +21,7 @@ inline constexpr uint8_t kVersion = 1;
 struct Signal {
   static constexpr size_t kMaxHost = 64;
   static constexpr size_t kMaxSize =
-      66 + Address::kMaxLocators * (2 + Locator::kMaxSize) + kMaxHost;
+      70 + Address::kMaxLocators * (2 + Locator::kMaxSize) + kMaxHost;
 
   enum class Type : uint8_t {
     kHello = 1,      // The dialer asks for a session.
@@ -64,6 +64,7 @@ struct Signal {
   bool detour = false;            // and whether by another outlet.
   std::vector<Locator> locators;  // The sender's; at least one.
   std::string host;               // The sender's name, of at most kMaxHost bytes.
+  std::optional<uint32_t> rank;   // The sender's.
 };
 
 // Writes the whole datagram, sealed, and returns its size.

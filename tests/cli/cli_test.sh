@@ -152,6 +152,12 @@ send 127.0.0.1:1 --timeout|needs a value
 send 127.0.0.1:1 --timeout soon|bad --timeout 'soon'
 recv 127.0.0.1:1 --transport tcp|udp or libfabric
 recv 127.0.0.1:1 --faults loss=5|percentage
+run|missing the command
+run --faults @absent true|cannot read 'absent'
+run --faults @/dev/zero true|longer than
+sim --runs 0|from 1
+sim big|longer than
+sim one|not a scenario
 CASES
   "$holdfast" bench --help | grep -q -- --json || fail "no help"
 }
@@ -166,6 +172,55 @@ bench_reports_three_figures() {
   expect_said figures '^\{"latency_p50_us": [0-9.]+,.*"messages_per_s": [1-9].*"mb_per_s": [1-9].*\}$'
 }
 
+sim_replays_a_campaign_and_shrinks_a_failure() {
+  new_case
+  "$holdfast" sim --seed 3 --runs 10 --json >figures.err
+  expect_exit 0 $?
+  expect_said figures '"runs": 10, "failed": 0.*"delivered": [1-9].*"injected": [1-9].*"digest": "[0-9a-f]{16}"'
+  "$holdfast" sim --seed 3 --runs 10 --json --jobs 1 | cmp - figures.err || fail "another digest"
+
+  "$holdfast" sim --seed 3 --runs 10 --faults drop --save 'a b' >out 2>send.err
+  expect_exit 1 $?
+  expect_said send "^  holdfast sim 'a b'$"
+  (($(wc -l <'a b') <= 6)) || fail "it was not shrunk"
+  "$holdfast" sim 'a b' >out 2>send.err
+  expect_exit 1 $?
+  expect_said send FAILED
+}
+
+run_passes_on_signals_and_the_exit_status() {
+  new_case
+  touch libholdfast-fi.so
+  local -x FI_PROVIDER_PATH=$PWD
+  "$holdfast" run true 2>send.err
+  expect_exit 1 $?
+  expect_said send 'DID NOT USE HOLDFAST'
+  "$holdfast" run sh -c 'exit 7' 2>send.err
+  expect_exit 7 $?
+  "$holdfast" run -- ./absent 2>send.err
+  expect_exit 127 $?
+
+  "$holdfast" run sh -c 'echo ready; exec sleep 600' >out 2>send.err &
+  await grep -qs ready out
+  kill -TERM $!
+  wait $!
+  expect_exit 143 $?
+  expect_said send 'ended by a signal'
+}
+
+env_quotes_what_it_prints() {
+  new_case
+  local folder="$PWD/it's \$(odd)"
+  mkdir "$folder"
+  touch "$folder/libholdfast-fi.so"
+  install -D "$holdfast" alone/bin/holdfast
+  FI_PROVIDER_PATH=$folder alone/bin/holdfast env --faults 'loss=5%; drop rail=ib*' >out
+  [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH|$FI_HOLDFAST_FAULTS"') == "$folder|loss=5%; drop rail=ib*" ]] || fail "$(cat out)"
+}
+
+sim_replays_a_campaign_and_shrinks_a_failure
+run_passes_on_signals_and_the_exit_status
+env_quotes_what_it_prints
 moves_files_through_faults
 the_sender_may_start_first_and_says_what_it_waits_for
 each_side_times_out_alone

@@ -99,7 +99,8 @@ TEST(Close, UnderLossIsNotTakenForALostPeer) {
     Pair pair(WithFaults("loss=30%", seed), seed);
     ASSERT_TRUE(pair.Delivers(1));
     EXPECT_TRUE(Ok(pair.a->Close()));
-    EXPECT_TRUE(pair.world.log().empty()) << pair.world.log().front();
+    for (const std::string& line : pair.world.log())
+      EXPECT_TRUE(line.ends_with("never fired")) << line;
   }
 }
 

@@ -143,9 +143,9 @@ TEST(Congestion, RespectsTheBufferOfAReceiverThatIsPaused) {
   Request send = pair.a->StartSend(pair.a_to_b, bulk);
   Request receive = pair.b->StartReceive(bulk);
   pair.world.RunFor(3ms);
-  pair.world.SetPaused(1, true);
+  pair.world.Pause(1, 1s);
   pair.world.RunFor(1s);
-  pair.world.SetPaused(1, false);
+
   EXPECT_TRUE(Ok(receive.Wait().status));
   EXPECT_LT(pair.world.network().overflows(), 100U);
 }
@@ -163,6 +163,16 @@ TEST(Recovery, ALostTailTakesMicrosecondsToMend) {
     EXPECT_LT(pair.world.now() - began, 200us);
     EXPECT_EQ(pair.a->counters().resent, 1U);
   }
+}
+
+TEST(Congestion, ShrinksTheWindowWhenNothingButProbesArrive) {
+  Pair pair(WithFaults("drop kind=bulk"), 1, {.latency = 500us});
+  Buffer bulk(1 << 20);
+  const Request send = pair.a->StartSend(pair.a_to_b, bulk);
+  const Request receive = pair.b->StartReceive(bulk);
+  pair.world.RunFor(1s);
+  EXPECT_GT(pair.a->counters().injected.dropped, 100U);
+  EXPECT_LT(pair.a->counters().injected.dropped, 5000U);
 }
 
 TEST(Recovery, DoesNotSpinWhereProbesPassAndDataDoesNot) {

@@ -365,9 +365,9 @@ TEST(Outages, APausedPeerOrJobCostsNoRail) {
             {.peer_timeout = 1min});
   for (const auto& [hosts, pause] : {std::pair<size_t, Duration>{1, 30s}, {2, 1h}}) {
     link.Run(50ms);
-    for (size_t host = 0; host < hosts; ++host) link.world.SetPaused(host, true);
+    for (size_t host = 0; host < hosts; ++host) link.world.Pause(host, pause);
     link.world.RunFor(pause);
-    for (size_t host = 0; host < hosts; ++host) link.world.SetPaused(host, false);
+
     EXPECT_GT(link.Run(200ms).share_of_one_rail, 1.7);
   }
   EXPECT_EQ(link.Logged("the rail"), 0U);

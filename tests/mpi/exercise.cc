@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -274,6 +275,7 @@ void Fork() {
   const pid_t child = fork();
   if (child == 0) std::exit(0);  // With the destructors of every library.
   int outcome = -1;
+  // NOLINTNEXTLINE(bugprone-command-processor): programs do this, and so must the test.
   Expect(waitpid(child, &outcome, 0) == child && outcome == 0 && std::system("true") == 0);
   Wait(receive);
   Wait(send);
@@ -340,7 +342,7 @@ int main(int argc, char** argv) {
       continue;
     if (ran++ > 0) MPI_Barrier(MPI_COMM_WORLD);
     one.run();
-    if (rank == 0) std::printf("%s: done\n", one.name.data());
+    if (rank == 0) std::printf("%s: done\n", std::string(one.name).c_str());
     std::fflush(stdout);
   }
   Expect(argc == 1 || ran == argc - 1);

@@ -4,44 +4,27 @@
 set -uo pipefail
 
 FI_PROVIDER_PATH=$(dirname "$(realpath "$1")")
-export FI_PROVIDER_PATH FI_HOLDFAST_IFACE=lo FI_HOLDFAST_SUMMARY=yes
-mpicxx=mpicxx.openmpi mpirun=mpirun.openmpi
-(($# < 3)) || export LD_RUN_PATH=$3/lib
-(($# < 3)) || mpicxx=$3/bin/mpicxx mpirun=$3/bin/mpirun
-
-export OMPI_CXX=g++ OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=cm \
-  OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include=holdfast OMPI_MCA_btl=self \
-  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_agent=false
-export MPICH_CXX=g++ MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=holdfast
-if "$mpirun" --version | grep -q HYDRA; then
-  launch=("$mpirun" -hosts 127.0.0.1 -iface lo)
-else
-  launch=("$mpirun" --oversubscribe --mca oob_tcp_if_include lo)
-fi
-
+export FI_PROVIDER_PATH FI_HOLDFAST_SUMMARY=yes OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi \
+  OMPI_MCA_mtl_ofi_provider_include=holdfast OMPI_MCA_btl=self MPIR_CVAR_CH4_NETMOD=ofi \
+  MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=holdfast
+source=$(realpath "$2")
+# shellcheck source=tests/mpi/library.sh
+. "$(dirname "$0")/library.sh" "${3:-}"
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
-"$mpicxx" -std=c++20 -O1 -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX "$2" -o "$scratch/exercise" || exit 1
+cd "$scratch" || exit 1
+compile "$source" exercise
 
-failures=0
-fail() {
-  echo "FAILED: ${FUNCNAME[-2]}: $1"
-  cat "$scratch/said"
-  failures=$((failures + 1))
-}
-
-job() { timeout 120 "${launch[@]}" -n "$1" "$scratch/exercise" "${@:2}" >"$scratch/said" 2>&1; }
-expect_said() { grep -Eq "$1" "$scratch/said" || fail "nothing matches '$1'"; }
-
+job() { timeout 120 "${launch[@]}" -n "$1" ./exercise "${@:2}" >said 2>&1; }
 # Only holdfast prints these lines, so a job that used anything else fails.
 expect_summaries() {
-  [[ $(grep -Ec "^holdfast: .*: messages: $2" "$scratch/said") == "$1" ]] || fail "not $1 summaries with '$2'"
+  [[ $(grep -Ec "^holdfast: .*: messages: $2" said) == "$1" ]] || fail "not $1 summaries with '$2'"
 }
 
 works_on_a_clean_link() {
   job 2 || fail "exit $?"
   expect_summaries 2 '[1-9].*faults injected: 0$'
-  [[ $(grep -c '^holdfast:' "$scratch/said") == 2 ]] || fail "a healthy job complained"
+  [[ $(grep -c '^holdfast:' said) == 2 ]] || fail "a healthy job complained"
 }
 
 works_through_faults() {

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "tests/support/simulated.h"
-#include "transports/injector.h"
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/udp.h"
@@ -269,39 +268,6 @@ TEST(CustomTransport, OneThatStaysBusyEndsInATimeoutNotAHang) {
   reluctant->stuck = true;
   EXPECT_TRUE(Is(a->Receive({}, {a.Add(b)}).status, kPeerLost));
   EXPECT_LT(reluctant->refusals, 3000);
-}
-
-// Sends 1000 numbered datagrams through an injector, and returns what arrives.
-std::vector<Buffer> Through(const FaultSpec& spec, const Buffer& datagrams, Duration wait = 1s) {
-  sim::Network network({});
-  const Locator here = Must(Address::Resolve("10.0.0.1:1")).locators.front();
-  Injector injector(Must(network.Open(here, [] {})), spec, 1);
-  std::vector<Buffer> sent;
-  network.SetFilter([&](const sim::Network::Datagram& datagram) {
-    sent.push_back(datagram.bytes);
-    return false;
-  });
-  const Burst burst{here, datagrams, 100};
-  EXPECT_EQ(injector.Send({&burst, 1}, Time()), 1000U);
-  injector.Receive(Time(wait));
-  return sent;
-}
-
-TEST(Injector, InflictsEachFault) {
-  const Buffer datagrams = Pattern(100'000);
-  const std::vector<Buffer> clean = Through({}, datagrams);
-  ASSERT_EQ(clean.size(), 1000U);
-  EXPECT_NEAR(static_cast<double>(Through({.loss = 0.25}, datagrams).size()), 750, 50);
-  EXPECT_EQ(Through({.duplicate = 1}, datagrams).size(), 2000U);
-  EXPECT_TRUE(Through({.delay = 10ms}, datagrams, 9ms).empty());
-  EXPECT_EQ(Through({.delay = 10ms}, datagrams, 10ms), clean);
-
-  const std::vector<Buffer> reordered = Through({.reorder = 0.1}, datagrams);
-  EXPECT_NE(reordered, clean);
-  EXPECT_TRUE(std::is_permutation(clean.begin(), clean.end(), reordered.begin(), reordered.end()));
-  for (const Buffer& cut : Through({.truncate = 1}, datagrams)) ASSERT_LT(cut.size(), 100U);
-  const std::vector<Buffer> flipped = Through({.corrupt = 1}, datagrams);
-  for (size_t i = 0; i < clean.size(); ++i) ASSERT_NE(flipped.at(i), clean[i]);
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ Buffer GoldenSignal() {
       "00004000 c005 01 01"              // receive buffer, datagram size, port, detour
       "02 01 06 0a000001 1b58 03 01 ff"  // two locators
       "02 6e31"                          // host
-      "5ace88a082925fa5"                 // checksum
+      "07000000"                         // rank
+      "c702720787eb9585"                 // checksum
   );
 }
 
@@ -126,7 +127,8 @@ TEST(Wire, WritesAndReadsTheGoldenSignal) {
                       1,
                       true,
                       {SampleLocator(), *Locator::From(Locator::Kind::kOpaque, Hex("ff"))},
-                      "n1"};
+                      "n1",
+                      7};
   Buffer bytes(Signal::kMaxSize);
   bytes.resize(WriteSignal(signal, bytes));
   EXPECT_EQ(bytes, GoldenSignal());
@@ -160,8 +162,9 @@ TEST(Wire, TheLargestSignalFitsItsStatedSize) {
 }
 
 TEST(Wire, WritesAndReadsTheGoldenAddress) {
-  const Address address{0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1"};
-  Buffer golden = Hex("01 0807060504030201 01 06 0a000001 1b58 01 06 0a000001 1b58 04 02 6e31");
+  const Address address{0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1", 7};
+  Buffer golden =
+      Hex("01 0807060504030201 05 04 07000000 01 06 0a000001 1b58 01 06 0a000001 1b58 04 02 6e31");
   golden.resize(Address::kSize);
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);

@@ -165,7 +165,8 @@ ssize_t Post(Direction& direction, size_t room, uint64_t access, Operation opera
   const auto begin = reinterpret_cast<uintptr_t>(operation.bytes.data());
   if (!Require(region != nullptr && (region->access & access) != 0 && begin >= region->begin &&
                    begin + operation.bytes.size() <= region->end,
-               "a buffer lies in the registered memory that its descriptor names")) {
+               "a buffer lies in the registered memory that its descriptor names") ||
+      region == nullptr) {
     return -FI_EINVAL;
   }
   const double busy = access == FI_SEND ? controls.busy_sends : controls.busy_receives;

@@ -1,0 +1,113 @@
+#include "cli/environment.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "holdfast/settings.h"
+
+namespace holdfast::cli {
+
+namespace {
+
+constexpr const char* kProviderFile = "libholdfast-fi.so";
+
+bool IsPlain(char letter) {
+  return absl::ascii_isalnum(letter) ||
+         std::string_view("_-+=/.,:%@").find(letter) != std::string_view::npos;
+}
+
+// Beside the tool as it is installed or built, or else where the user has said.
+Result<std::string> FindProvider() {
+  std::error_code ignored;
+  const std::filesystem::path prefix =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  std::vector<std::string> folders{prefix / "lib/libfabric", prefix / "provider"};
+  const std::vector<std::string> given =
+      absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
+  folders.insert(folders.end(), given.begin(), given.end());
+  for (const std::filesystem::path folder : folders) {
+    if (exists(folder / kProviderFile, ignored)) return absolute(folder, ignored).string();
+  }
+  return Status(StatusCode::kSystem,
+                absl::StrCat("cannot find ", kProviderFile, " in ", Quoted(folders.front()),
+                             " or in FI_PROVIDER_PATH"));
+}
+
+std::string TclWord(const std::string& text) {
+  std::string word;
+  for (const char letter : text) {
+    if (absl::ascii_isascii(letter) && !IsPlain(letter)) word += '\\';
+    word += letter == '\n' ? 'n' : letter;
+  }
+  return word;
+}
+
+}  // namespace
+
+std::string Inherited(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+std::string ShellWord(const std::string& text) {
+  if (!text.empty() && std::all_of(text.begin(), text.end(), IsPlain)) return text;
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
+}
+
+Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings) {
+  const Result<std::string> provider = FindProvider();
+  if (!provider.ok()) return provider.status();
+  Variables variables = std::move(settings);
+  variables["FI_PROVIDER"] = "holdfast";
+  variables["FI_PROVIDER_PATH"] = *provider;
+  if (arguments.seed) variables["FI_HOLDFAST_SEED"] = absl::StrCat(*arguments.seed);
+  if (!arguments.endpoint.faults.empty())
+    variables["FI_HOLDFAST_FAULTS"] = arguments.endpoint.faults;
+
+  // MPICH and Slurm pass the whole environment to other hosts, and Open MPI what it is told to.
+  std::vector<std::string> passed{"FI_PROVIDER", "FI_PROVIDER_PATH"};
+  for (const Setting& setting : Settings()) {
+    const std::string name = "FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name);
+    if (variables.contains(name) || !Inherited(name.c_str()).empty()) passed.push_back(name);
+  }
+  // Open MPI 4 refuses its documented list, mca_base_env_list, beside any -x on the command line.
+  // This is the one that it fills from -x lines in a tuning file.
+  variables["OMPI_MCA_mca_base_env_list_internal"] = absl::StrJoin(passed, ";");
+  variables["PMIX_MCA_pmdl_ompi_include_envars"] =
+      "OMPI_*,OPAL_*,FI_PROVIDER*,FI_HOLDFAST_*";  // Open MPI 5.
+
+  variables["OMPI_MCA_pml"] = "cm";
+  variables["OMPI_MCA_mtl"] = "ofi";
+  variables["OMPI_MCA_mtl_ofi_provider_include"] = "holdfast";
+  variables["OMPI_MCA_osc"] =
+      "^ucx";  // Debian also leaves out pt2pt, which runs windows over messages.
+  variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
+  if (!arguments.endpoint.faults.empty()) {
+    variables["OMPI_MCA_btl"] = "self,tcp";
+    variables["MPIR_CVAR_NOLOCAL"] = "1";
+  }
+  return variables;
+}
+
+Status Env(const Arguments& arguments) {
+  const Result<Variables> variables = JobEnvironment(arguments, {});
+  if (!variables.ok()) return variables.status();
+  std::string text = arguments.module ? "#%Module\n" : "";
+  for (const auto& [name, value] : *variables) {
+    text += arguments.module ? absl::StrCat("setenv ", name, " ", TclWord(value), "\n")
+                             : absl::StrCat("export ", name, "=", ShellWord(value), "\n");
+  }
+  return Print(text);
+}
+
+}  // namespace holdfast::cli

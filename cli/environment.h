@@ -1,0 +1,25 @@
+#ifndef HOLDFAST_CLI_ENVIRONMENT_H_
+#define HOLDFAST_CLI_ENVIRONMENT_H_
+
+#include <map>
+#include <string>
+
+#include "cli/arguments.h"
+
+namespace holdfast::cli {
+
+using Variables = std::map<std::string, std::string>;
+
+// Empty if the variable is not set.
+std::string Inherited(const char* variable);
+
+// What puts an MPI job on holdfast, on all its hosts, under Open MPI or MPICH. `settings` are
+// FI_HOLDFAST_* variables to set beside those that are inherited and those from the arguments.
+Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings);
+
+// One word of a shell's command line.
+std::string ShellWord(const std::string& text);
+
+}  // namespace holdfast::cli
+
+#endif  // HOLDFAST_CLI_ENVIRONMENT_H_

@@ -1,0 +1,143 @@
+#include "cli/flags.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "base/text.h"
+
+namespace holdfast::cli {
+
+namespace {
+
+constexpr uint64_t kMaxJobs = 256;
+
+const char* SetTime(const std::string& value, Duration& time) {
+  double seconds = 0;
+  const bool bare = absl::SimpleAtod(value, &seconds) && !absl::ascii_isalpha(value.back());
+  const std::optional<Duration> parsed = ParseDuration(bare ? value + "s" : value);
+  if (!parsed || *parsed == Duration::zero()) return "a time above zero, such as 30s or 5m";
+  time = *parsed;
+  return nullptr;
+}
+
+const char* SetTransport(const std::string& value, Arguments& arguments) {
+  const size_t colon = value.find(':');
+  const std::string kind = absl::AsciiStrToLower(value.substr(0, colon));
+  if (kind == "udp" && colon == std::string::npos) {
+    arguments.endpoint.transport = TransportKind::kUdp;
+    return nullptr;
+  }
+  if (kind != "libfabric") return "udp or libfabric";
+  arguments.endpoint.transport = TransportKind::kLibfabric;
+  if (colon != std::string::npos) arguments.endpoint.libfabric_provider = value.substr(colon + 1);
+  return nullptr;
+}
+
+template <bool Arguments::*kSwitch>
+const char* TurnOn(const std::string& /*value*/, Arguments& arguments) {
+  arguments.*kSwitch = true;
+  return nullptr;
+}
+
+const char* SetFaults(const std::string& value, Arguments& arguments) {
+  // Given twice, the flag adds rules.
+  std::string& faults = arguments.endpoint.faults;
+  if (faults.empty()) {
+    faults = value;
+    return nullptr;
+  }
+  if (faults.starts_with('@') || value.starts_with('@')) return "a file to be the only --faults";
+  faults += "\n" + value;
+  return nullptr;
+}
+
+const char* SetSeed(const std::string& value, Arguments& arguments) {
+  return absl::SimpleAtoi(value, &arguments.seed.emplace()) ? nullptr : "a whole number";
+}
+
+constexpr Flag kFaults{"faults", "SPEC", "faults to inject, such as 'loss=5% corrupt=1%', or @FILE",
+                       SetFaults};
+constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
+
+}  // namespace
+
+std::vector<Flag> ConnectionFlags() {
+  return {
+      {"transport", "udp|libfabric", "how datagrams travel (default udp)", SetTransport},
+      {"timeout", "TIME",
+       "give up on a peer that is absent or silent this long (default 1m; or inf)",
+       [](const std::string& value, Arguments& arguments) {
+         return SetTime(value, arguments.endpoint.peer_timeout);
+       }},
+      kFaults,
+      {"seed", "N", "the seed of those faults (default 1)", SetSeed},
+      kHelp,
+  };
+}
+
+std::vector<Flag> BenchFlags() {
+  std::vector<Flag> flags = ConnectionFlags();
+  flags.insert(
+      flags.begin(),
+      {{"listen", nullptr, "wait at HOST:PORT for the other side, which measures",
+        TurnOn<&Arguments::listen>},
+       {"seconds", "TIME", "how long each of the three measurements takes (default 2)",
+        [](const std::string& value, Arguments& arguments) {
+          const char* expected = SetTime(value, arguments.bench_time);
+          return arguments.bench_time > std::chrono::minutes(1) ? "at most 60 seconds" : expected;
+        }},
+       {"json", nullptr, "print the figures as one JSON object", TurnOn<&Arguments::json>}});
+  return flags;
+}
+
+std::vector<Flag> RunFlags() {
+  return {
+      kFaults,
+      {"seed", "N", "the seed of those faults (default: a random one)", SetSeed},
+      {"stats-dir", "DIR", "keep the processes' files in this folder, which every host must share",
+       [](const std::string& value, Arguments& arguments) {
+         arguments.endpoint.stats_dir = value;
+         return value.empty() ? "a folder" : nullptr;
+       }},
+      kHelp,
+  };
+}
+
+std::vector<Flag> EnvFlags() {
+  return {
+      kFaults,
+      {"seed", "N", "the seed of those faults (default 1)", SetSeed},
+      {"module", nullptr, "print a module file, and not shell commands",
+       TurnOn<&Arguments::module>},
+      kHelp,
+  };
+}
+
+std::vector<Flag> SimFlags() {
+  return {
+      {"seed", "N", "the first seed (default 1)", SetSeed},
+      {"runs", "N", "how many seeds, counting up from it (default 1)",
+       [](const std::string& value, Arguments& arguments) {
+         return absl::SimpleAtoi(value, &arguments.runs) && arguments.runs > 0
+                    ? nullptr
+                    : "a whole number from 1";
+       }},
+      {"faults", "SPEC", "faults to add to those of each scenario, or @FILE", SetFaults},
+      {"jobs", "N", "how many to run at once (default: enough to fill the cores)",
+       [](const std::string& value, Arguments& arguments) {
+         const bool read = absl::SimpleAtoi(value, &arguments.jobs);
+         return read && arguments.jobs > 0 && arguments.jobs <= kMaxJobs
+                    ? nullptr
+                    : "a whole number from 1 to 256";
+       }},
+      {"save", "FILE", "where to put a failure, shrunk (default holdfast-SEED.scenario)",
+       [](const std::string& value, Arguments& arguments) {
+         arguments.save = value;
+         return value.empty() ? "a file name" : nullptr;
+       }},
+      {"print", nullptr, "print the seed's scenario, and do not run it", TurnOn<&Arguments::print>},
+      {"json", nullptr, "print the totals as one JSON object", TurnOn<&Arguments::json>},
+      kHelp,
+  };
+}
+
+}  // namespace holdfast::cli

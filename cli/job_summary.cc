@@ -1,0 +1,88 @@
+#include "cli/job_summary.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/counter_fields.h"
+#include "base/text.h"
+
+namespace holdfast::cli {
+
+namespace {
+
+std::string Counted(size_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+JobSummary::JobSummary(const std::string& folder, const std::string& job_key) : folder_(folder) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::filesystem::path& path = entry.path();
+    if (!path.filename().string().starts_with(kStatisticsPrefix) ||
+        path.extension() != kStatisticsExtension)
+      continue;
+    const Result<Statistics> statistics = ReadStatistics(path);
+    if (!statistics.ok()) {
+      unreadable_.push_back(statistics.status().message());
+    } else if (statistics->job_key == job_key) {
+      Add(*statistics);
+    }
+  }
+}
+
+void JobSummary::Add(const Statistics& statistics) {
+  ++endpoints_;
+  if (!statistics.closed) ++unfinished_;
+  hosts_.insert(statistics.host);
+  AddCounters(statistics.counters, counters_);
+  for (const Statistics::Rule& rule : statistics.faults) {
+    const auto known =
+        std::find_if(rules_.begin(), rules_.end(),
+                     [&](const Statistics::Rule& other) { return other.text == rule.text; });
+    (known != rules_.end() ? *known : rules_.emplace_back(Statistics::Rule{rule.text})).fired +=
+        rule.fired;
+  }
+}
+
+Status JobSummary::CheckUsed(bool with_faults) const {
+  if (endpoints_ == 0) {
+    return {
+        StatusCode::kSystem,
+        absl::StrCat("THE JOB DID NOT USE HOLDFAST: no process left a file in ", Quoted(folder_),
+                     ". Either its MPI library did not load the provider, or its hosts do not "
+                     "share that folder (see --stats-dir)")};
+  }
+  // Ranks on one host may rightly keep to their MPI library's shared memory.
+  const bool should_talk = endpoints_ > 1 && (with_faults || hosts_.size() > 1);
+  if (!should_talk || unfinished_ > 0 || counters_.messages_sent > 0) return {};
+  return {StatusCode::kSystem,
+          "THE JOB DID NOT USE HOLDFAST: it loaded the provider, but sent no message through it"};
+}
+
+std::vector<std::string> JobSummary::Lines() const {
+  std::vector<std::string> lines = unreadable_;
+  if (endpoints_ == 0) return lines;
+  lines.push_back(absl::StrCat(
+      Counted(endpoints_, "endpoint"), " on ", Counted(hosts_.size(), "host"), " sent ",
+      Counted(counters_.messages_sent, "message"), " in ", Counted(counters_.sent, "datagram")));
+  if (unfinished_ > 0)
+    lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
+                                 " never closed, so these figures are incomplete"));
+  if (!rules_.empty()) lines.push_back("injected: " + Describe(counters_.injected));
+  lines.push_back(absl::StrFormat(
+      "repaired: %d datagrams resent, %d rejected as damaged, %d duplicates discarded",
+      counters_.resent, counters_.rejected, counters_.duplicates));
+  for (const Statistics::Rule& rule : rules_) {
+    if (rule.fired == 0)
+      lines.push_back(
+          absl::StrCat("the rule ", Quoted(rule.text),
+                       unfinished_ > 0 ? " is not known to have fired" : " never fired"));
+  }
+  return lines;
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,113 @@
+// `holdfast run`.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/environment.h"
+#include "cli/job_summary.h"
+#include "runtime/fault_file.h"
+
+namespace holdfast::cli {
+
+namespace {
+
+// As a shell's.
+constexpr int kCannotRun = 127;
+constexpr int kKilledBy = 128;
+
+void Say(const std::string& line) { absl::FPrintF(stderr, "holdfast run: %s\n", line); }
+
+// The settings that have flags can be inherited too. The others are checked where the job runs.
+Result<Arguments> WithInheritedSettings(Arguments arguments) {
+  EndpointOptions& options = arguments.endpoint;
+  if (options.faults.empty()) {
+    const Result<FaultRules> rules = LoadFaults(Inherited("FI_HOLDFAST_FAULTS"));
+    if (!rules.ok())
+      return Status(StatusCode::kInvalidArgument,
+                    "FI_HOLDFAST_FAULTS: " + rules.status().message());
+    options.faults = FormatFaults(*rules);
+  }
+  if (options.stats_dir.empty()) options.stats_dir = Inherited("FI_HOLDFAST_STATS_DIR");
+  std::random_device device;
+  if (!arguments.seed) {
+    const std::string seed = Inherited("FI_HOLDFAST_SEED");
+    arguments.seed = device();
+    if (!seed.empty() && !absl::SimpleAtoi(seed, &*arguments.seed)) {
+      return Status(StatusCode::kInvalidArgument,
+                    "FI_HOLDFAST_SEED: bad value " + Quoted(seed) + ": expected a whole number");
+    }
+  }
+  options.job_key = Inherited("FI_HOLDFAST_JOB_KEY");
+  if (options.job_key.empty()) options.job_key = absl::StrFormat("%08x%08x", device(), device());
+  return arguments;
+}
+
+// The working directory is the likeliest to be shared by every host.
+Result<std::string> MakeFolder(const std::string& chosen) {
+  std::error_code error;
+  if (!chosen.empty()) {
+    std::filesystem::create_directories(chosen, error);
+    if (error || access(chosen.c_str(), W_OK | X_OK) != 0)
+      return SystemError("cannot use the folder " + Quoted(chosen), error ? error.value() : errno);
+    return std::filesystem::absolute(chosen, error).string();
+  }
+  const std::filesystem::path parent = access(".", W_OK) == 0
+                                           ? std::filesystem::current_path(error)
+                                           : std::filesystem::temp_directory_path(error);
+  std::string folder = parent / ".holdfast-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return SystemError("cannot make a folder in " + Quoted(parent.string()), errno);
+  return folder;
+}
+
+Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
+  const EndpointOptions& options = arguments.endpoint;
+  const Result<Variables> variables = JobEnvironment(
+      arguments, {{"FI_HOLDFAST_JOB_KEY", options.job_key}, {"FI_HOLDFAST_STATS_DIR", folder}});
+  if (!variables.ok()) return variables.status();
+  if (!options.faults.empty())
+    Say(absl::StrCat("--faults ", ShellWord(options.faults), " --seed ", *arguments.seed));
+
+  const Result<int> status = RunChild(arguments.operands, *variables);
+  if (!status.ok()) {
+    Say(status.status().message());
+    return kCannotRun;
+  }
+  if (WIFSIGNALED(*status))
+    Say(absl::StrCat("the command was ended by a signal: ", strsignal(WTERMSIG(*status))));
+  const int exit_status =
+      WIFSIGNALED(*status) ? kKilledBy + WTERMSIG(*status) : WEXITSTATUS(*status);
+
+  const JobSummary summary(folder, options.job_key);
+  for (const std::string& line : summary.Lines()) Say(line);
+  const Status used = summary.CheckUsed(!options.faults.empty());
+  if (used.ok()) return exit_status;
+  Say(used.message());
+  return std::max(exit_status, 1);
+}
+
+}  // namespace
+
+Result<int> RunJob(const Arguments& arguments) {
+  const Result<Arguments> settled = WithInheritedSettings(arguments);
+  if (!settled.ok()) return settled.status();
+  const Result<std::string> folder = MakeFolder(settled->endpoint.stats_dir);
+  if (!folder.ok()) return folder.status();
+  Result<int> exit_status = RunIn(*folder, *settled);
+  if (std::error_code ignored; settled->endpoint.stats_dir.empty())
+    std::filesystem::remove_all(*folder, ignored);
+  return exit_status;
+}
+
+}  // namespace holdfast::cli

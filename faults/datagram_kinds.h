@@ -1,0 +1,56 @@
+// What a fault rule can tell of a datagram by looking inside it.
+
+#ifndef HOLDFAST_FAULTS_DATAGRAM_KINDS_H_
+#define HOLDFAST_FAULTS_DATAGRAM_KINDS_H_
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "wire/bytes.h"
+
+namespace holdfast {
+
+enum DatagramKind : uint32_t {
+  kHelloKind = 1 << 0,
+  kChallengeKind = 1 << 1,
+  kConfirmKind = 1 << 2,
+  kWelcomeKind = 1 << 3,
+  kRefusalKind = 1 << 4,
+  kResetKind = 1 << 5,
+  kAckKind = 1 << 6,
+  kProbeKind = 1 << 7,
+  kMessageKind = 1 << 8,
+  kBulkKind = 1 << 9,
+  kControlKind = 1 << 10,
+  kCloseKind = 1 << 11,
+};
+
+struct KindName {
+  const char* name;
+  uint32_t kinds;
+};
+
+inline constexpr std::array<KindName, 14> kKindNames{{
+    {"data", kMessageKind | kBulkKind},
+    {"message", kMessageKind},
+    {"bulk", kBulkKind},
+    {"ack", kAckKind},
+    {"probe", kProbeKind},
+    {"control", kControlKind},
+    {"close", kCloseKind},
+    {"handshake", kHelloKind | kChallengeKind | kConfirmKind | kWelcomeKind | kRefusalKind},
+    {"hello", kHelloKind},
+    {"challenge", kChallengeKind},
+    {"confirm", kConfirmKind},
+    {"welcome", kWelcomeKind},
+    {"refusal", kRefusalKind},
+    {"reset", kResetKind},
+}};
+
+// A bit for the signal that it is, or for each frame that it holds. None if it is damaged.
+uint32_t KindsOf(wire::Bytes datagram);
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_FAULTS_DATAGRAM_KINDS_H_

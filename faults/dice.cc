@@ -1,0 +1,121 @@
+#include "faults/dice.h"
+
+#include <algorithm>
+
+#include "faults/datagram_kinds.h"
+
+namespace holdfast {
+
+namespace {
+
+using Injected = Counters::Injected;
+
+// A reordered datagram is held back by up to this, so that others overtake it.
+constexpr Duration kMaxReorderDelay = std::chrono::microseconds(500);
+// What would wait longer than this at a rate limit is dropped.
+constexpr Duration kRateQueue = std::chrono::milliseconds(100);
+constexpr size_t kWord = 2;
+
+// Gilbert's model: runs of losses begin and end by chance, such that they have the rule's mean
+// length and make up its share of the datagrams.
+bool Loses(const FaultRule& rule, bool& in_burst, Random& random) {
+  if (rule.burst == 1 || rule.loss == 0 || rule.loss == 1) return random.Chance(rule.loss);
+  const double odds = rule.loss / (1 - rule.loss);
+  const double begins = std::min(1.0, odds / static_cast<double>(rule.burst));
+  in_burst = in_burst ? !random.Chance(begins / odds) : random.Chance(begins);
+  return in_burst;
+}
+
+}  // namespace
+
+void Mishap::Damage(std::vector<std::byte>& datagram) const {
+  if (flipped_bit) datagram[*flipped_bit / 8] ^= std::byte{1} << (*flipped_bit % 8);
+  if (swapped_words) {
+    std::byte* first = &datagram[kWord * swapped_words->first];
+    std::swap_ranges(first, first + kWord, &datagram[kWord * swapped_words->second]);
+  }
+  if (cut_to) datagram.resize(*cut_to);
+}
+
+FaultDice::FaultDice(const Setup& setup, Identify identify)
+    : tally_(setup.tally), epoch_(setup.epoch), identify_(std::move(identify)) {
+  for (size_t index = 0; index < setup.rules.size(); ++index) {
+    const FaultRule& rule = setup.rules[index];
+    if (rule.on_process() || !rule.AppliesTo(setup.self)) continue;
+    Die& die = dice_.emplace_back(Die{&rule, index, Random(Mix(setup.seed, index))});
+    for (const Transport::Properties& port : setup.ports) {
+      const bool covered = rule.rails.Selects(die.lanes.size(), port.name);
+      die.lanes.push_back({Lane{covered && rule.out}, Lane{covered && rule.in}});
+    }
+  }
+}
+
+bool FaultDice::Concerns(uint8_t port, Direction direction) const {
+  return std::any_of(dice_.begin(), dice_.end(), [&](const Die& die) {
+    return die.lanes[port][static_cast<size_t>(direction)].covered;
+  });
+}
+
+Mishap FaultDice::Roll(const Passage& passage, Time now) {
+  Mishap mishap;
+  std::optional<uint32_t> kinds;
+  std::optional<Address> peer;
+  for (Die& die : dice_) {
+    const FaultRule& rule = *die.rule;
+    Lane& lane = die.lanes[passage.port][static_cast<size_t>(passage.direction)];
+    if (!lane.covered || !rule.schedule.Covers(now - epoch_)) continue;
+    if (rule.kinds != 0) {
+      if (!kinds) kinds = KindsOf(passage.datagram);
+      if ((*kinds & rule.kinds) == 0) continue;
+    }
+    if (!rule.peers.empty()) {
+      if (!peer) peer = identify_(passage);
+      if (!rule.peers.Selects(*peer)) continue;
+    }
+    if (rule.schedule.Picks(++die.met)) Strike(die, lane, passage.datagram.size(), now, mishap);
+  }
+  return mishap;
+}
+
+void FaultDice::Strike(Die& die, Lane& lane, size_t size, Time now, Mishap& mishap) {
+  const FaultRule& rule = *die.rule;
+  Random random(die.seeds.Next());
+  const auto counted = [&](bool struck, uint64_t Injected::*counter) {
+    if (struck) tally_.Count(die.index, counter);
+    return struck;
+  };
+  const auto up_to = [&](Duration most) {
+    return Duration(static_cast<int64_t>(random.Below(most.count() + 1)));
+  };
+
+  const bool lost =
+      Loses(rule, lane.in_burst, random) || size > rule.largest || lane.free_at > now + kRateQueue;
+  if (mishap.copies == 0 || counted(lost, &Injected::dropped)) {
+    mishap = {.copies = 0};
+    return;
+  }
+
+  Duration delay = rule.delay + up_to(rule.jitter);
+  if (rule.bits_per_second > 0) {
+    lane.free_at =
+        std::max(lane.free_at, now) + Duration(size * 8'000'000'000 / rule.bits_per_second);
+    delay += lane.free_at - now;
+  }
+  if (counted(delay > Duration{}, &Injected::delayed)) mishap.delay += delay;
+  if (counted(random.Chance(rule.duplicate), &Injected::duplicated)) ++mishap.copies;
+  if (counted(random.Chance(rule.reorder), &Injected::reordered))
+    mishap.delay += up_to(kMaxReorderDelay);
+
+  const size_t words = size / kWord;
+  if (words < 2) return;
+  if (counted(random.Chance(rule.corrupt), &Injected::corrupted))
+    mishap.flipped_bit = random.Below(8 * size);
+  if (counted(random.Chance(rule.swap), &Injected::swapped)) {
+    const size_t first = random.Below(words);
+    mishap.swapped_words = {first, (first + 1 + random.Below(words - 1)) % words};
+  }
+  if (counted(random.Chance(rule.truncate), &Injected::truncated))
+    mishap.cut_to = random.Below(size);
+}
+
+}  // namespace holdfast

@@ -1,0 +1,73 @@
+// For testing programs in virtual time. Depend on //holdfast:simulation.
+
+#ifndef HOLDFAST_SIMULATION_H_
+#define HOLDFAST_SIMULATION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "holdfast/domain.h"
+
+namespace holdfast {
+
+namespace sim {
+class World;
+}
+
+struct SimulationOptions {
+  uint64_t seed = 1;
+  // Rules for every endpoint, in the language of docs/faults.md. A host's number is its rank, and
+  // times run from the start of the simulation.
+  std::string faults;
+  Duration latency = std::chrono::microseconds(10);  // One way.
+  uint64_t bits_per_second = 10'000'000'000;         // Of each link.
+};
+
+// Hosts on a simulated network and clock. Their domains and endpoints are the ones that production
+// uses, and equal options and calls give an equal run, packet for packet.
+//
+// Time passes only in calls that block, here or on an endpoint, so a loop that polls must call
+// RunFor(). It must outlive all that is opened in it, and only its programs may use it from other
+// threads.
+class Simulation {
+ public:
+  static Result<Simulation> Open(const SimulationOptions& options = {});
+
+  // Hosts are numbered from 0. Host n is named "hostn", and its interface "railr" has the address
+  // 10.r.0.(n+1). It has at least one, and at most Address::kMaxLocators.
+  Domain AddHost(size_t rails = 1);
+
+  // Runs a program that may block, such as one rank of a job. Programs and the caller take turns,
+  // so they need no locks; but only one at a time may block in any one host. Call Join() before
+  // anything that a program uses is destroyed.
+  void Spawn(std::function<void()> program);
+  // Runs until every program has returned. If `limit` passes first, it kills the hosts that they
+  // are blocked in, so that their calls fail and they can return, and fails with kTimedOut.
+  Status Join(Duration limit = std::chrono::hours(1));
+
+  // Within a program, this is time spent computing.
+  void RunFor(Duration duration);
+  Duration elapsed() const;
+
+  // The host's endpoints vanish without a word, and calls on them fail. It may open others.
+  Status Kill(size_t host);
+  Status Pause(size_t host, Duration duration);
+
+  // What the hosts have logged.
+  const std::vector<std::string>& log() const;
+  // Of every datagram and its time: equal digests mean equal runs.
+  uint64_t digest() const;
+
+ private:
+  explicit Simulation(std::shared_ptr<sim::World> world) : world_(std::move(world)) {}
+
+  std::shared_ptr<sim::World> world_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_SIMULATION_H_

@@ -1,0 +1,208 @@
+#include "sim/campaign/play.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/counter_fields.h"
+#include "faults/datagram_kinds.h"
+#include "faults/parser.h"
+#include "sim/campaign/actor.h"
+
+namespace holdfast::sim {
+
+namespace {
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+// Beyond the peer timeout, which is what it may take to find that a peer is dead.
+constexpr Duration kPatience = 2min;
+
+NetworkOptions NetworkOf(const Setup& setup) {
+  return {.latency = Duration(setup.latency),
+          .bits_per_second = setup.megabits * 1'000'000,
+          .queue_bytes = setup.queue,
+          .max_datagram = setup.datagram,
+          .usual_datagram = std::min<size_t>(setup.datagram, NetworkOptions().usual_datagram),
+          .receive_buffer = setup.buffer,
+          .reports_sources = setup.hide_sources == 0,
+          .reports_closed_ports = setup.hide_refusals == 0,
+          .busy = static_cast<double>(setup.busy) / 100};
+}
+
+class Player {
+ public:
+  explicit Player(const Scenario& scenario) : scenario_(scenario), setup_(scenario.setup) {}
+  ~Player() {
+    for (size_t host = 0; host < current_.size(); ++host) world_.Kill(host);
+    world_.SetObserver({});
+  }
+
+  Outcome Run(const std::function<void(World&)>& prepare) {
+    if (prepare) prepare(world_);
+    for (const auto phase : {&Player::Open, &Player::TakeSteps, &Player::Drain,
+                             &Player::CheckRailsReturn, &Player::CheckQuiet, &Player::Close}) {
+      if (!oracle_.breach()) (this->*phase)();
+    }
+    Totals totals{oracle_.delivered(), world_.elapsed(),
+                  Mix(world_.network().digest(), oracle_.digest())};
+    for (const Actor& actor : actors_) AddCounters(actor.counters(), totals.counters);
+    oracle_.Require(totals.counters.malformed == 0, "protocol",
+                    "an endpoint sent what another found malformed");
+    return {totals, oracle_.breach(), world_.log()};
+  }
+
+ private:
+  void Open() {
+    world_.SetJobFaults(FormatFaults(scenario_.faults));
+    for (size_t host = 0; host < setup_.hosts; ++host) {
+      std::vector<std::string> addresses;
+      for (size_t rail = 0; rail < setup_.rails; ++rail) {
+        addresses.push_back(setup_.one_subnet != 0 ? World::AddressOf(host + 256 * rail, 0)
+                                                   : World::AddressOf(host, rail));
+      }
+      domains_.push_back(world_.AddHost(addresses));
+      current_.push_back(&actors_.emplace_back(stage_, domains_[host], host, false));
+    }
+    world_.SetObserver({.polled = [this](size_t host) { current_[host]->Reap(); },
+                        .killed =
+                            [this](size_t host) {
+                              for (Life& life : ledger_.lives) {
+                                if (life.host == host) life.ended = life.killed = true;
+                              }
+                            }});
+  }
+
+  // A paused host's steps wait for it.
+  void TakeSteps() {
+    std::multimap<Time, const Step*> agenda;
+    const Time start = world_.now();
+    for (const Step& step : scenario_.steps) agenda.emplace(start + Duration(step.at), &step);
+    while (!agenda.empty() && !oracle_.breach()) {
+      auto next = agenda.extract(agenda.begin());
+      if (next.key() > world_.now()) world_.RunFor(next.key() - world_.now());
+      const Step& step = *next.mapped();
+      if (next.key() = world_.paused_until(step.host); next.key() > world_.now()) {
+        agenda.insert(std::move(next));
+      } else if (step.verb == Verb::kRestart) {
+        Restart(step);
+      } else {
+        current_[step.host]->Do(step);
+      }
+    }
+    world_.RunFor(scenario_.calm() - std::min(scenario_.calm(), world_.elapsed()) +
+                  100 * Duration(setup_.latency));
+  }
+
+  void Restart(const Step& step) {
+    if (!current_[step.host]->life().ended) world_.Kill(step.host);
+    world_.RunFor({});
+    current_[step.host]->ReapAll();
+    current_[step.host] =
+        &actors_.emplace_back(stage_, domains_[step.host], step.host, step.foreign != 0);
+  }
+
+  void ReapAll() {
+    for (Actor* actor : current_) actor->ReapAll();
+  }
+
+  void AwaitAll() {
+    const Time give_up = world_.now() + Duration(setup_.timeout) + kPatience;
+    for (Duration step = 100us; !oracle_.breach(); step += step / 2) {
+      ReapAll();
+      const std::optional<std::string> awaited = oracle_.Awaited();
+      if (!awaited) return;
+      oracle_.Require(world_.now() < give_up, "progress", *awaited);
+      world_.RunFor(step);
+    }
+  }
+
+  void Drain() {
+    ReapAll();
+    oracle_.CheckMemory();
+    std::set<Context> contexts{0};
+    for (const Message& message : ledger_.messages) contexts.insert(message.options.context);
+    for (Actor* actor : current_) actor->Drain({contexts.begin(), contexts.end()});
+    AwaitAll();
+    for (Actor* actor : current_) actor->CancelReceives();
+    AwaitAll();
+  }
+
+  // Keeps a session busy for the time that a healed rail may take to return, and then loads it.
+  void CheckRailsReturn() {
+    const bool rails_struck =
+        std::any_of(scenario_.faults.begin(), scenario_.faults.end(),
+                    [](const FaultRule& rule) { return !rule.rails.empty(); });
+    if (setup_.rails < 2 || setup_.hosts < 2 || !rails_struck || scenario_.has_lasting_faults() ||
+        !oracle_.undisturbed())
+      return;
+    const Duration round_trip(2 * setup_.latency);
+    for (Duration busy{}; busy < 3s + 40 * round_trip; busy += 100ms) {
+      current_[0]->Do({.peer = 1, .size = 2000, .form = Step::kTried});
+      world_.RunFor(100ms);
+    }
+    std::vector<Locator> unused = current_[1]->address().locators;
+    world_.network().SetFilter([&](const Network::Datagram& datagram) {
+      if (!unused.empty() && (KindsOf(datagram.bytes) & kBulkKind) != 0)
+        std::erase(unused, datagram.to);
+      return true;
+    });
+    current_[0]->Do({.peer = 1, .size = unused.size() * 400'000});
+    AwaitAll();
+    world_.network().SetFilter(nullptr);
+    if (unused.empty() || !oracle_.undisturbed()) return;
+    oracle_.Require(
+        false, "rails",
+        "the rail to " + unused.front().ToString() + " carries no data, though it has healed");
+  }
+
+  void CheckQuiet() {
+    const bool watching = std::any_of(scenario_.steps.begin(), scenario_.steps.end(),
+                                      [](const Step& step) { return step.verb == Verb::kWatch; });
+    if (watching || !oracle_.undisturbed()) return;
+    for (const Time give_up = world_.now() + kPatience; world_.now() < give_up;) {
+      const uint64_t before = world_.network().digest();
+      world_.RunFor(2s);
+      if (world_.network().digest() == before) return;
+    }
+    oracle_.Require(!oracle_.undisturbed(), "quiet", "idle endpoints keep sending");
+  }
+
+  void Close() {
+    const bool undisturbed = oracle_.undisturbed();
+    for (Actor* actor : current_) {
+      const Status closed = actor->Close(Duration(setup_.timeout));
+      oracle_.Require(closed.ok() || !undisturbed, "false alarm",
+                      "a close failed: " + closed.message());
+    }
+    oracle_.CheckAll();
+  }
+
+  const Scenario& scenario_;
+  const Setup& setup_;
+  World world_{setup_.seed, NetworkOf(setup_)};
+  Ledger ledger_;
+  Oracle oracle_{scenario_, ledger_};
+  const Actor::Stage stage_{setup_, world_, ledger_, oracle_,
+                            [this](size_t host) -> const Actor& { return *current_[host]; }};
+  std::vector<Domain> domains_;
+  std::deque<Actor> actors_;
+  std::vector<Actor*> current_;
+};
+
+}  // namespace
+
+void Totals::Add(const Totals& other) {
+  delivered += other.delivered;
+  simulated += other.simulated;
+  digest = Mix(digest, other.digest);
+  AddCounters(other.counters, counters);
+}
+
+Outcome Play(const Scenario& scenario, const std::function<void(World&)>& prepare) {
+  return Player(scenario).Run(prepare);
+}
+
+}  // namespace holdfast::sim

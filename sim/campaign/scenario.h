@@ -1,0 +1,115 @@
+#ifndef HOLDFAST_SIM_CAMPAIGN_SCENARIO_H_
+#define HOLDFAST_SIM_CAMPAIGN_SCENARIO_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "faults/rule.h"
+#include "holdfast/limits.h"
+#include "holdfast/status.h"
+
+namespace holdfast::sim {
+
+enum class Verb : uint8_t {
+  kSend,
+  kReceive,
+  kReceiveMany,
+  kClaim,
+  kProbe,
+  kCancel,
+  kDrop,
+  kRelease,
+  kWatch,
+  kRemove,
+  kClose,
+  kRestart,
+};
+
+// One thing that one host's program does. Any list of steps is a valid workload, so that any can
+// be left out. Every field is a number, and times are in nanoseconds.
+struct Step {
+  static constexpr uint64_t kAnyone = 1000;
+  enum Form : uint64_t { kPosted, kRequested, kCopied, kTried };
+
+  friend bool operator==(const Step&, const Step&) = default;
+
+  Verb verb = Verb::kSend;
+  uint64_t at = 0;
+  uint64_t host = 0;
+  uint64_t peer = kAnyone;
+  uint64_t alias = 0;  // If n, the peer is named by the host and port of its nth rail.
+  uint64_t context = 0;
+  uint64_t tag = 0;
+  uint64_t ignore = 0;
+  uint64_t exact = 0;  // If 1, a receive heeds the upper half of the tag too.
+  uint64_t size = 0;
+  uint64_t parts = 1;
+  uint64_t level = 0;
+  uint64_t form = kPosted;
+  uint64_t bare = 0;  // If 1, a send has no immediate data.
+  uint64_t count = 1;
+  uint64_t which = 0;    // Of the outstanding operations, from the newest.
+  uint64_t wait = 0;     // For a close.
+  uint64_t foreign = 0;  // If 1, a restart joins another job.
+};
+
+struct Setup {
+  friend bool operator==(const Setup&, const Setup&) = default;
+
+  uint64_t seed = 0;
+  uint64_t hosts = 2;
+  uint64_t rails = 1;
+  uint64_t one_subnet = 0;
+  uint64_t latency = 10'000;
+  uint64_t megabits = 10'000;
+  uint64_t queue = 4 << 20;
+  uint64_t datagram = 1472;
+  uint64_t buffer = 4 << 20;
+  uint64_t hide_sources = 0;
+  uint64_t hide_refusals = 0;
+  uint64_t busy = 0;  // A percentage.
+  uint64_t timeout = 60'000'000'000;
+  uint64_t operations = Limits().operations;
+  uint64_t send_bytes = Limits().send_bytes;
+  uint64_t unexpected_bytes = Limits().unexpected_bytes;
+  uint64_t unexpected_messages = Limits().unexpected_messages;
+  uint64_t peers = Limits().peers;
+};
+
+// All that decides a simulated run. docs/simulation.md has its file format.
+struct Scenario {
+  static constexpr size_t kMaxFileSize = 1 << 20;
+
+  static Result<Scenario> Parse(std::string_view text);
+  std::string Format() const;
+
+  // When the steps are over, and so is every fault that ever will be.
+  Duration calm() const;
+  bool has_lasting_faults() const;
+
+  friend bool operator==(const Scenario&, const Scenario&) = default;
+
+  Setup setup;
+  FaultRules faults;
+  std::vector<Step> steps;  // In order of time.
+};
+
+// How one number is written, read and shrunk.
+template <typename Record>
+struct Field {
+  const char* name;
+  uint64_t Record::*member;
+  uint64_t least;
+  uint64_t most;
+  bool is_time = false;
+};
+
+std::span<const Field<Setup>> SetupFields();
+std::span<const Field<Step>> StepFields();
+
+}  // namespace holdfast::sim
+
+#endif  // HOLDFAST_SIM_CAMPAIGN_SCENARIO_H_

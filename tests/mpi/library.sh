@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Sourced with the prefix of an MPI library, or '' for Debian's Open MPI. Keeps jobs on loopback.
+# A job's output belongs in the file "said".
+
+mpicxx=mpicxx.openmpi mpirun=mpirun.openmpi
+[[ -z $1 ]] || export LD_RUN_PATH=$1/lib
+[[ -z $1 ]] || mpicxx=$1/bin/mpicxx mpirun=$1/bin/mpirun
+export FI_HOLDFAST_IFACE=lo OMPI_CXX=g++ MPICH_CXX=g++ OMPI_ALLOW_RUN_AS_ROOT=1 \
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_agent=false \
+  OMPI_MCA_btl_tcp_if_include=lo
+# shellcheck disable=SC2034  # It is for the script that sources this.
+if "$mpirun" --version | grep -q HYDRA; then
+  launch=("$mpirun" -hosts 127.0.0.1 -iface lo)
+else
+  launch=("$mpirun" --oversubscribe --mca oob_tcp_if_include lo)
+fi
+
+compile() { "$mpicxx" -std=c++20 -O1 -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX "$1" -o "$2" || exit 1; }
+
+failures=0
+fail() {
+  echo "FAILED: ${FUNCNAME[-2]}: $1"
+  cat said
+  failures=$((failures + 1))
+}
+expect_said() { grep -Eq "$1" said || fail "nothing matches '$1'"; }

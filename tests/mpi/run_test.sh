@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Runs MPI jobs under `holdfast run`, over loopback.
+#   run_test.sh TOOL PROVIDER SOURCE [PREFIX]    with the MPI library in PREFIX, or else Debian's Open MPI
+set -uo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+install -D "$1" "$scratch/bin/holdfast"
+install -D "$2" "$scratch/lib/libfabric/libholdfast-fi.so"
+source=$(realpath "$3")
+# shellcheck source=tests/mpi/library.sh
+. "$(dirname "$0")/library.sh" "${4:-}"
+cd "$scratch" || exit 1
+compile "$source" race
+
+job() { timeout 120 bin/holdfast run "$@" -- "${launch[@]}" -n 3 ./race >said 2>&1; }
+
+a_race_stays_hidden_without_faults() {
+  job || fail "exit $?"
+  expect_said '^right'
+  expect_said '^holdfast run: 3 endpoints on 1 host sent'
+  [[ -z $(find . -name '.holdfast-*') ]] || fail "its folder was left behind"
+}
+
+a_held_sender_reveals_it() {
+  job --faults 'hold=2s rank=1 peer=0' && fail "it passed"
+  expect_said '^WRONG'
+}
+
+says_what_was_injected_and_what_never_was() {
+  printf '# Bad luck\r\ndrop kind=message packet=1\r\nkill rank=7 at=1ms\r\n' >faults
+  job --faults @faults --seed 5 || fail "exit $?"
+  expect_said "^holdfast run: --faults 'drop kind=message packet=1; kill rank=7 at=1ms' --seed 5$"
+  expect_said '^holdfast run: injected: [23] dropped$'
+  expect_said '^holdfast run: repaired: [1-9][0-9]* datagrams resent'
+  expect_said "^holdfast run: the rule 'kill rank=7 at=1ms' never fired$"
+}
+
+a_paused_rank_goes_on() {
+  job --faults 'pause=200ms rank=2 message=1' || fail "exit $?"
+  expect_said '^holdfast run: injected: 1 paused$'
+}
+
+a_killed_rank_ends_the_job() {
+  job --faults 'kill rank=2 message=1'
+  case $? in 0 | 124) fail "it succeeded or hung" ;; esac
+  expect_said '^holdfast: rank 2 on .*: killing this process$'
+  expect_said '^holdfast run: injected: 1 killed$'
+}
+
+a_race_stays_hidden_without_faults
+a_held_sender_reveals_it
+says_what_was_injected_and_what_never_was
+a_paused_rank_goes_on
+a_killed_rank_ends_the_job
+((failures == 0))

@@ -43,6 +43,22 @@ Result<std::string> FindProvider() {
                              " or in FI_PROVIDER_PATH"));
 }
 
+// Open MPI 4 loses a variable that is only named here if its value has an =. It also puts the list
+// on a remote shell's command line, so only plain values can be spelled out.
+std::string OpenMpiList(const Variables& variables) {
+  std::vector<std::string> names{"FI_PROVIDER", "FI_PROVIDER_PATH"};
+  for (const Setting& setting : Settings())
+    names.push_back("FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name));
+  std::vector<std::string> entries;
+  for (const std::string& name : names) {
+    const std::string value =
+        variables.contains(name) ? variables.at(name) : Inherited(name.c_str());
+    const bool spelled_out = value.find('=') != std::string::npos && ShellWord(value) == value;
+    if (!value.empty()) entries.push_back(spelled_out ? absl::StrCat(name, "=", value) : name);
+  }
+  return absl::StrJoin(entries, ";");
+}
+
 std::string TclWord(const std::string& text) {
   std::string word;
   for (const char letter : text) {
@@ -71,18 +87,15 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
   variables["FI_PROVIDER"] = "holdfast";
   variables["FI_PROVIDER_PATH"] = *provider;
   if (arguments.seed) variables["FI_HOLDFAST_SEED"] = absl::StrCat(*arguments.seed);
-  if (!arguments.endpoint.faults.empty())
-    variables["FI_HOLDFAST_FAULTS"] = arguments.endpoint.faults;
+  if (!arguments.endpoint.faults.empty()) {
+    variables["FI_HOLDFAST_FAULTS"] =
+        absl::StrReplaceAll(arguments.endpoint.faults, {{"=", " "}});  // See OpenMpiList().
+  }
 
   // MPICH and Slurm pass the whole environment to other hosts, and Open MPI what it is told to.
-  std::vector<std::string> passed{"FI_PROVIDER", "FI_PROVIDER_PATH"};
-  for (const Setting& setting : Settings()) {
-    const std::string name = "FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name);
-    if (variables.contains(name) || !Inherited(name.c_str()).empty()) passed.push_back(name);
-  }
-  // Open MPI 4 refuses its documented list, mca_base_env_list, beside any -x on the command line.
+  // Version 4 refuses its documented list, mca_base_env_list, beside any -x on the command line.
   // This is the one that it fills from -x lines in a tuning file.
-  variables["OMPI_MCA_mca_base_env_list_internal"] = absl::StrJoin(passed, ";");
+  variables["OMPI_MCA_mca_base_env_list_internal"] = OpenMpiList(variables);
   variables["PMIX_MCA_pmdl_ompi_include_envars"] =
       "OMPI_*,OPAL_*,FI_PROVIDER*,FI_HOLDFAST_*";  // Open MPI 5.
 

@@ -37,6 +37,7 @@ JobSummary::JobSummary(const std::string& folder, const std::string& job_key) : 
 void JobSummary::Add(const Statistics& statistics) {
   ++endpoints_;
   if (!statistics.closed) ++unfinished_;
+  if (statistics.faults.empty()) ++without_faults_;
   hosts_.insert(statistics.host);
   AddCounters(statistics.counters, counters_);
   for (const Statistics::Rule& rule : statistics.faults) {
@@ -56,6 +57,11 @@ Status JobSummary::CheckUsed(bool with_faults) const {
                      ". Either its MPI library did not load the provider, or its hosts do not "
                      "share that folder (see --stats-dir)")};
   }
+  if (with_faults && without_faults_ > 0) {
+    return {StatusCode::kSystem,
+            absl::StrCat("THE FAULTS DID NOT REACH ", Counted(without_faults_, "endpoint"),
+                         ": FI_HOLDFAST_FAULTS was not passed on to them")};
+  }
   // Ranks on one host may rightly keep to their MPI library's shared memory.
   const bool should_talk = endpoints_ > 1 && (with_faults || hosts_.size() > 1);
   if (!should_talk || unfinished_ > 0 || counters_.messages_sent > 0) return {};
@@ -73,9 +79,9 @@ std::vector<std::string> JobSummary::Lines() const {
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
                                  " never closed, so these figures are incomplete"));
   if (!rules_.empty()) lines.push_back("injected: " + Describe(counters_.injected));
-  lines.push_back(absl::StrFormat(
-      "repaired: %d datagrams resent, %d rejected as damaged, %d duplicates discarded",
-      counters_.resent, counters_.rejected, counters_.duplicates));
+  lines.push_back(
+      absl::StrFormat("repaired: %d resent, %d rejected as damaged, %d duplicates discarded",
+                      counters_.resent, counters_.rejected, counters_.duplicates));
   for (const Statistics::Rule& rule : rules_) {
     if (rule.fired == 0)
       lines.push_back(

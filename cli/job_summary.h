@@ -25,6 +25,7 @@ class JobSummary {
   std::string folder_;
   size_t endpoints_ = 0;
   size_t unfinished_ = 0;
+  size_t without_faults_ = 0;
   std::set<std::string> hosts_;
   Counters counters_;
   std::vector<Statistics::Rule> rules_;

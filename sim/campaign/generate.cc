@@ -273,6 +273,11 @@ class Generator {
       Say("pause", Text(Spread(span_ / 100 + 1, std::min(4 * span_, 10 * kSecond))));
       end_with_trigger();
     }
+    if (Chance(5)) {  // The whole job is suspended, for longer than its timeout.
+      Say("pause", Text(3 * setup_.timeout));
+      Say("at", Text(Moment()));
+      EndRule();
+    }
     if (Chance(10)) {
       Say("hold", Text(Spread(1, std::min(span_, kSecond))));
       end_with_trigger();

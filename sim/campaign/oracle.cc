@@ -62,6 +62,20 @@ bool Acknowledged(const Message& message) {
 using Session = std::pair<const Life*, PeerId>;
 Session SessionOf(const Message& message) { return {message.life, message.peer.id}; }
 
+bool SessionsMayFail(const Scenario& scenario) {
+  const bool restarts = std::any_of(scenario.steps.begin(), scenario.steps.end(),
+                                    [](const Step& step) { return step.verb == Verb::kRestart; });
+  Duration longest_silence = scenario.calm() + std::chrono::seconds(10);
+  for (const FaultRule& rule : scenario.faults) {
+    if (rule.fail) return true;
+    // No one is awake to count a pause of the whole job, unless they started after it.
+    if (rule.ranks.empty() && rule.hosts.empty() && !rule.schedule.nth && !restarts)
+      longest_silence -= rule.pause;
+  }
+  return Duration(scenario.setup.timeout) < longest_silence ||
+         scenario.setup.peers < Limits().peers;
+}
+
 std::string Describe(const Message& message) {
   return absl::StrCat("message ", message.serial, " (", message.size, " bytes from host ",
                       message.life->host, " to host ", message.peer.host, ")");
@@ -74,12 +88,7 @@ std::string Describe(const Receipt& receipt) {
 }  // namespace
 
 Oracle::Oracle(const Scenario& scenario, Ledger& ledger)
-    : setup_(scenario.setup),
-      ledger_(ledger),
-      sessions_may_fail_(Duration(setup_.timeout) < scenario.calm() + std::chrono::seconds(10) ||
-                         setup_.peers < Limits().peers ||
-                         std::any_of(scenario.faults.begin(), scenario.faults.end(),
-                                     [](const FaultRule& rule) { return rule.fail; })) {}
+    : setup_(scenario.setup), ledger_(ledger), sessions_may_fail_(SessionsMayFail(scenario)) {}
 
 void Oracle::Require(bool holds, const char* promise, const std::string& detail) {
   if (!holds && !breach_) breach_ = {promise, detail};

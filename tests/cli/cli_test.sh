@@ -215,7 +215,7 @@ env_quotes_what_it_prints() {
   touch "$folder/libholdfast-fi.so"
   install -D "$holdfast" alone/bin/holdfast
   FI_PROVIDER_PATH=$folder alone/bin/holdfast env --faults 'loss=5%; drop rail=ib*' >out
-  [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH|$FI_HOLDFAST_FAULTS"') == "$folder|loss=5%; drop rail=ib*" ]] || fail "$(cat out)"
+  [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH|$FI_HOLDFAST_FAULTS"') == "$folder|loss 5%; drop rail ib*" ]] || fail "$(cat out)"
 }
 
 sim_replays_a_campaign_and_shrinks_a_failure

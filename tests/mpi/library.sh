@@ -11,6 +11,8 @@ export FI_HOLDFAST_IFACE=lo OMPI_CXX=g++ MPICH_CXX=g++ OMPI_ALLOW_RUN_AS_ROOT=1 
 # shellcheck disable=SC2034  # It is for the script that sources this.
 if "$mpirun" --version | grep -q HYDRA; then
   launch=("$mpirun" -hosts 127.0.0.1 -iface lo)
+elif [[ $("$mpirun" --version) != *'Open MPI) 4'* ]]; then
+  launch=("$mpirun" --oversubscribe) # It cannot be held to loopback: use `unshare -n`.
 else
   launch=("$mpirun" --oversubscribe --mca oob_tcp_if_include lo)
 fi

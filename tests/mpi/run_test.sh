@@ -32,7 +32,7 @@ says_what_was_injected_and_what_never_was() {
   job --faults @faults --seed 5 || fail "exit $?"
   expect_said "^holdfast run: --faults 'drop kind=message packet=1; kill rank=7 at=1ms' --seed 5$"
   expect_said '^holdfast run: injected: [23] dropped$'
-  expect_said '^holdfast run: repaired: [1-9][0-9]* datagrams resent'
+  expect_said '^holdfast run: repaired: [1-9][0-9]* resent'
   expect_said "^holdfast run: the rule 'kill rank=7 at=1ms' never fired$"
 }
 
@@ -48,6 +48,16 @@ a_killed_rank_ends_the_job() {
   expect_said '^holdfast run: injected: 1 killed$'
 }
 
+# The other host is a shell with an empty environment, as ssh would give.
+settings_reach_other_hosts() {
+  printf '#!/bin/sh\nshift\nexec env -i PATH=/usr/bin:/bin sh -c "$*"\n' >remote
+  chmod +x remote
+  local launch=("${launch[@]}" --mca plm_rsh_agent "$PWD/remote" --host 127.0.0.2:3 -x HOME)
+  FI_HOLDFAST_JOB_KEY=a=b job --faults 'drop kind=hello packet=1; pause=1ms rank=2 message=1' || fail "exit $?"
+  expect_said '^holdfast run: injected: [23] dropped, 1 paused$'
+}
+
+[[ -n ${4:-} ]] || settings_reach_other_hosts
 a_race_stays_hidden_without_faults
 a_held_sender_reveals_it
 says_what_was_injected_and_what_never_was

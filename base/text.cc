@@ -12,7 +12,18 @@ namespace holdfast {
 
 std::optional<Duration> ParseDuration(std::string_view text) {
   const std::string plain =
-      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(text)), {{" ", ""}, {"min", "m"}});
+      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(text)), {{" ", ""},
+                                                                     {"\u00b5", "u"},
+                                                                     {"\u03bc", "u"},
+                                                                     {"sec", "s"},
+                                                                     {"secs", "s"},
+                                                                     {"second", "s"},
+                                                                     {"seconds", "s"},
+                                                                     {"min", "m"},
+                                                                     {"minute", "m"},
+                                                                     {"minutes", "m"},
+                                                                     {"hour", "h"},
+                                                                     {"hours", "h"}});
   absl::Duration duration;
   if (!absl::ParseDuration(plain, &duration) || duration < absl::ZeroDuration()) {
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace holdfast {
 
@@ -12,7 +13,10 @@ Status Word::Mistake(const std::string& problem) const {
                        problem)};
 }
 
-std::vector<Statement> SplitStatements(std::string_view text) {
+std::vector<Statement> SplitStatements(std::string_view typed) {
+  const std::string spaced =
+      absl::StrReplaceAll(std::string(typed), {{"\u00a0", " "}});  // No-break spaces.
+  std::string_view text = spaced;
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   constexpr std::string_view kBreaks = "\r\n";
   constexpr std::string_view kSeparators = "\r\n;# \t,=";

@@ -26,7 +26,7 @@ using Statement = std::vector<Word>;
 
 // A line break or a ; ends a statement, and a # begins a comment. Spaces, commas and = separate
 // words. No statement is empty.
-std::vector<Statement> SplitStatements(std::string_view text);
+std::vector<Statement> SplitStatements(std::string_view typed);
 
 }  // namespace holdfast
 

@@ -42,10 +42,9 @@ Result<int> RunChild(std::vector<std::string> words, const Variables& variables)
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t signal{};
-    // The terminal signals the child too, and mpirun takes a second interrupt as "do not clean up".
-    if (sigwaitinfo(&awaited, &signal) > 0 && signal.si_signo != SIGCHLD &&
-        signal.si_code != SI_KERNEL)
-      kill(child, signal.si_signo);
+    if (sigwaitinfo(&awaited, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    // The keyboard signals the child too, and mpirun takes a second interrupt as "do not clean up".
+    if (signal.si_code != SI_KERNEL || signal.si_signo == SIGHUP) kill(child, signal.si_signo);
   }
   return status;
 }

@@ -95,15 +95,20 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
   // MPICH and Slurm pass the whole environment to other hosts, and Open MPI what it is told to.
   // Version 4 refuses its documented list, mca_base_env_list, beside any -x on the command line.
   // This is the one that it fills from -x lines in a tuning file.
-  variables["OMPI_MCA_mca_base_env_list_internal"] = OpenMpiList(variables);
+  const std::string own_list = Inherited("OMPI_MCA_mca_base_env_list");
+  const std::string list = OpenMpiList(variables);
+  variables[own_list.empty() ? "OMPI_MCA_mca_base_env_list_internal"
+                             : "OMPI_MCA_mca_base_env_list"] =
+      own_list.empty() ? list : own_list + ";" + list;
   variables["PMIX_MCA_pmdl_ompi_include_envars"] =
       "OMPI_*,OPAL_*,FI_PROVIDER*,FI_HOLDFAST_*";  // Open MPI 5.
 
   variables["OMPI_MCA_pml"] = "cm";
   variables["OMPI_MCA_mtl"] = "ofi";
   variables["OMPI_MCA_mtl_ofi_provider_include"] = "holdfast";
-  variables["OMPI_MCA_osc"] =
-      "^ucx";  // Debian also leaves out pt2pt, which runs windows over messages.
+  if (Inherited("OMPI_MCA_osc").empty())
+    variables["OMPI_MCA_osc"] =
+        "^ucx";  // Debian also leaves out pt2pt, which runs windows over messages.
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) {
     variables["OMPI_MCA_btl"] = "self,tcp";

@@ -18,13 +18,20 @@ std::string Counted(size_t count, const char* noun) {
 
 }  // namespace
 
-JobSummary::JobSummary(const std::string& folder, const std::string& job_key) : folder_(folder) {
+std::set<std::string> JobSummary::Files() const {
+  std::set<std::string> files;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::filesystem::path& path = entry.path();
-    if (!path.filename().string().starts_with(kStatisticsPrefix) ||
-        path.extension() != kStatisticsExtension)
-      continue;
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder_, error)) {
+    if (path.filename().string().starts_with(kStatisticsPrefix) &&
+        path.extension() == kStatisticsExtension)
+      files.insert(path);
+  }
+  return files;
+}
+
+void JobSummary::Collect(const std::string& job_key) {
+  for (const std::string& path : Files()) {
+    if (earlier_.contains(path)) continue;
     const Result<Statistics> statistics = ReadStatistics(path);
     if (!statistics.ok()) {
       unreadable_.push_back(statistics.status().message());
@@ -39,6 +46,8 @@ void JobSummary::Add(const Statistics& statistics) {
   if (!statistics.closed) ++unfinished_;
   if (statistics.faults.empty()) ++without_faults_;
   hosts_.insert(statistics.host);
+  if (statistics.rank) ranks_.insert(*statistics.rank);
+  ranks_known_ = std::max(ranks_known_, statistics.ranks_known);
   AddCounters(statistics.counters, counters_);
   for (const Statistics::Rule& rule : statistics.faults) {
     const auto known =
@@ -77,16 +86,23 @@ std::vector<std::string> JobSummary::Lines() const {
       Counted(counters_.messages_sent, "message"), " in ", Counted(counters_.sent, "datagram")));
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
-                                 " never closed, so these figures are incomplete"));
-  if (!rules_.empty()) lines.push_back("injected: " + Describe(counters_.injected));
+                                 " never closed, so what they did is mostly missing here"));
+  const size_t missing = ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
+  if (missing > 0)
+    lines.push_back(absl::StrCat("at least ", Counted(missing, "rank"),
+                                 " left no file: does every host share ", Quoted(folder_), "?"));
+  const bool partial = unfinished_ + missing > 0;
+  if (!rules_.empty())
+    lines.push_back("injected: " + (partial && Total(counters_.injected) == 0
+                                        ? "unknown"
+                                        : Describe(counters_.injected)));
   lines.push_back(
       absl::StrFormat("repaired: %d resent, %d rejected as damaged, %d duplicates discarded",
                       counters_.resent, counters_.rejected, counters_.duplicates));
   for (const Statistics::Rule& rule : rules_) {
     if (rule.fired == 0)
-      lines.push_back(
-          absl::StrCat("the rule ", Quoted(rule.text),
-                       unfinished_ > 0 ? " is not known to have fired" : " never fired"));
+      lines.push_back(absl::StrCat("the rule ", Quoted(rule.text),
+                                   partial ? " is not known to have fired" : " never fired"));
   }
   return lines;
 }

@@ -3,6 +3,7 @@
 
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "diagnostics/statistics.h"
@@ -12,17 +13,23 @@ namespace holdfast::cli {
 // The sum of the statistics files of one job.
 class JobSummary {
  public:
-  // Files of other jobs are passed over.
-  JobSummary(const std::string& folder, const std::string& job_key);
+  // Make it before the job starts, and Collect() afterwards. Files that were there already, and
+  // those of other jobs, are passed over.
+  explicit JobSummary(std::string folder) : folder_(std::move(folder)), earlier_(Files()) {}
+  void Collect(const std::string& job_key);
 
   // Fails, with the likely causes, unless the job used holdfast.
   Status CheckUsed(bool with_faults) const;
   std::vector<std::string> Lines() const;
 
  private:
+  std::set<std::string> Files() const;
   void Add(const Statistics& statistics);
 
   std::string folder_;
+  std::set<std::string> earlier_;
+  std::set<uint32_t> ranks_;
+  uint32_t ranks_known_ = 0;
   size_t endpoints_ = 0;
   size_t unfinished_ = 0;
   size_t without_faults_ = 0;

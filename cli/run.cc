@@ -79,6 +79,7 @@ Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
   if (!options.faults.empty())
     Say(absl::StrCat("--faults ", ShellWord(options.faults), " --seed ", *arguments.seed));
 
+  JobSummary summary(folder);
   const Result<int> status = RunChild(arguments.operands, *variables);
   if (!status.ok()) {
     Say(status.status().message());
@@ -89,7 +90,7 @@ Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
   const int exit_status =
       WIFSIGNALED(*status) ? kKilledBy + WTERMSIG(*status) : WEXITSTATUS(*status);
 
-  const JobSummary summary(folder, options.job_key);
+  summary.Collect(options.job_key);
   for (const std::string& line : summary.Lines()) Say(line);
   const Status used = summary.CheckUsed(!options.faults.empty());
   if (used.ok()) return exit_status;

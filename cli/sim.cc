@@ -131,6 +131,10 @@ Status Sim(const Arguments& arguments) {
     scenario.faults.insert(scenario.faults.end(), added.begin(), added.end());
     return scenario;
   };
+
+  Scenario largest = given.value_or(Scenario{.faults = FaultRules(sim::kMaxGeneratedRules)});
+  largest.faults.insert(largest.faults.end(), added.begin(), added.end());
+  if (Status size = largest.CheckSize(); !size.ok()) return size;
   if (arguments.print) return Print(nth(0).Format());
 
   // With some to spare, a long run leaves no core idle behind it.
@@ -139,12 +143,24 @@ Status Sim(const Arguments& arguments) {
   const Result<Campaign> campaign = RunAll(nth, arguments.runs, jobs);
   if (!campaign.ok()) return campaign.status();
   if (given && arguments.runs == 1) {
-    for (const std::string& line : campaign->last.log) Say(line);
+    for (const std::string& line : campaign->last.log) {
+      if (!line.ends_with("never fired")) Say(line);  // That is judged below, for all hosts.
+    }
   }
   if (Status printed = Print(Report(*campaign, first_seed, arguments.json)); !printed.ok())
     return printed;
   const std::optional<sim::Breach>& breach = campaign->last.breach;
+  const FaultRules typed = given ? largest.faults : added;
+  for (size_t place = 0; place < typed.size() && !breach; ++place) {
+    if (!campaign->totals.fired[typed.size() - 1 - place])
+      Say("the rule " + Quoted(typed[place].text) + " never fired");
+  }
   if (!breach) return {};
+  if (Scenario{.faults = typed}.has_lasting_faults() &&
+      (breach->promise == "progress" || breach->promise == "false alarm")) {
+    Say("a rule without for=TIME lasts for ever; if it leaves no path, the failure below is to be "
+        "expected");
+  }
 
   const Scenario failed = nth(campaign->runs - 1);
   const std::string verdict =

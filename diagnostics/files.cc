@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
@@ -25,13 +26,15 @@ Result<std::string> ReadFile(const std::string& path, size_t limit) {
 }
 
 Status ReplaceFile(const std::string& path, std::string_view content) {
-  const std::string draft = absl::StrCat(path, ".", getpid(), ".tmp");
+  std::error_code ignored;
+  const bool in_place = std::filesystem::is_other(path, ignored);  // A pipe or a device.
+  const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid(), ".tmp");
   std::ofstream file(draft, std::ios::binary);
   file << content;
   file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return {};
+  if (file && (in_place || std::rename(draft.c_str(), path.c_str()) == 0)) return {};
   const int error = errno;
-  std::remove(draft.c_str());
+  if (!in_place) std::remove(draft.c_str());
   return SystemError("cannot write " + Quoted(path), error);
 }
 

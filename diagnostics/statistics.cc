@@ -23,6 +23,7 @@ Json ToJson(const Statistics& statistics) {
             {"job_key", statistics.job_key},
             {"host", statistics.host},
             {"incarnation", absl::StrFormat("%016x", statistics.incarnation)},
+            {"ranks_known", statistics.ranks_known},
             {"closed", statistics.closed},
             {"faults", Json::array()}};
   if (statistics.rank) json["rank"] = *statistics.rank;
@@ -37,8 +38,10 @@ Json ToJson(const Statistics& statistics) {
 
 // A counter that is missing was added after the file was written.
 Statistics FromJson(const Json& json) {
-  Statistics statistics{
-      .job_key = json.at("job_key"), .host = json.at("host"), .closed = json.at("closed")};
+  Statistics statistics{.job_key = json.at("job_key"),
+                        .host = json.at("host"),
+                        .ranks_known = json.at("ranks_known"),
+                        .closed = json.at("closed")};
   if (json.contains("rank")) statistics.rank = json.at("rank").get<uint32_t>();
   static_cast<void>(
       absl::SimpleHexAtoi(json.at("incarnation").get<std::string>(), &statistics.incarnation));

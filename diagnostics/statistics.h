@@ -22,6 +22,7 @@ struct Statistics {
   std::string host;
   std::optional<uint32_t> rank;
   uint64_t incarnation = 0;
+  uint32_t ranks_known = 0;  // One more than the highest among its peers.
   bool closed = false;
   Counters counters;
   std::vector<Rule> faults;

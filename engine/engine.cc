@@ -87,6 +87,14 @@ Result<Address> Engine::PeerAddress(PeerId id) const {
   return peer->address;
 }
 
+uint32_t Engine::RanksKnown() const {
+  uint32_t known = 0;
+  parts_.peers.ForEach([&](const Peer& peer) {
+    if (peer.address.rank) known = std::max(known, *peer.address.rank + 1);
+  });
+  return known;
+}
+
 Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                                  Notify notify, Time now) {
   const Result<Peer*> found = Lookup(id);

@@ -36,6 +36,8 @@ class Engine {
   Status RemovePeer(PeerId id);
   Status Watch(PeerId id);
   Result<Address> PeerAddress(PeerId id) const;
+  // One more than the highest rank of any peer.
+  uint32_t RanksKnown() const;
 
   Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                            Notify notify, Time now);

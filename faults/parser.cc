@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
@@ -72,6 +73,11 @@ Result<std::vector<Setting>> ReadSettings(std::span<const Word> words) {
     const Word& word = words.front();
     words = words.subspan(1);
     Setting setting{FindTerm(word), &word};
+    if (!settings.empty() && settings.back().term->name == std::string_view("delay") &&
+        ParseDuration(word.text)) {
+      return word.Mistake("expected jitter=" + absl::CHexEscape(word.text) +
+                          " for a delay's variation");
+    }
     if (setting.term == nullptr) {
       return word.Mistake(absl::StrCat("unknown word ", Excerpt(word.text), ": expected a fault (",
                                        NamesOf(true), ") or a condition (", NamesOf(false), ")"));

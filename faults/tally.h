@@ -2,6 +2,7 @@
 #define HOLDFAST_FAULTS_TALLY_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "holdfast/counters.h"
@@ -11,12 +12,13 @@ namespace holdfast {
 // What one endpoint's fault rules have done.
 struct FaultTally {
   void Count(size_t rule, uint64_t Counters::Injected::*counter) {
-    ++fired[rule];
+    if (fired[rule]++ == 0 && on_first_firing) on_first_firing(rule);
     ++(injected.*counter);
   }
 
   Counters::Injected injected;
   std::vector<uint64_t> fired;  // For each rule.
+  std::function<void(size_t rule)> on_first_firing;
 };
 
 }  // namespace holdfast

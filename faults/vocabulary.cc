@@ -91,7 +91,7 @@ bool AddPattern(const std::string& value, FaultRule& rule) {
   (rule.*kMember).patterns.push_back(value);
   return std::all_of(value.begin(), value.end(), [](char letter) {
     return absl::ascii_isalnum(letter) ||
-           std::string_view("-_.:*?[]").find(letter) != std::string_view::npos;
+           std::string_view("-_.:*?").find(letter) != std::string_view::npos;
   });
 }
 
@@ -166,10 +166,10 @@ constexpr std::array kTerms{
 
     Term{"rank", Role::kCondition, "ranks, such as 3 or 0,4-7", true,
          AddNumbers<&FaultRule::ranks>},
-    Term{"host", Role::kCondition, "host names, such as node7 or gpu*", true,
-         AddPattern<&FaultRule::hosts>},
-    Term{"peer", Role::kCondition, "ranks, host names or IP addresses", true,
-         AddEither<&FaultRule::peers>},
+    Term{"host", Role::kCondition, "host names, such as node7,gpu*; only * and ? are wildcards",
+         true, AddPattern<&FaultRule::hosts>},
+    Term{"peer", Role::kCondition, "ranks, host names or IP addresses; only * and ? are wildcards",
+         true, AddEither<&FaultRule::peers>},
     Term{"at", Role::kCondition, kTime, false,
          [](const std::string& value, FaultRule& rule) {
            return ReadTime(value, {}, rule.schedule.at);

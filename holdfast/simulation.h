@@ -38,15 +38,15 @@ class Simulation {
   static Result<Simulation> Open(const SimulationOptions& options = {});
 
   // Hosts are numbered from 0. Host n is named "hostn", and its interface "railr" has the address
-  // 10.r.0.(n+1). It has at least one, and at most Address::kMaxLocators.
+  // 10.r.0.(n+1). A number of rails outside 1 to Address::kMaxLocators is taken as the nearest.
   Domain AddHost(size_t rails = 1);
 
   // Runs a program that may block, such as one rank of a job. Programs and the caller take turns,
-  // so they need no locks; but only one at a time may block in any one host. Call Join() before
-  // anything that a program uses is destroyed.
+  // so they need no locks; but only one at a time may block in any one host. It must not throw.
+  // Call Join() before anything that a program uses is destroyed.
   void Spawn(std::function<void()> program);
   // Runs until every program has returned. If `limit` passes first, it kills the hosts that they
-  // are blocked in, so that their calls fail and they can return, and fails with kTimedOut.
+  // are using, so that their calls fail and they can return, and fails with kTimedOut.
   Status Join(Duration limit = std::chrono::hours(1));
 
   // Within a program, this is time spent computing.
@@ -57,6 +57,8 @@ class Simulation {
   Status Kill(size_t host);
   Status Pause(size_t host, Duration duration);
 
+  // Those of SimulationOptions::faults that have not fired so far, in any endpoint.
+  std::vector<std::string> RulesThatNeverFired() const;
   // What the hosts have logged.
   const std::vector<std::string>& log() const;
   // Of every datagram and its time: equal digests mean equal runs.

@@ -109,6 +109,7 @@ Statistics Pump::statistics() {
   Statistics statistics{.host = self.host,
                         .rank = self.rank,
                         .incarnation = self.incarnation,
+                        .ranks_known = engine_.RanksKnown(),
                         .counters = counters()};
   if (saboteur_) statistics.faults = saboteur_->Report();
   return statistics;

@@ -26,7 +26,9 @@ Saboteur::Saboteur(FaultRules rules, uint64_t seed, Engine& engine,
       engine_(engine),
       platform_(platform),
       announce_(std::move(announce)),
-      tally_{.fired = std::vector<uint64_t>(rules_.size())},
+      tally_{
+          .fired = std::vector<uint64_t>(rules_.size()),
+          .on_first_firing = [this](size_t index) { platform_.OnRuleFired(rules_[index].text); }},
       dice_({rules_, tally_, engine.address(), ports, SeedOf(seed, engine.address()),
              platform.FaultEpoch(now)},
             [&engine](const Passage& passage) {

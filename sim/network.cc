@@ -52,8 +52,8 @@ class Network::Port final : public Transport {
         if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
           return taken;
         if (plugged_)
-          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}},
-                        now);
+          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}}, now,
+                        std::max(frozen_until_, now) - now);
       }
     }
     return taken;
@@ -104,6 +104,7 @@ class Network::Port final : public Transport {
   bool plugged_ = true;
   uint64_t bits_per_second_ = network_.options_.bits_per_second;
   Time link_free_;
+  Time frozen_until_;
   std::deque<std::pair<Time, InFlight>> inbox_;
   size_t inbox_bytes_ = 0;
   std::vector<std::vector<std::byte>> handed_over_;
@@ -126,6 +127,10 @@ void Network::Unplug(const Locator& locator) {
   port->plugged_ = false;
   port->inbox_.clear();
   absl::erase_if(ports_, [&](const auto& entry) { return entry.second == port; });
+}
+
+void Network::Freeze(const Locator& locator, Time until) {
+  if (Port* port = Find(locator)) port->frozen_until_ = until;
 }
 
 void Network::SetRate(const Locator& locator, uint64_t bits_per_second) {

@@ -57,6 +57,8 @@ class Network {
                                           const std::string& name = "");
   // Changes the rate of the link that feeds one port.
   void SetRate(const Locator& locator, uint64_t bits_per_second);
+  // What the port sends before `until` leaves only then.
+  void Freeze(const Locator& locator, Time until);
   // As if the port's process had died: it neither sends nor receives again.
   void Unplug(const Locator& locator);
 

@@ -74,6 +74,14 @@ Status Simulation::Pause(size_t host, Duration duration) {
   return {};
 }
 
+std::vector<std::string> Simulation::RulesThatNeverFired() const {
+  std::vector<std::string> idle;
+  for (const FaultRule& rule : *ParseFaults(*world_->job_faults())) {
+    if (!world_->Fired(rule.text)) idle.push_back(rule.text);
+  }
+  return idle;
+}
+
 const std::vector<std::string>& Simulation::log() const { return world_->log(); }
 uint64_t Simulation::digest() const { return world_->network().digest(); }
 

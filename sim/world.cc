@@ -1,11 +1,12 @@
 #include "sim/world.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/check.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"
 
@@ -16,6 +17,13 @@ namespace {
 // Polling takes time too. It also lets datagrams gather into batches, as they do on a real host.
 constexpr Duration kMinStep = std::chrono::microseconds(2);
 constexpr int kFirstPort = 40000;
+constexpr int kMaxRoundsToEnd = 100'000;
+
+// For a mistake of the simulator's user that no call could report.
+[[noreturn]] void Misuse(const char* what) {
+  std::fprintf(stderr, "holdfast: the simulation cannot go on: %s\n", what);
+  std::abort();
+}
 
 }  // namespace
 
@@ -26,6 +34,7 @@ class World::HostPlatform final : public Platform {
   // Whatever sets a deadline reads the clock first.
   Time Now() override {
     world_.NoteCall(host_);
+    if (world_.running_ != nullptr) world_.running_->wait.host = &host_;
     return world_.now_;
   }
   uint64_t Seed() override { return world_.random_.Next(); }
@@ -48,7 +57,11 @@ class World::HostPlatform final : public Platform {
     return transports;
   }
 
-  Duration spin() const override { return {}; }
+  // Every call asks this before it waits.
+  Duration spin() const override {
+    if (host_.blocked) Misuse("two programs are blocked in one host");
+    return {};
+  }
 
   void Sleep(std::span<const int> /*descriptors*/, Time until) override {
     host_.blocked = true;
@@ -63,6 +76,7 @@ class World::HostPlatform final : public Platform {
 
   void KillProcess() override { world_.CutOff(host_); }
   void PauseProcess(Duration duration) override { world_.Pause(host_.number, duration); }
+  void OnRuleFired(const std::string& rule) override { world_.fired_.insert(rule); }
   Time FaultEpoch(Time now) const override { return world_.job_faults_ ? kBeginning : now; }
 
   void Amend(EndpointOptions& options) override {
@@ -98,6 +112,10 @@ Domain World::AddHost(std::vector<std::string> addresses) {
 
 void World::Pause(size_t host, Duration duration) {
   hosts_[host].paused_until = std::max(hosts_[host].paused_until, After(now_, duration));
+  for (const std::weak_ptr<Transport>& port : hosts_[host].ports) {
+    if (const std::shared_ptr<Transport> open = port.lock())
+      network_.Freeze(open->properties().locator, hosts_[host].paused_until);
+  }
 }
 
 void World::Kill(size_t host) {
@@ -131,7 +149,9 @@ std::string World::DescribeBlocked() const {
 }
 
 void World::EndPrograms() {
-  while (!programs_.empty()) {
+  for (int round = 0; !programs_.empty(); ++round) {
+    if (round == kMaxRoundsToEnd)
+      Misuse("a program does not return, though its host has been killed");
     for (Program& program : programs_) {
       if (program.wait.host != nullptr) Kill(program.wait.host->number);
       program.wait.until = {};
@@ -148,7 +168,7 @@ void World::RunFor(Duration duration) {
 bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
   const Time until = After(now_, limit);
   if (running_ != nullptr) {
-    Block({nullptr, until});
+    Block({running_->wait.host, until, /*computing=*/true});
     return done();
   }
   for (Settle(); !done(); Settle()) {
@@ -159,7 +179,8 @@ bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
 }
 
 Time World::Wait::ends() const {
-  return host == nullptr ? until : std::max(host->woken ? Time() : until, host->paused_until);
+  return host == nullptr ? until
+                         : std::max(host->woken && !computing ? Time() : until, host->paused_until);
 }
 
 void World::Block(const Wait& wait) {
@@ -212,7 +233,7 @@ void World::Advance(Time until) {
 
   Time next = std::min({until, deadlines_.next(), network_.next_arrival()});
   for (const Program& program : programs_) next = std::min(next, program.wait.ends());
-  Check(next != kNever, "something in the simulated world can end a wait that has no timeout");
+  if (next == kNever) Misuse("a call is waiting for something that will never happen");
   now_ = std::max(next, now_ + kMinStep);
   network_.DeliverDue(now_);
 }

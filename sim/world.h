@@ -6,6 +6,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,7 +47,11 @@ class World {
   // rank, and these fault rules beside its own. The times in rules run from the world's beginning.
   void SetJobFaults(std::string faults) { job_faults_ = std::move(faults); }
 
-  // A paused host makes no progress unless it is called, and its datagrams wait for it.
+  bool Fired(const std::string& rule) const { return fired_.contains(rule); }
+  const std::optional<std::string>& job_faults() const { return job_faults_; }
+
+  // Nothing leaves a paused host, its datagrams wait for it, and its programs stop at their next
+  // wait.
   void Pause(size_t host, Duration duration);
   Time paused_until(size_t host) const { return hosts_[host].paused_until; }
   // The host's endpoints vanish from the network, and calls on them fail. It may open others.
@@ -65,7 +70,7 @@ class World {
   bool in_program() const { return running_ != nullptr; }
   // Where each program is waiting.
   std::string DescribeBlocked() const;
-  // Kills the hosts that programs are blocked in, until all have ended.
+  // Kills the hosts that programs are using, until all have ended.
   void EndPrograms();
 
   void RunFor(Duration duration);
@@ -92,8 +97,9 @@ class World {
   struct Wait {
     Time ends() const;
 
-    Host* host = nullptr;
+    Host* host = nullptr;  // The one that it is blocked in, or else that its program last called.
     Time until;
+    bool computing = false;  // It is not blocked in the host.
   };
   struct Program {
     explicit Program(std::function<void()> body) : strand(std::move(body)) {}
@@ -123,6 +129,7 @@ class World {
   Program* running_ = nullptr;
   Observer observer_;
   std::optional<std::string> job_faults_;
+  std::set<std::string> fired_;
   std::vector<std::string> log_;
   Time now_ = kBeginning;
 };

@@ -7,6 +7,8 @@
 
 namespace holdfast::sim {
 
+inline constexpr size_t kMaxGeneratedRules = 32;
+
 // The scenario of a seed. Each kind of fault and of step is left out of some scenarios altogether,
 // since one that is always present hides what happens without it. Its faults either end, or leave
 // a path that works.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -67,7 +68,6 @@ bool SessionsMayFail(const Scenario& scenario) {
                                     [](const Step& step) { return step.verb == Verb::kRestart; });
   Duration longest_silence = scenario.calm() + std::chrono::seconds(10);
   for (const FaultRule& rule : scenario.faults) {
-    if (rule.fail) return true;
     // No one is awake to count a pause of the whole job, unless they started after it.
     if (rule.ranks.empty() && rule.hosts.empty() && !rule.schedule.nth && !restarts)
       longest_silence -= rule.pause;
@@ -88,7 +88,10 @@ std::string Describe(const Receipt& receipt) {
 }  // namespace
 
 Oracle::Oracle(const Scenario& scenario, Ledger& ledger)
-    : setup_(scenario.setup), ledger_(ledger), sessions_may_fail_(SessionsMayFail(scenario)) {}
+    : setup_(scenario.setup),
+      faults_(scenario.faults),
+      ledger_(ledger),
+      sessions_may_fail_(SessionsMayFail(scenario)) {}
 
 void Oracle::Require(bool holds, const char* promise, const std::string& detail) {
   if (!holds && !breach_) breach_ = {promise, detail};
@@ -99,7 +102,9 @@ void Oracle::Require(bool holds, const char* promise, const Message& message, co
 }
 
 bool Oracle::undisturbed() const {
-  return !sessions_may_fail_ && ledger_.removals.empty() &&
+  return !sessions_may_fail_ &&
+         std::none_of(faults_.begin(), faults_.end(), std::mem_fn(&FaultRule::fail)) &&
+         ledger_.removals.empty() &&
          std::none_of(ledger_.lives.begin(), ledger_.lives.end(),
                       [](const Life& life) { return life.ended || !life.released.empty(); });
 }
@@ -109,6 +114,10 @@ bool Oracle::Troubled(const Life& life, const Addressee& peer) const {
   if (sessions_may_fail_ || unfit(life) ||
       ledger_.removals.contains(std::minmax(life.host, peer.host)))
     return true;
+  const auto fails_them = [&](const FaultRule& rule) {
+    return rule.fail && (rule.ranks.Selects(life.host, "") || rule.ranks.Selects(peer.host, ""));
+  };
+  if (std::any_of(faults_.begin(), faults_.end(), fails_them)) return true;
   if (peer.life != nullptr) return unfit(*peer.life);
   return std::any_of(ledger_.lives.begin(), ledger_.lives.end(),
                      [&](const Life& other) { return other.host == peer.host && unfit(other); });
@@ -327,9 +336,13 @@ std::optional<std::string> Oracle::Awaited() const {
   return std::nullopt;
 }
 
-void Oracle::CheckAll() {
+void Oracle::CheckDeliveries() {
   CheckOrder();
   CheckLevels();
+}
+
+void Oracle::CheckAll() {
+  CheckDeliveries();
   for (const Message& message : ledger_.messages)
     Require(AllAre(message.buffer, kTakenBack), "buffers", message,
             "had its send buffer written to");

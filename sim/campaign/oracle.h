@@ -41,10 +41,12 @@ class Oracle {
   void OnCancelled(const Receipt& receipt);
   void OnDropped(Operation& operation);
 
-  // While no one is receiving.
+  // When every completion so far has been shown.
   void CheckMemory();
   // Something that must yet happen, or nothing.
   std::optional<std::string> Awaited() const;
+  // When all has been received. A close excuses much, so this comes before any.
+  void CheckDeliveries();
   // When all is over.
   void CheckAll();
 
@@ -63,6 +65,7 @@ class Oracle {
   bool MayHaveVanished(const Message& message) const;
 
   const Setup& setup_;
+  const FaultRules& faults_;
   Ledger& ledger_;
   bool sessions_may_fail_;  // Between any two hosts, with nothing else happening to either.
   std::optional<Breach> breach_;

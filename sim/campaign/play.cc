@@ -19,6 +19,7 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 // Beyond the peer timeout, which is what it may take to find that a peer is dead.
 constexpr Duration kPatience = 2min;
+constexpr size_t kStepsBetweenChecks = 16;
 
 NetworkOptions NetworkOf(const Setup& setup) {
   return {.latency = Duration(setup.latency),
@@ -49,6 +50,10 @@ class Player {
     Totals totals{oracle_.delivered(), world_.elapsed(),
                   Mix(world_.network().digest(), oracle_.digest())};
     for (const Actor& actor : actors_) AddCounters(actor.counters(), totals.counters);
+    for (size_t place = 0; place < scenario_.faults.size(); ++place) {
+      totals.fired[place] =
+          world_.Fired(scenario_.faults.rbegin()[static_cast<ptrdiff_t>(place)].text);
+    }
     oracle_.Require(totals.counters.malformed == 0, "protocol",
                     "an endpoint sent what another found malformed");
     return {totals, oracle_.breach(), world_.log()};
@@ -91,6 +96,7 @@ class Player {
       } else {
         current_[step.host]->Do(step);
       }
+      if (agenda.size() % kStepsBetweenChecks == 0) CheckMemory();
     }
     world_.RunFor(scenario_.calm() - std::min(scenario_.calm(), world_.elapsed()) +
                   100 * Duration(setup_.latency));
@@ -119,9 +125,17 @@ class Player {
     }
   }
 
-  void Drain() {
+  // A paused program cannot say what it has received.
+  void CheckMemory() {
+    for (size_t host = 0; host < current_.size(); ++host) {
+      if (world_.paused_until(host) > world_.now()) return;
+    }
     ReapAll();
     oracle_.CheckMemory();
+  }
+
+  void Drain() {
+    CheckMemory();
     std::set<Context> contexts{0};
     for (const Message& message : ledger_.messages) contexts.insert(message.options.context);
     for (Actor* actor : current_) actor->Drain({contexts.begin(), contexts.end()});
@@ -171,6 +185,7 @@ class Player {
   }
 
   void Close() {
+    oracle_.CheckDeliveries();
     const bool undisturbed = oracle_.undisturbed();
     for (Actor* actor : current_) {
       const Status closed = actor->Close(Duration(setup_.timeout));
@@ -197,6 +212,7 @@ class Player {
 void Totals::Add(const Totals& other) {
   delivered += other.delivered;
   simulated += other.simulated;
+  fired |= other.fired;
   digest = Mix(digest, other.digest);
   AddCounters(other.counters, counters);
 }

@@ -1,12 +1,14 @@
 #ifndef HOLDFAST_SIM_CAMPAIGN_PLAY_H_
 #define HOLDFAST_SIM_CAMPAIGN_PLAY_H_
 
+#include <bitset>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "faults/parser.h"
 #include "holdfast/counters.h"
 #include "sim/campaign/oracle.h"
 #include "sim/campaign/scenario.h"
@@ -21,6 +23,7 @@ struct Totals {
   Duration simulated{};
   uint64_t digest = 0;  // Of every datagram and completion.
   Counters counters;
+  std::bitset<kMaxFaultRules> fired;  // For each fault rule, from the last backwards.
 };
 
 struct Outcome {

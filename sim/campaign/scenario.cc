@@ -28,6 +28,9 @@ constexpr uint64_t kMaxBytes = kGigabyte;
 constexpr std::array kVerbs{"send", "receive", "receive-many", "claim",  "probe", "cancel",
                             "drop", "release", "watch",        "remove", "close", "restart"};
 
+constexpr std::array kLevels{"buffered", "acknowledged", "matched"};
+constexpr std::array kForms{"post", "request", "copy", "try"};
+
 constexpr auto kSetupFields = std::to_array<Field<Setup>>({
     {"seed", &Setup::seed, 0, UINT64_MAX},
     {"hosts", &Setup::hosts, 1, 64},
@@ -60,8 +63,8 @@ constexpr auto kStepFields = std::to_array<Field<Step>>({
     {"exact", &Step::exact, 0, 1},
     {"size", &Step::size, 0, 64 << 20},
     {"parts", &Step::parts, 1, kMaxBufferParts},
-    {"level", &Step::level, 0, 2},
-    {"form", &Step::form, 0, Step::kTried},
+    {"level", &Step::level, 0, 2, false, kLevels},
+    {"form", &Step::form, 0, Step::kTried, false, kForms},
     {"bare", &Step::bare, 0, 1},
     {"count", &Step::count, 1, kMaxOperations},
     {"which", &Step::which, 0, kMaxOperations},
@@ -71,7 +74,28 @@ constexpr auto kStepFields = std::to_array<Field<Step>>({
 
 template <typename Record>
 std::string FormatValue(const Field<Record>& field, uint64_t value) {
+  if (!field.words.empty()) return field.words[value];
   return field.is_time ? FormatDuration(Duration(value)) : absl::StrCat(value);
+}
+
+template <typename Record>
+bool ReadValue(const Field<Record>& field, const std::string& text, uint64_t& value) {
+  if (field.is_time) {
+    value = ParseDuration(text).value_or(kForever).count();
+  } else if (!field.words.empty()) {
+    value = std::find(field.words.begin(), field.words.end(), absl::AsciiStrToLower(text)) -
+            field.words.begin();
+  } else if (!absl::SimpleAtoi(text, &value)) {
+    return false;
+  }
+  return value >= field.least && value <= field.most;
+}
+
+template <typename Record>
+std::string Expected(const Field<Record>& field) {
+  if (!field.words.empty()) return absl::StrCat("one of ", absl::StrJoin(field.words, ", "));
+  return absl::StrCat(field.is_time ? "a time with its unit, " : "", "from ",
+                      FormatValue(field, field.least), " to ", FormatValue(field, field.most));
 }
 
 template <typename Record>
@@ -88,7 +112,7 @@ std::string FormatLine(const char* name, const Record& record,
 template <typename Record>
 Status ReadFields(std::span<const Word> words, std::span<const Field<Record>> fields,
                   Record& record) {
-  for (; !words.empty(); words = words.subspan(2)) {
+  while (!words.empty()) {
     const std::string name = absl::AsciiStrToLower(words[0].text);
     const auto field = std::find_if(fields.begin(), fields.end(),
                                     [&](const auto& known) { return name == known.name; });
@@ -100,14 +124,15 @@ Status ReadFields(std::span<const Word> words, std::span<const Field<Record>> fi
                                            ": expected NAME=VALUE, with one of ",
                                            absl::StrJoin(fields, ", ", name_of)));
     }
-    uint64_t& value = record.*field->member;
-    if (field->is_time) value = ParseDuration(words[1].text).value_or(kForever).count();
-    if ((!field->is_time && !absl::SimpleAtoi(words[1].text, &value)) || value < field->least ||
-        value > field->most) {
-      return words[1].Mistake(absl::StrCat("bad ", name, " ", Excerpt(words[1].text), ": expected ",
-                                           FormatValue(*field, field->least), " to ",
-                                           FormatValue(*field, field->most)));
+    const Word& value = words[1];
+    const bool unit_apart =
+        field->is_time && words.size() > 2 && ParseDuration("1" + words[2].text);
+    const std::string text = unit_apart ? value.text + words[2].text : value.text;
+    if (!ReadValue(*field, text, record.*field->member)) {
+      return value.Mistake(
+          absl::StrCat("bad ", name, " ", Excerpt(text), ": expected ", Expected(*field)));
     }
+    words = words.subspan(unit_apart ? 3 : 2);
   }
   return {};
 }
@@ -131,7 +156,7 @@ Status ReadStatement(const Statement& statement, Scenario& scenario) {
   const std::span<const Word> rest = std::span(statement).subspan(1);
   if (name == "setup" && scenario.steps.empty())
     return ReadFields(rest, SetupFields(), scenario.setup);
-  if (name == "fault" && !rest.empty() && scenario.faults.size() < kMaxFaultRules) {
+  if (name == "fault" && !rest.empty()) {
     Result<FaultRule> rule = ParseFaultRule(rest);
     if (rule.ok()) scenario.faults.push_back(*rule);
     return rule.status();
@@ -168,21 +193,33 @@ Result<Scenario> Scenario::Parse(std::string_view text) {
   for (const Statement& statement : std::span(statements).subspan(1)) {
     if (Status status = ReadStatement(statement, scenario); !status.ok()) return status;
   }
+  std::stable_sort(scenario.steps.begin(), scenario.steps.end(),
+                   [](const Step& a, const Step& b) { return a.at < b.at; });
+  if (Status size = scenario.CheckSize(); !size.ok()) return size;
+  return scenario;
+}
+
+Status Scenario::CheckSize() const {
   uint64_t operations = 0;
   uint64_t bytes = 0;
-  for (const Step& step : scenario.steps) {
+  for (const Step& step : steps) {
     operations += step.count;
     bytes += step.count * step.size;
   }
-  if (operations > kMaxOperations || bytes > kMaxBytes ||
-      FormatFaults(scenario.faults).size() > kMaxFaultBytes) {
-    return invalid(absl::StrCat("a scenario may have ", kMaxOperations, " operations, of ",
-                                kMaxBytes, " bytes in all, and ", kMaxFaultBytes,
-                                " bytes of faults"));
+  const auto too_long = [](const FaultRule& rule) {
+    const Schedule& schedule = rule.schedule;
+    return std::max({schedule.at, schedule.lasts == kForever ? Duration() : schedule.lasts,
+                     rule.pause, rule.hold, rule.delay, rule.jitter}) > Duration(kHour);
+  };
+  if (operations <= kMaxOperations && bytes <= kMaxBytes && faults.size() <= kMaxFaultRules &&
+      FormatFaults(faults).size() <= kMaxFaultBytes &&
+      std::none_of(faults.begin(), faults.end(), too_long)) {
+    return {};
   }
-  std::stable_sort(scenario.steps.begin(), scenario.steps.end(),
-                   [](const Step& a, const Step& b) { return a.at < b.at; });
-  return scenario;
+  return {StatusCode::kInvalidArgument,
+          absl::StrCat("a scenario may have ", kMaxOperations, " operations, of ", kMaxBytes,
+                       " bytes in all, and ", kMaxFaultRules,
+                       " fault rules, with no time over an hour")};
 }
 
 std::string Scenario::Format() const {

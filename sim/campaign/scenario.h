@@ -85,6 +85,8 @@ struct Scenario {
 
   static Result<Scenario> Parse(std::string_view text);
   std::string Format() const;
+  // Whether it is within the limits on what one run may ask for.
+  Status CheckSize() const;
 
   // When the steps are over, and so is every fault that ever will be.
   Duration calm() const;
@@ -105,6 +107,7 @@ struct Field {
   uint64_t least;
   uint64_t most;
   bool is_time = false;
+  std::span<const char* const> words = {};  // If there are any, they stand for 0, 1 and so on.
 };
 
 std::span<const Field<Setup>> SetupFields();

@@ -156,6 +156,8 @@ run|missing the command
 run --faults @absent true|cannot read 'absent'
 run --faults @/dev/zero true|longer than
 sim --runs 0|from 1
+sim --faults one|put an @
+sim --faults drop,at=9h|over an hour
 sim big|longer than
 sim one|not a scenario
 CASES
@@ -178,6 +180,9 @@ sim_replays_a_campaign_and_shrinks_a_failure() {
   expect_exit 0 $?
   expect_said figures '"runs": 10, "failed": 0.*"delivered": [1-9].*"injected": [1-9].*"digest": "[0-9a-f]{16}"'
   "$holdfast" sim --seed 3 --runs 10 --json --jobs 1 | cmp - figures.err || fail "another digest"
+
+  "$holdfast" sim --runs 3 --faults 'drop rank=99; delay=1us' >out 2>send.err
+  [[ $(<send.err) == "holdfast sim: the rule 'drop rank=99' never fired" ]] || fail "not one idle rule"
 
   "$holdfast" sim --seed 3 --runs 10 --faults drop --save 'a b' >out 2>send.err
   expect_exit 1 $?

@@ -20,6 +20,7 @@ TEST(FaultLanguage, ReadsWhatPeopleType) {
   for (const char* text :
        {"loss=5% corrupt=0.5% delay=10ms", " LOSS = 5 %, Corrupt=.5%, delay= 10 ms;\r\n",
         "delay=0.01s\tloss=5%,corrupt=0.5% truncate=0", "loss 5% corrupt 0.5% delay 10 ms",
+        "loss=5\u00a0% corrupt=0.5% delay=10000\u00b5s", "loss=5% corrupt=0.5% delay 0.01 seconds",
         "\xef\xbb\xbf# a flaky link; really\r\n\r\nloss=5% corrupt=0.5% delay=10ms # why\r\n"}) {
     EXPECT_EQ(Rule(text), expected) << text;
   }
@@ -61,6 +62,8 @@ TEST(FaultLanguage, GivesThePositionAndWhatWasExpected) {
            {"\x1b[2J", "'\\x1b[2J'"},
            {"delay=10", "a time"},
            {"delay=inf", "a time"},
+           {"delay 10ms 5ms", "jitter=5ms"},
+           {"drop host=node[01-04]", "only * and ?"},
            {"rate=100mbps", "100mbit"},
            {"rate=100", "100mbit"},
            {"loss=1% loss=2%", "only once"},

@@ -57,6 +57,14 @@ settings_reach_other_hosts() {
   expect_said '^holdfast run: injected: [23] dropped, 1 paused$'
 }
 
+files_of_an_earlier_run_do_not_count() {
+  local -x FI_HOLDFAST_JOB_KEY=same OMPI_MCA_mca_base_env_list=HOME
+  job --stats-dir kept || fail "exit $?"
+  bin/holdfast run --stats-dir kept true >said 2>&1 && fail "it succeeded"
+  expect_said 'DID NOT USE'
+}
+
+files_of_an_earlier_run_do_not_count
 [[ -n ${4:-} ]] || settings_reach_other_hosts
 a_race_stays_hidden_without_faults
 a_held_sender_reveals_it

@@ -72,7 +72,8 @@ void DamageLargeDatagrams(World& world) {
 TEST(Oracle, SeesAWrongByteAndALostPeer) {
   EXPECT_EQ(Verdict(Play(Written("send peer=1 size=1000"), DamageLargeDatagrams)),
             "content: message 1 (1000 bytes from host 0 to host 1) arrived changed");
-  EXPECT_EQ(Play(Written("fault drop\nsend peer=1 level=1")).breach.value().promise, "false alarm");
+  EXPECT_EQ(Play(Written("fault drop\nsend peer=1 level=acknowledged")).breach.value().promise,
+            "false alarm");
   EXPECT_EQ(Play(Written("fault drop\nsend peer=1")).breach.value().promise, "progress");
 }
 

@@ -76,6 +76,32 @@ TEST(Simulation, NamesADeadlockAndEndsIt) {
   EXPECT_TRUE(Is(outcome, kClosed));
 }
 
+TEST(Simulation, EndsAProgramThatPollsInVain) {
+  Job job("");
+  job.simulation.Spawn([&] {
+    for (Request receive = job.ranks[1].StartReceive({}); !receive.WaitFor({});)
+      job.simulation.RunFor(1ms);
+  });
+  EXPECT_TRUE(Is(job.simulation.Join(1s), kTimedOut, "host1"));
+}
+
+TEST(Simulation, APauseStopsAProgramThatOnlySends) {
+  for (const char* when : {"message=2", "at=500us"}) {
+    Job job(std::string("kill rank=5 at=1ms; pause=1s rank=0 ") + when);
+    job.simulation.Spawn([&] {
+      for (int i = 0; i < 2; ++i, job.simulation.RunFor(1ms))
+        EXPECT_TRUE(Ok(job.ranks[0].TrySend(job.Peer(0, 1), {})));
+      EXPECT_GT(job.simulation.elapsed(), 1s);
+    });
+    for (const bool late : {false, true}) {
+      EXPECT_TRUE(Ok(job.ranks[1].Receive({}).status));
+      EXPECT_EQ(job.simulation.elapsed() > 1s, late) << when;
+    }
+    EXPECT_TRUE(Ok(job.simulation.Join()));
+    EXPECT_EQ(job.simulation.RulesThatNeverFired(), std::vector<std::string>{"kill rank=5 at=1ms"});
+  }
+}
+
 TEST(Simulation, RefusesBadArguments) {
   EXPECT_TRUE(Is(Simulation::Open({.faults = "loss=5"}).status(), kInvalidArgument, "percentage"));
   EXPECT_TRUE(Is(Simulation::Open({.bits_per_second = 0}).status(), kInvalidArgument));

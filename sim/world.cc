@@ -42,6 +42,7 @@ class World::HostPlatform final : public Platform {
 
   Result<Transports> OpenTransports(const EndpointOptions& options) override {
     const int port = options.ports.low != 0 ? options.ports.low : next_port_++;
+    std::erase_if(host_.ports, std::mem_fn(&std::weak_ptr<Transport>::expired));
     Transports transports;
     for (const std::string& own : host_.addresses) {
       const Result<Address> address =

@@ -330,7 +330,7 @@ std::optional<std::string> Oracle::Awaited() const {
     const bool hopeless =
         receipt.life->ended || (receipt.peer.life != nullptr && receipt.peer.life->ended);
     if (receipt.state == State::kOutstanding &&
-        (hopeless || receipt.claimed != nullptr || receipt.cancelled))
+        (hopeless || receipt.claimed != nullptr || all_cancelled_))
       return Describe(receipt) + " never completed";
   }
   return std::nullopt;

@@ -43,6 +43,8 @@ class Oracle {
 
   // When every completion so far has been shown.
   void CheckMemory();
+  // From now on no receive is unmatched, so each must end.
+  void OnAllCancelled() { all_cancelled_ = true; }
   // Something that must yet happen, or nothing.
   std::optional<std::string> Awaited() const;
   // When all has been received. A close excuses much, so this comes before any.
@@ -68,6 +70,7 @@ class Oracle {
   const FaultRules& faults_;
   Ledger& ledger_;
   bool sessions_may_fail_;  // Between any two hosts, with nothing else happening to either.
+  bool all_cancelled_ = false;
   std::optional<Breach> breach_;
   std::vector<const Receipt*> dropped_;
   uint64_t delivered_ = 0;

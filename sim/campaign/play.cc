@@ -141,6 +141,7 @@ class Player {
     for (Actor* actor : current_) actor->Drain({contexts.begin(), contexts.end()});
     AwaitAll();
     for (Actor* actor : current_) actor->CancelReceives();
+    oracle_.OnAllCancelled();
     AwaitAll();
   }
 
@@ -152,6 +153,7 @@ class Player {
     if (setup_.rails < 2 || setup_.hosts < 2 || !rails_struck || scenario_.has_lasting_faults() ||
         !oracle_.undisturbed())
       return;
+    const Time paused_until = world_.paused_until(0);
     const Duration round_trip(2 * setup_.latency);
     for (Duration busy{}; busy < 3s + 40 * round_trip; busy += 100ms) {
       current_[0]->Do({.peer = 1, .size = 2000, .form = Step::kTried});
@@ -166,7 +168,8 @@ class Player {
     current_[0]->Do({.peer = 1, .size = unused.size() * 400'000});
     AwaitAll();
     world_.network().SetFilter(nullptr);
-    if (unused.empty() || !oracle_.undisturbed()) return;
+    // These very messages can trigger a pause.
+    if (unused.empty() || !oracle_.undisturbed() || world_.paused_until(0) != paused_until) return;
     oracle_.Require(
         false, "rails",
         "the rail to " + unused.front().ToString() + " carries no data, though it has healed");

@@ -49,7 +49,8 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   round_.acked_packets += acked->packets;
   NoteFate(acked->packets, 0);
   // Two hosts' clocks measured the parts, so the difference can come out as nothing.
-  const Duration sample = arrived - acked->largest_sent.value_or(arrived) - ack.delay;
+  const Duration sample =
+      round_trip_.Plausible(arrived - acked->largest_sent.value_or(arrived) - ack.delay);
   if (sample > Duration::zero()) {
     round_trip_.Add(sample);
     round_.least_round_trip = std::min(round_.least_round_trip, sample);

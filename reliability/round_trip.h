@@ -23,6 +23,12 @@ class RoundTrip {
     smoothed_ += (sample - smoothed_) / 8;
   }
 
+  // A process that is stopped between reading the clock and sending makes a sample as long as its
+  // pause, and the next probe would wait as long. A path that is really slower shows it again.
+  Duration Plausible(Duration sample) const {
+    return std::min<Duration>(sample, 4 * smoothed_ + std::chrono::milliseconds(100));
+  }
+
   Duration smoothed() const { return smoothed_; }
   // The next sample replaces all before it.
   void Outdate() { measured_ = false; }

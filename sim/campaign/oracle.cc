@@ -102,7 +102,8 @@ void Oracle::Require(bool holds, const char* promise, const Message& message, co
 }
 
 bool Oracle::undisturbed() const {
-  return !sessions_may_fail_ &&
+  const auto maybe_claim = [](const Receipt* dropped) { return dropped->buffer.empty(); };
+  return std::none_of(dropped_.begin(), dropped_.end(), maybe_claim) && !sessions_may_fail_ &&
          std::none_of(faults_.begin(), faults_.end(), std::mem_fn(&FaultRule::fail)) &&
          ledger_.removals.empty() &&
          std::none_of(ledger_.lives.begin(), ledger_.lives.end(),

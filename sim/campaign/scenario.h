@@ -107,7 +107,7 @@ struct Field {
   uint64_t least;
   uint64_t most;
   bool is_time = false;
-  std::span<const char* const> words = {};  // If there are any, they stand for 0, 1 and so on.
+  std::span<const char* const> words;  // If there are any, they stand for 0, 1 and so on.
 };
 
 std::span<const Field<Setup>> SetupFields();

@@ -32,6 +32,8 @@ inline constexpr auto kCounterFields = std::to_array<CounterField<Counters>>({
     {"messages_received", &Counters::messages_received},
     {"messages_out_of_order", &Counters::messages_out_of_order},
     {"messages_unexpected", &Counters::messages_unexpected},
+    {"accesses_made", &Counters::accesses_made},
+    {"accesses_served", &Counters::accesses_served},
 });
 
 inline constexpr auto kInjectedFields = std::to_array<CounterField<Counters::Injected>>({

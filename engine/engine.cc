@@ -107,8 +107,14 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
   if (!send.ok()) return send.status();
 
   lifecycle_.Use(peer);
+  if (peer.link->accesses) (*send)->fence = peer.link->accesses->fence;
+  peer.link->outbound.Post(**send);
+  Schedule(peer, now);
+  return Sends::IdOf(**send);
+}
+
+void Engine::Schedule(Peer& peer, Time now) {
   Link& link = *peer.link;
-  link.outbound.Post(**send);
   if (link.last_flush_poll == polls_ && now - link.last_flush < kBurstWindow) {
     parts_.agenda.Soon(peer, now);
   } else {
@@ -116,7 +122,29 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
     link.last_flush_poll = polls_;
     parts_.agenda.Now(peer);
   }
-  return Sends::IdOf(**send);
+}
+
+Result<OperationId> Engine::Access(const AccessRequest& request, Notify notify, Time now) {
+  const Result<Peer*> found = Lookup(request.peer);
+  if (!found.ok()) return found.status();
+  Peer& peer = **found;
+  if (!peer.fate.ok())
+    return Status(peer.fate.code(), peer.fate.message() + "; the operation was never sent");
+  lifecycle_.Use(peer);
+  Schedule(peer, now);
+  return parts_.initiator.Post(peer, request, notify);
+}
+
+Status Engine::Fence(PeerId id) {
+  const Result<Peer*> peer = Lookup(id);
+  if (peer.ok()) parts_.initiator.Fence(**peer);
+  return peer.status();
+}
+
+Result<OperationId> Engine::FlushAccesses(PeerId id, Notify notify) {
+  Selector selector{id};
+  if (const Result<Peer*> peer = Lookup(selector); !peer.ok()) return peer.status();
+  return parts_.initiator.Flush(id, notify);
 }
 
 Result<OperationId> Engine::Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
@@ -159,8 +187,16 @@ Result<std::optional<MessageInfo>> Engine::Probe(Selector selector, bool claim) 
   return message;
 }
 
+void Engine::Wake(PeerId id) {
+  if (Peer* peer = parts_.peers.Find(id); peer != nullptr && peer->link) parts_.agenda.Now(*peer);
+}
+
 bool Engine::Cancel(OperationId id) {
   if (Mailbox::IsReceive(id)) return parts_.mailbox.Cancel(id);
+  if (AccessOperation* access = parts_.initiator.Find(id)) {
+    Wake(access->peer);
+    return parts_.initiator.Cancel(*access);
+  }
   SendOperation* send = parts_.sends.Find(id);
   if (send == nullptr || send->numbered || send->promised) return false;
   Peer& peer = *parts_.peers.Find(send->peer);
@@ -171,6 +207,10 @@ bool Engine::Cancel(OperationId id) {
 
 void Engine::Detach(OperationId id) {
   if (Mailbox::IsReceive(id)) return parts_.mailbox.Detach(id);
+  if (AccessOperation* access = parts_.initiator.Find(id)) {
+    Wake(access->peer);
+    return parts_.initiator.Detach(*access);
+  }
   SendOperation* send = parts_.sends.Find(id);
   if (send == nullptr) return;
   send->notify = {};
@@ -187,12 +227,18 @@ void Engine::Detach(OperationId id) {
 
 void Engine::DetachAll() {
   parts_.mailbox.DetachAll();
+  parts_.initiator.DetachAll();
+  parts_.peers.ForEach([this](const Peer& peer) {
+    if (peer.link && peer.link->accesses) Wake(peer.id);
+  });
   parts_.sends.ForEach([this](const SendOperation& send) { Detach(Sends::IdOf(send)); });
 }
 
 void Engine::HoldBack(OperationId id, Time until) {
   if (SendOperation* send = parts_.sends.Find(id))
     send->not_before = std::max(send->not_before, until);
+  if (AccessOperation* access = parts_.initiator.Find(id))
+    access->not_before = std::max(access->not_before, until);
 }
 
 size_t Engine::FailPeers(absl::FunctionRef<bool(const Address&)> chosen) {
@@ -242,14 +288,15 @@ Status Engine::FinishClosing() {
   Status outcome;
   parts_.peers.ForEach([&](Peer& peer) {
     if (!peer.link) return;
-    const bool undelivered = peer.link->outbound.busy();
+    const bool undelivered = peer.link->busy();
     lifecycle_.End(peer, StatusCode::kTimedOut, "had not taken everything when the close timed out",
                    peer.link->farewell_ends == kNever ? wire::Signal::Reason::kAborted
                                                       : wire::Signal::Reason::kClosed);
     if (undelivered && outcome.ok()) outcome = peer.fate;
   });
   const Status broken = parts_.sends.BrokenPromises();
-  return broken.ok() ? outcome : broken;
+  if (!broken.ok()) return broken;
+  return outcome.ok() ? parts_.initiator.Unreported() : outcome;
 }
 
 void Engine::OnTransportEvent(uint8_t port, const TransportEvent& event, Time now) {

@@ -48,6 +48,12 @@ class Engine {
   Result<OperationId> ReceiveMany(Selector selector, std::span<std::byte> buffer, size_t min_free,
                                   Notify notify);
   Result<std::optional<MessageInfo>> Probe(Selector selector, bool claim);
+  Result<OperationId> Access(const AccessRequest& request, Notify notify, Time now);
+  Status Fence(PeerId id);
+  Result<OperationId> FlushAccesses(PeerId id, Notify notify);
+  // The region has been removed from the settings' table.
+  void Revoke(RegionKey key) { parts_.target.Revoke(key); }
+
   bool Cancel(OperationId id);
   // Lets go of an operation's buffers at once. It will report nothing.
   void Detach(OperationId id);
@@ -57,7 +63,7 @@ class Engine {
 
   // For injected faults.
   //
-  // Keeps a send that has not started, and those behind it, from starting before `until`.
+  // Keeps an operation that has not started, and those behind it, from starting before `until`.
   void HoldBack(OperationId id, Time until);
   // Loses the peers that are chosen and have not ended, and returns how many.
   size_t FailPeers(absl::FunctionRef<bool(const Address&)> chosen);
@@ -89,6 +95,9 @@ class Engine {
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.
   Result<Peer*> Lookup(Selector& selector) const;
   void Await(Peer* source);
+  void Wake(PeerId id);
+  // Something has been posted to the peer.
+  void Schedule(Peer& peer, Time now);
 
   EngineParts parts_;
   Lifecycle lifecycle_{parts_};

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "engine/router.h"
 
 namespace holdfast {
 
@@ -84,12 +85,16 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
                           parts_.self.Reset(link->ids->incoming, reset));
     }
     if (link->session) {
-      link->outbound.FinishDelivered(link->session->queue());
+      Router(parts_, peer).FinishDelivered();
       incomplete = link->session->reassembler().AbandonAll();
+      std::erase_if(incomplete,
+                    [](const Incoming* one) { return one->role != Incoming::Role::kMessage; });
       link->session.reset();
       parts_.cookies.Void(peer.address.incarnation);
     }
     abandoned = link->outbound.FailAll(peer.fate);
+    parts_.initiator.OnPeerEnded(peer);
+    parts_.target.OnPeerEnded(peer);
     parts_.arrivals.OnSessionEnded(peer);
   }
   parts_.mailbox.OnPeerEnded(peer, incomplete);
@@ -117,6 +122,7 @@ void Lifecycle::Merge(Peer& alias, Peer& real) {
     real.link->outbound.Post(*send);
   }
   parts_.mailbox.Redirect(alias, real);
+  Initiator::Redirect(alias, real);
   real.added = true;
   real.watched = real.watched || alias.watched;
   parts_.agenda.Now(real);
@@ -129,6 +135,7 @@ void Lifecycle::Remove(Peer& peer) {
     End(peer, StatusCode::kPeerLost, "was removed", wire::Signal::Reason::kAborted);
   }
   parts_.mailbox.DiscardMessagesFrom(peer);
+  parts_.initiator.OnPeerRemoved(peer);
   parts_.peers.Destroy(peer);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "engine/dialing.h"
+#include "engine/router.h"
 
 namespace holdfast {
 namespace {
@@ -21,45 +22,6 @@ using Type = wire::Control::Type;
 constexpr Duration kFarewell = std::chrono::seconds(2);
 // How long silence, or a wait for credit, lasts before it is logged.
 constexpr Duration kLogAfter = std::chrono::seconds(8);
-
-// Hands what one peer's session delivers to the part that it is for.
-class Router final : public Recipient {
- public:
-  Router(EngineParts& parts, Peer& peer) : parts_(parts), peer_(peer) {}
-
-  bool OnMessage(OperationNumber number, const wire::MessageFrame& frame) override {
-    return parts_.mailbox.OnMessage(peer_, number, frame);
-  }
-  void OnBytes(Incoming& message, uint64_t offset, wire::Bytes bytes) override {
-    Mailbox::OnBytes(static_cast<Arrival&>(message), offset, bytes);
-  }
-  void OnComplete(Incoming& message) override {
-    parts_.mailbox.OnPayloadEnded(static_cast<Arrival&>(message), Arrival::Payload::kComplete);
-  }
-
-  FrameFate OnControl(const wire::Control& control) override {
-    switch (control.type) {
-      case Type::kWithdrawn:
-        if (Incoming* message = peer_.session()->reassembler().Abandon(control.subject)) {
-          parts_.mailbox.OnPayloadEnded(static_cast<Arrival&>(*message),
-                                        Arrival::Payload::kWithdrawn);
-        }
-        return FrameFate::kKept;
-      case Type::kYield:
-        return parts_.arrivals.OnYield(peer_, control.amount) ? FrameFate::kKept
-                                                              : FrameFate::kViolation;
-      case Type::kClose:
-        peer_.link->peer_is_closing = true;
-        return FrameFate::kDeferred;
-      default:
-        return peer_.link->outbound.OnControl(control, peer_.session()->queue());
-    }
-  }
-
- private:
-  EngineParts& parts_;
-  Peer& peer_;
-};
 
 }  // namespace
 
@@ -114,14 +76,13 @@ void LinkDriver::Service(Peer& peer, Time now) {
   Link& link = *peer.link;
   if (!(link.session ? Converse(peer, now) : Call(peer, now)) || !CheckLiveness(peer, now)) return;
   const Time next = link.session ? link.session->deadline() : link.dialer->deadline();
-  parts_.agenda.At(
-      peer, std::max(now, std::min({next, link.liveness.deadline(), link.outbound.deadline(now),
-                                    link.farewell_ends})));
+  parts_.agenda.At(peer, std::max(now, std::min({next, link.liveness.deadline(),
+                                                 link.HeldUntil(now), link.farewell_ends})));
 }
 
 bool LinkDriver::Call(Peer& peer, Time now) {
   Link& link = *peer.link;
-  if (closing_ && !link.outbound.busy()) {
+  if (closing_ && !link.busy()) {
     lifecycle_.End(peer, StatusCode::kClosed, "was not reached before this endpoint closed",
                    Reason::kClosed);
     return false;
@@ -133,13 +94,17 @@ bool LinkDriver::Call(Peer& peer, Time now) {
 bool LinkDriver::Converse(Peer& peer, Time now) {
   Link& link = *peer.link;
   SendQueue& queue = link.session->queue();
-  link.outbound.FinishDelivered(queue);
+  Router(parts_, peer).FinishDelivered();
   if ((link.peer_is_closing && !queue.carrying_payload()) || now >= link.farewell_ends) {
     lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed", Reason::kClosed);
     return false;
   }
-  if (!link.peer_is_closing) link.outbound.StartSends(queue, now);
-  if (closing_ && link.farewell_ends == kNever && !link.outbound.busy() && queue.idle() &&
+  if (link.services) Target::SendReplies(peer);
+  if (!link.peer_is_closing) {
+    if (link.accesses) Initiator::Start(peer, now);
+    link.outbound.StartSends(queue, link.oldest_access(), now);
+  }
+  if (closing_ && link.farewell_ends == kNever && !link.busy() && queue.idle() &&
       !link.session->reassembler().incomplete()) {
     queue.Add({Type::kClose});
     link.farewell_ends = now + kFarewell;
@@ -152,7 +117,7 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
 
 bool LinkDriver::CheckLiveness(Peer& peer, Time now) {
   Link& link = *peer.link;
-  const bool awaiting = !link.session || link.session->busy() || link.outbound.busy() ||
+  const bool awaiting = !link.session || link.session->busy() || link.busy() ||
                         peer.posted_receives > 0 || peer.watched || link.enquiring;
   const Liveness::Verdict verdict = link.liveness.OnTime(now, awaiting);
   if (verdict == Liveness::Verdict::kAlive) return true;

@@ -22,9 +22,9 @@ SendOperation* Outbound::TakeUnstarted() {
   return send;
 }
 
-void Outbound::StartSends(SendQueue& queue, Time now) {
+void Outbound::StartSends(SendQueue& queue, uint64_t oldest_access, Time now) {
   for (; !unstarted_.empty() && header_credit_ > 0 && queue.HasRoom(); --header_credit_) {
-    if (unstarted_.front()->not_before > now) return;
+    if (unstarted_.front()->not_before > now || unstarted_.front()->fence > oldest_access) return;
     SendOperation& send = *unstarted_.PopFront();
     wire::MessageHeader& header = send.header;
     header.sequence = sequences_.Take(header.context);
@@ -38,12 +38,9 @@ void Outbound::StartSends(SendQueue& queue, Time now) {
   }
 }
 
-void Outbound::FinishDelivered(SendQueue& queue) {
-  while (Outgoing* delivered = queue.PopDelivered()) {
-    auto& send = static_cast<SendOperation&>(*delivered);
-    send.delivered = true;
-    FinishIfSettled(send);
-  }
+void Outbound::OnDelivered(SendOperation& send) {
+  send.delivered = true;
+  FinishIfSettled(send);
 }
 
 FrameFate Outbound::OnControl(const wire::Control& control, SendQueue& queue) {

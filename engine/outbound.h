@@ -37,13 +37,14 @@ class Outbound {
   // Removes the oldest send, which must not have started, so that it can go to another Outbound.
   SendOperation* TakeUnstarted();
 
-  void StartSends(SendQueue& queue, Time now);
+  // `oldest_access` is the serial of the oldest one-sided operation that the peer has outstanding.
+  void StartSends(SendQueue& queue, uint64_t oldest_access, Time now);
   // When the oldest send, if it is held back, may start.
   Time deadline(Time now) const {
     const SendOperation* next = unstarted_.front();
     return next != nullptr && next->not_before > now ? next->not_before : kNever;
   }
-  void FinishDelivered(SendQueue& queue);
+  void OnDelivered(SendOperation& send);
   // For the controls that a receiver sends.
   FrameFate OnControl(const wire::Control& control, SendQueue& queue);
 

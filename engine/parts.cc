@@ -18,9 +18,12 @@ EngineParts::EngineParts(EngineSettings engine_settings)
            .rank = settings.rank},
       cookies(random.Next()),
 
-      sends(settings.limits, counters),
+      copies(settings.limits.send_bytes),
+      sends(settings.limits, copies, counters),
       peers(static_cast<uint32_t>(self.incarnation)),
       arrivals(settings.limits, peers, agenda),
-      mailbox(settings.limits, peers, arrivals, counters) {}
+      mailbox(settings.limits, peers, arrivals, counters),
+      initiator(settings.limits, peers, copies, counters),
+      target(settings.target, settings.limits.operations, peers, agenda, counters) {}
 
 }  // namespace holdfast

@@ -10,9 +10,11 @@
 #include "engine/arrivals.h"
 #include "engine/completion_sink.h"
 #include "engine/event_log.h"
+#include "engine/initiator.h"
 #include "engine/mailbox.h"
 #include "engine/peer_table.h"
 #include "engine/sends.h"
+#include "engine/target.h"
 #include "holdfast/limits.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
@@ -29,6 +31,7 @@ struct EngineSettings {
   Limits limits;
   std::vector<Transport::Properties> ports;  // From 1 to Address::kMaxLocators.
   Notify peer_events;
+  Target::Settings target;
   std::string host;
   std::optional<uint32_t> rank;
 };
@@ -44,11 +47,14 @@ struct EngineParts {
   Counters counters;
   EventLog log{self};
   Outboxes outboxes{self.ports};
+  Copies copies;
   Sends sends;
   PeerTable peers;
   Agenda agenda;
   Arrivals arrivals;
   Mailbox mailbox;
+  Initiator initiator;
+  Target target;
 };
 
 }  // namespace holdfast

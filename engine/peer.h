@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "base/timer_queue.h"
+#include "engine/access_state.h"
 #include "engine/arrival.h"
 #include "engine/credit.h"
 #include "engine/outbound.h"
@@ -27,6 +28,17 @@ namespace holdfast {
 struct Link {
   Link(Sends& sends, Duration peer_timeout) : liveness(peer_timeout), outbound(sends) {}
 
+  uint64_t oldest_access() const { return accesses ? accesses->oldest() : UINT64_MAX; }
+  // Whether anything that was posted still needs the peer.
+  bool busy() const { return outbound.busy() || oldest_access() != UINT64_MAX; }
+
+  // When something that an injected fault holds back may start.
+  Time HeldUntil(Time now) const {
+    const AccessOperation* next = accesses ? accesses->unstarted.front() : nullptr;
+    return std::min(outbound.deadline(now),
+                    next != nullptr && next->not_before > now ? next->not_before : kNever);
+  }
+
   // Exactly one of these two is set.
   std::unique_ptr<Dialer> dialer;
   std::optional<Session> session;
@@ -37,6 +49,9 @@ struct Link {
   Outbound outbound;
   OutOfOrderQueue<Arrival> early{kOperationWindow};
   CreditAccount credit;
+  // Each is made on first use.
+  std::unique_ptr<OutgoingAccesses> accesses;
+  std::unique_ptr<IncomingAccesses> services;
 
   Time last_flush;               // When a post last sent at once,
   uint64_t last_flush_poll = 0;  // and how many polls there had been.

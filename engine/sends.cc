@@ -12,16 +12,10 @@ Result<SendOperation*> Sends::Create(PeerId peer, SendBuffers buffers, const Sen
                                      Notify notify) {
   const Result<uint64_t> size = CheckedSize(buffers);
   if (!size.ok()) return size.status();
-  if (options.copy && *size > kMaxShortMessage) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("a send can be copied only up to ", kMaxShortMessage, " bytes"));
-  }
-  if (pool_.size() >= limits_.operations) {
+  const bool can_copy = copies_.HasRoom(*size);
+  if (options.copy && !can_copy) return copies_.Refusal(*size);
+  if (pool_.size() >= max_sends_) {
     return Status(StatusCode::kTryAgain, "too many sends are outstanding (Limits::operations)");
-  }
-  const bool can_copy = CanCopy(*size);
-  if (options.copy && !can_copy) {
-    return Status(StatusCode::kTryAgain, "no room to copy the message (Limits::send_bytes)");
   }
 
   SendOperation& send = pool_.Create();
@@ -33,29 +27,21 @@ Result<SendOperation*> Sends::Create(PeerId peer, SendBuffers buffers, const Sen
                  .context = options.context,
                  .has_immediate = options.immediate.has_value(),
                  .wants_match = options.level == CompletionLevel::kMatched};
-  send.payload.Assign(buffers.parts(), blocks_);
+  send.payload.Assign(buffers.parts(), copies_.blocks());
   send.promised = options.level == CompletionLevel::kBuffered && can_copy;
   send.awaited = !send.promised && !send.header.wants_match;
-  if (send.promised || options.copy) Copy(send);
+  if (send.promised || options.copy) copies_.Make(send);
   if (send.promised) Report(send, {});
   return &send;
 }
 
-void Sends::Copy(SendOperation& send) {
-  const size_t size = send.header.size;
-  send.copy = blocks_.Take(size);
-  copied_bytes_ += CopyCost(size);
-  send.payload.CopyOut(0, {send.copy.get(), size});
-  send.payload.Assign(SendBuffers(send.copy.get(), size).parts(), blocks_);
-}
-
 bool Sends::ReleaseBuffers(SendOperation& send) {
   // A payload that went unasked cannot be withdrawn. The peer's credit bounds those.
-  send.promised = !send.header.announced || CanCopy(send.header.size);
+  send.promised = !send.header.announced || copies_.HasRoom(send.header.size);
   if (send.promised) {
-    Copy(send);
+    copies_.Make(send);
   } else {
-    send.payload.Clear(blocks_);
+    copies_.Release(send);
   }
   return send.promised;
 }
@@ -80,11 +66,7 @@ void Sends::Finish(SendOperation& send, const Status& status) {
     first_broken_promise_ = status;
   }
   if (send.notify.sink != nullptr) Report(send, status);
-  send.payload.Clear(blocks_);
-  if (send.copy) {
-    copied_bytes_ -= CopyCost(send.header.size);
-    blocks_.Return(std::move(send.copy), send.header.size);
-  }
+  copies_.Release(send);
   pool_.Destroy(send);
 }
 

@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/pool.h"
 #include "engine/completion_sink.h"
+#include "engine/copies.h"
 #include "holdfast/buffers.h"
 #include "holdfast/counters.h"
 #include "holdfast/limits.h"
@@ -19,12 +20,12 @@ namespace holdfast {
 
 // A send, from its post until the peer needs nothing more of it. That may be long after it has
 // been reported complete.
-struct SendOperation : Outgoing, ListNode<SendOperation> {
+struct SendOperation : Copyable, ListNode<SendOperation> {
   bool is_short() const { return header.size <= kMaxShortMessage; }
 
   PeerId peer{};
   Notify notify;
-  BlockPool::Block copy;  // If set, `payload` points here and not at the caller's buffers.
+  uint64_t fence = 0;  // It waits for the one-sided operations with lower serials.
 
   Time not_before;
   bool promised = false;  // Reported as a success already, or never to be reported.
@@ -36,11 +37,11 @@ struct SendOperation : Outgoing, ListNode<SendOperation> {
   bool withdrawn = false;  // Its buffers are gone; it remains only to tell the peer so.
 };
 
-// Owns one endpoint's sends and their copies, within the limits, and reports their completion.
+// Owns one endpoint's sends, within the limits, and reports their completion.
 class Sends {
  public:
-  Sends(const Limits& limits, Counters& counters)
-      : limits_(limits), counters_(counters), blocks_(limits.send_bytes) {}
+  Sends(const Limits& limits, Copies& copies, Counters& counters)
+      : max_sends_(limits.operations), copies_(copies), counters_(counters) {}
 
   // A buffered send that could be copied is reported complete at once.
   Result<SendOperation*> Create(PeerId peer, SendBuffers buffers, const SendOptions& options,
@@ -64,20 +65,12 @@ class Sends {
   Status BrokenPromises() const;
 
  private:
-  static size_t CopyCost(uint64_t size) {
-    return BlockPool::ClassSize(size) + sizeof(SendOperation);
-  }
-  bool CanCopy(uint64_t size) const {
-    return size <= kMaxShortMessage && copied_bytes_ + CopyCost(size) <= limits_.send_bytes;
-  }
   static void Report(SendOperation& send, const Status& status);
-  void Copy(SendOperation& send);
 
-  Limits limits_;
+  size_t max_sends_;
+  Copies& copies_;
   Counters& counters_;
-  BlockPool blocks_;
   Pool<SendOperation> pool_;
-  size_t copied_bytes_ = 0;
   uint64_t broken_promises_ = 0;
   Status first_broken_promise_;
 };

@@ -12,7 +12,10 @@ namespace {
 
 uint32_t KindOf(const wire::AckFrame& /*frame*/) { return kAckKind; }
 uint32_t KindOf(const wire::PingFrame& /*frame*/) { return kProbeKind; }
-uint32_t KindOf(const wire::MessageFrame& /*frame*/) { return kMessageKind; }
+uint32_t KindOf(const wire::MessageFrame& frame) {
+  if (!frame.header.is_access()) return kMessageKind;
+  return frame.header.access.verb == wire::Access::Verb::kReply ? kReplyKind : kAccessKind;
+}
 uint32_t KindOf(const wire::DataFrame& /*frame*/) { return kBulkKind; }
 uint32_t KindOf(const wire::ControlFrame& frame) {
   return frame.control.type == wire::Control::Type::kClose ? kCloseKind : kControlKind;

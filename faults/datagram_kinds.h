@@ -24,6 +24,8 @@ enum DatagramKind : uint32_t {
   kBulkKind = 1 << 9,
   kControlKind = 1 << 10,
   kCloseKind = 1 << 11,
+  kAccessKind = 1 << 12,
+  kReplyKind = 1 << 13,
 };
 
 struct KindName {
@@ -31,10 +33,12 @@ struct KindName {
   uint32_t kinds;
 };
 
-inline constexpr std::array<KindName, 14> kKindNames{{
-    {"data", kMessageKind | kBulkKind},
+inline constexpr std::array<KindName, 16> kKindNames{{
+    {"data", kMessageKind | kBulkKind | kAccessKind | kReplyKind},
     {"message", kMessageKind},
     {"bulk", kBulkKind},
+    {"access", kAccessKind},
+    {"reply", kReplyKind},
     {"ack", kAckKind},
     {"probe", kProbeKind},
     {"control", kControlKind},

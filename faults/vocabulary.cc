@@ -190,7 +190,8 @@ constexpr std::array kTerms{
          AddEither<&FaultRule::rails>},
     Term{"direction", Role::kDatagramCondition, "out, in or both", false, SetDirection},
     Term{"kind", Role::kDatagramCondition,
-         "data, message, bulk, ack, probe, control, close, handshake, hello, challenge, confirm, "
+         "data, message, bulk, access, reply, ack, probe, control, close, handshake, hello, "
+         "challenge, confirm, "
          "welcome, refusal or reset",
          true, AddKind},
     Term{"packet", Role::kDatagramCondition, kOrdinal, false, SetNth},

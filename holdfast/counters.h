@@ -38,6 +38,8 @@ struct Counters {
   uint64_t messages_received = 0;      // Completed a receive.
   uint64_t messages_out_of_order = 0;  // Arrived ahead of their turn, and waited for it.
   uint64_t messages_unexpected = 0;    // Found no receive posted when their turn came.
+  uint64_t accesses_made = 0;          // One-sided operations that succeeded,
+  uint64_t accesses_served = 0;        // and those of peers.
 };
 
 }  // namespace holdfast

@@ -10,6 +10,7 @@
 #include "holdfast/completion_queue.h"
 #include "holdfast/endpoint.h"
 #include "holdfast/options.h"
+#include "holdfast/region.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 
@@ -17,8 +18,9 @@ namespace holdfast {
 
 class DomainCore;
 
-// Endpoints and queues that share one lock and one background thread. A call on any of them makes
-// progress for all. Copies are the same domain, and objects may be destroyed in any order.
+// Endpoints, queues and regions that share one lock and one background thread. A call on any of
+// them makes progress for all. Copies are the same domain, and objects may be destroyed in any
+// order.
 //
 // In a child of fork(), the objects that were inherited are inert: calls fail with kClosed, and
 // nothing is sent. The child may open a domain of its own.
@@ -27,9 +29,13 @@ class Domain {
   static Result<Domain> Open(const DomainOptions& options = {});
 
   CompletionQueue OpenQueue();
-  // The queue is needed only for the Post calls and for peer events.
+  // The queue is needed only for the Post calls, and for events of peers and their accesses.
   Result<Endpoint> OpenEndpoint(const EndpointOptions& options = {},
                                 const std::optional<CompletionQueue>& queue = std::nullopt);
+
+  // The memory is neither pinned nor touched. It must stay valid while it is registered. Null
+  // and SIZE_MAX register every address, and offsets are then addresses.
+  Result<Region> Register(void* memory, size_t size, const RegionOptions& options = {});
 
   // Makes progress without waiting. A program without the background thread calls it after its
   // other calls, when an endpoint's descriptor is readable, and once the time returned has passed.

@@ -11,6 +11,7 @@
 #include "holdfast/buffers.h"
 #include "holdfast/counters.h"
 #include "holdfast/message.h"
+#include "holdfast/remote.h"
 #include "holdfast/request.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
@@ -73,8 +74,44 @@ class Endpoint {
   // `min_free` bytes, or none, are left. Each has a completion; all but the last say `more`.
   Result<OperationId> PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
                                       const Selector& selector, void* user_data);
+  // One-sided operations take effect exactly once, while the target makes no call, and complete
+  // when they have. Atomics reach a peer in the order they were posted; nothing else is ordered.
+  Completion Put(const Remote& to, SendBuffers data, const PutOptions& options = {});
+  Completion Get(const Remote& from, ReceiveBuffers buffers);
+  Completion Apply(const Remote& at, const Atomic& atomic);
+  Request StartPut(const Remote& to, SendBuffers data, const PutOptions& options = {});
+  Request StartGet(const Remote& from, ReceiveBuffers buffers);
+  Request StartApply(const Remote& at, const Atomic& atomic);
+  Result<OperationId> PostPut(const Remote& to, SendBuffers data, const PutOptions& options,
+                              void* user_data);
+  Result<OperationId> PostGet(const Remote& from, ReceiveBuffers buffers, void* user_data);
+  Result<OperationId> PostApply(const Remote& at, const Atomic& atomic, void* user_data);
+
+  // Apply() to one element. Each returns it as it was.
+  template <typename T>
+  Result<T> FetchAndOp(const Remote& at, AtomicOp op, T operand) {
+    return Fetch<T>(at, op, {&operand, op == AtomicOp::kRead ? 0 : sizeof operand}, {});
+  }
+  template <typename T>
+  Result<T> Swap(const Remote& at, T value) {
+    return FetchAndOp(at, AtomicOp::kWrite, value);
+  }
+  template <typename T>
+  Result<T> CompareAndSwap(const Remote& at, T expected, T value) {
+    return Fetch<T>(at, AtomicOp::kCompareAndSwap, {&value, sizeof value},
+                    {&expected, sizeof expected});
+  }
+
+  // What is posted to the peer from now on, messages too, starts only once the one-sided
+  // operations that were posted to it before have ended. It does not block.
+  Status Fence(PeerId peer);
+  // Waits for the one-sided operations posted so far to the peer, or to all. It reports the first
+  // failure there since the last flush, even if a completion has reported that too.
+  Status Flush(PeerId peer = kAnyPeer);
+  Request StartFlush(PeerId peer = kAnyPeer);
+
   // True if the operation now completes as cancelled. That is possible for a receive that has not
-  // matched, and for a send of which nothing has left.
+  // matched, and for a send or a one-sided operation of which nothing has left.
   bool Cancel(OperationId operation);
 
   // The message that a receive would match now, if any. It fails if there is none and the source
@@ -90,9 +127,10 @@ class Endpoint {
   // posted operations that have not completed never will.
   void ReleaseBuffers();
 
-  // Fails the unmatched receives, waits until every send has been delivered, tells the peers, and
+  // Fails the unmatched receives, waits for every send and one-sided operation, tells the peers,
+  // and
   // frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok unless
-  // a message was abandoned, now or earlier, that no completion has reported.
+  // something was abandoned, now or earlier, that no completion has reported.
   Status Close(std::optional<Duration> timeout = std::nullopt);
 
   // For a program without the background thread: when one is readable, call Domain::Poll().
@@ -101,6 +139,14 @@ class Endpoint {
  private:
   friend class Domain;
   explicit Endpoint(std::shared_ptr<EndpointCore> core) : core_(std::move(core)) {}
+
+  template <typename T>
+  Result<T> Fetch(const Remote& at, AtomicOp op, SendBuffers operand, SendBuffers comparand) {
+    T old{};
+    const Status status =
+        Apply(at, {op, AtomicTypeOf<T>(), operand, comparand, {&old, sizeof old}}).status;
+    return status.ok() ? Result<T>(old) : status;
+  }
 
   std::shared_ptr<EndpointCore> core_;
 };

@@ -10,11 +10,11 @@ struct Limits {
   static constexpr size_t kMinBytes = size_t{128} << 10;
   static constexpr size_t kMaxCount = size_t{1} << 30;
 
-  // Sends outstanding; receives outstanding; and completions unread. A post past any of the three
-  // fails with kTryAgain.
+  // Of each of: sends, receives and one-sided operations outstanding, and completions unread. A
+  // post past any fails with kTryAgain, as does a peer's operation that must be reported here.
   size_t operations = size_t{1} << 20;
 
-  // Bytes held for sends that were copied. Past this, a buffered send keeps the caller's buffer
+  // Bytes held for what was copied. Past this, a buffered send keeps the caller's buffer
   // until it is acknowledged, and one that demands a copy fails with kTryAgain. At least 128 KiB.
   size_t send_bytes = size_t{16} << 20;
 

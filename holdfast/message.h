@@ -18,6 +18,9 @@ enum class MessageId : uint64_t {};
 
 inline constexpr PeerId kAnyPeer{};
 
+// Names one registered region to peers. Hand it over as a number.
+enum class RegionKey : uint64_t {};
+
 // Messages match only within a context, as they do within an MPI communicator. Any number is a
 // context, with no set-up.
 using Context = uint32_t;
@@ -70,12 +73,18 @@ struct Completion {
     kSend,
     kReceive,
     kClaim,
+    kPut,
+    kGet,
+    kAtomic,
+    kFlush,
+    kRemoteWrite,  // message.peer has changed message.size bytes of `region`, from `offset`.
+    kRemoteRead,   // It has only read them.
     kPeerArrived,  // A session with message.peer began, whichever side asked for it.
     kPeerLeft,     // message.peer closed or was lost; `status` says which.
   };
 
   Kind kind = Kind::kSend;
-  // Of a send that failed: false means that the peer certainly never saw the message.
+  // Of a send or a one-sided operation that failed: false means that it certainly had no effect.
   bool may_have_arrived = false;
   // Of PostReceiveMany(): the buffer is still in use, and more completions follow.
   bool more = false;
@@ -84,8 +93,9 @@ struct Completion {
   void* user_data = nullptr;
   Status status;
   MessageInfo message;
-  uint64_t received = 0;  // Bytes stored by a receive that succeeded or was truncated.
-  uint64_t offset = 0;    // Where PostReceiveMany() stored them.
+  uint64_t received = 0;  // Bytes stored by a get, an atomic, or a receive, even if truncated.
+  uint64_t offset = 0;    // Where PostReceiveMany() stored them; or the place in `region`.
+  RegionKey region{};
 };
 
 }  // namespace holdfast

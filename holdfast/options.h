@@ -53,7 +53,9 @@ struct EndpointOptions {
   Duration peer_timeout = std::chrono::minutes(15);
   // Report kPeerArrived and kPeerLeft to the endpoint's completion queue.
   bool peer_events = false;
-  void* user_data = nullptr;  // Of those events.
+  // Report every one-sided operation of a peer to it, and not only puts with immediate data.
+  bool access_events = false;
+  void* user_data = nullptr;  // Of all such events.
   // Log a line at the close, with what was sent and what was repaired.
   bool summary = false;
   // If set, a folder in which the endpoint keeps a file of its statistics.

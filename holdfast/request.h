@@ -13,13 +13,16 @@ namespace holdfast {
 class EndpointCore;
 struct RequestState;
 
-// One send or receive that is under way. If it could not even start, it is complete and says why.
+// One operation that is under way. If it could not even start, it is complete and says why.
 //
 // Destroying a request that is not complete gives its buffers back at once. The operation is
 // cancelled if it still can be. Otherwise a receive discards the rest of its message, and a short
 // send goes on from a copy. A long send, or a short one whose payload has not left and finds no
 // room in Limits::send_bytes, fails the receive that matches it. A claim that was never waited for
 // discards its message.
+//
+// Likewise a get discards the rest, and a short put goes on from a copy. An atomic, or a put that
+// asked for a copy, is not even cancelled. A long put stops part-way, and the next flush says so.
 class [[nodiscard]] Request {
  public:
   Request(Request&& other) noexcept

@@ -18,6 +18,7 @@ enum class StatusCode : uint8_t {
   kTimedOut,    // The caller's own timeout passed.
   kCancelled,   // Cancelled here, or given up by the program at the other end.
   kTruncated,   // The buffer is full, and the rest of the message was discarded.
+  kDenied,      // A one-sided operation's target does not allow it: by its key, range or rights.
   kPeerClosed,  // The peer closed its endpoint in an orderly way.
   kPeerAbsent,  // Nothing listened at its address on first contact: it has closed or died.
   kPeerLost,    // The peer died, restarted, refused us, fell silent or was removed.

@@ -13,12 +13,13 @@ namespace holdfast::provider {
 // Where an endpoint's sends, or its receives, are reported.
 struct Direction {
   bool full() const { return queue && queue->full(); }
+  bool Wants(uint64_t flags) const { return !selective || (flags & FI_COMPLETION) != 0; }
 
   // `flags` are those that the operation was posted with.
   void Report(Entry entry, uint64_t flags) const {
     if (counter) counter->Count(entry.error == 0);
-    const bool wanted = !selective || (flags & FI_COMPLETION) != 0;
-    if (wanted || entry.error != 0 || (entry.flags & FI_MULTI_RECV) != 0) Answer(std::move(entry));
+    if (Wants(flags) || entry.error != 0 || (entry.flags & FI_MULTI_RECV) != 0)
+      Answer(std::move(entry));
   }
   // For what moves no data: it is not counted, and cannot be suppressed.
   void Answer(Entry entry) const {

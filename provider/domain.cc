@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "provider/address_vector.h"
+#include "provider/atomic_types.h"
 #include "provider/completion_queue.h"
 #include "provider/counter.h"
 #include "provider/endpoint.h"
@@ -23,7 +24,7 @@ Domain::Domain(Fabric& fabric, holdfast::Domain core, void* context)
                              .poll_open = kNotImplemented,
                              .stx_ctx = kNotImplemented,
                              .srx_ctx = kNotImplemented,
-                             .query_atomic = kNotImplemented,
+                             .query_atomic = QueryAtomic,
                              .query_collective = kNotImplemented,
                              .endpoint2 = kNotImplemented};
   ops = &table;
@@ -46,6 +47,10 @@ int Domain::Bind(fid_t other, uint64_t flags) {
   const Dispatcher::Lock lock = dispatcher_.Enter();
   events_ = Ref(ObjectOf<EventQueue>(other));
   return 0;
+}
+
+void Domain::CountWrite(RegionKey key) const {
+  if (const auto found = regions_.find(key); found != regions_.end()) found->second->CountWrite();
 }
 
 int Domain::OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object) {

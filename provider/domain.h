@@ -3,6 +3,7 @@
 
 #include <rdma/fi_domain.h>
 
+#include "absl/container/flat_hash_map.h"
 #include "holdfast/domain.h"
 #include "provider/dispatcher.h"
 #include "provider/event_queue.h"
@@ -11,6 +12,8 @@
 #include "provider/wait_object.h"
 
 namespace holdfast::provider {
+
+class MemoryRegion;
 
 // A fid_domain, which is one holdfast domain. One lock covers it and all that is opened in it,
 // which meets every threading level.
@@ -21,6 +24,10 @@ class Domain final : public Object<fid_domain> {
   const Fabric& fabric() const { return *fabric_; }
   holdfast::Domain& core() { return core_; }
   Dispatcher& dispatcher() { return dispatcher_; }
+
+  // Those that peers can use. These need the lock.
+  absl::flat_hash_map<RegionKey, MemoryRegion*>& regions() { return regions_; }
+  void CountWrite(RegionKey key) const;
 
   // Opens the wait object of a queue or counter, so that it also tells of completions that have yet
   // to be dispatched.
@@ -34,6 +41,7 @@ class Domain final : public Object<fid_domain> {
   Ref<EventQueue> events_;
   holdfast::Domain core_;
   Dispatcher dispatcher_{core_.OpenQueue()};
+  absl::flat_hash_map<RegionKey, MemoryRegion*> regions_;
 };
 
 }  // namespace holdfast::provider

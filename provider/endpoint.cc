@@ -8,8 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "holdfast/settings.h"
+#include "provider/access_calls.h"
 #include "provider/errors.h"
 #include "provider/info.h"
+#include "provider/memory_region.h"
 #include "provider/names.h"
 #include "provider/transfer_calls.h"
 
@@ -56,6 +58,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   ops = &table;
   cm = &connections;
   SetTransferCalls(*this);
+  SetAccessCalls(*this);
   if (info.tx_attr != nullptr) sends_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receives_.default_flags = info.rx_attr->op_flags;
 }
@@ -68,7 +71,8 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* contex
   auto& parent = ObjectOf<Domain>(domain);
   std::unique_ptr<Endpoint> endpoint(new Endpoint(parent, *info, context));
   options->peer_events = true;
-  options->user_data = static_cast<Handler*>(&endpoint->peers_);
+  options->access_events = (info->caps & FI_RMA_EVENT) != 0;
+  options->user_data = static_cast<Handler*>(endpoint.get());
 
   const Dispatcher::Lock lock = parent.dispatcher().Enter();
   Result<holdfast::Endpoint> opened =
@@ -84,6 +88,7 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* contex
   endpoint->peers_.Attach(core);
   endpoint->messages_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_,
                               info->caps);
+  endpoint->accesses_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   *out = endpoint.release();
   return 0;
 }
@@ -126,24 +131,37 @@ int Endpoint::BindQueue(CompletionQueue& queue, uint64_t flags) {
   return 0;
 }
 
-// MPICH binds a counter of one-sided operations even where there are none.
 int Endpoint::BindCounter(Counter& counter, uint64_t flags) {
   if (&counter.domain() != &*domain_) return -FI_EDOMAIN;
-  if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE)) != 0) return -FI_EBADFLAGS;
-  for (const auto& [flag, direction] : {std::pair(FI_SEND, &sends_), {FI_RECV, &receives_}}) {
+  if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0)
+    return -FI_EBADFLAGS;
+  Accesses::Counters& accesses = accesses_->counters();
+  for (const auto& [flag, bound] : {std::pair(FI_SEND, &sends_.counter),
+                                    {FI_RECV, &receives_.counter},
+                                    {FI_READ, &accesses.reads},
+                                    {FI_WRITE, &accesses.writes},
+                                    {FI_REMOTE_READ, &accesses.remote_reads},
+                                    {FI_REMOTE_WRITE, &accesses.remote_writes}}) {
     if ((flags & flag) == 0) continue;
-    if (direction->counter) return -FI_EINVAL;
-    direction->counter = Ref(counter);
+    if (*bound) return -FI_EINVAL;
+    *bound = Ref(counter);
   }
+  counts_ = true;
   return 0;
+}
+
+void Endpoint::Handle(const Completion& event) {
+  if (event.kind == Completion::Kind::kPeerArrived || event.kind == Completion::Kind::kPeerLeft)
+    return peers_.OnEvent(event);
+  accesses_->OnRemote(event);
+  if (event.kind == Completion::Kind::kRemoteWrite) domain_->CountWrite(event.region);
 }
 
 int Endpoint::Control(int command, void* argument) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   if (command == FI_ENABLE) {
     if (!addresses_) return -FI_ENOAV;
-    if (!sends_.queue && !receives_.queue && !sends_.counter && !receives_.counter)
-      return -FI_ENOCQ;
+    if (!sends_.queue && !receives_.queue && !counts_) return -FI_ENOCQ;
     enabled_ = true;
     return 0;
   }
@@ -168,13 +186,16 @@ void Endpoint::AwaitSends() {
   constexpr int kPatienceMs = 2000;
   constexpr uint64_t kMoreThanProbes = 100;
   Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  const auto done = [this] { return messages_->sends_outstanding() == 0; };
+  const auto outstanding = [this] {
+    return messages_->sends_outstanding() + accesses_->outstanding();
+  };
+  const auto done = [&] { return outstanding() == 0; };
   for (uint64_t before = core_->counters().sent;
        !domain_->dispatcher().WaitUntil(lock, kPatienceMs, done);) {
     const uint64_t sent = core_->counters().sent;
     if (sent - std::exchange(before, sent) >= kMoreThanProbes) continue;
-    Complain({StatusCode::kCancelled, absl::StrCat("closing an endpoint with sends outstanding: ",
-                                                   messages_->sends_outstanding())});
+    Complain({StatusCode::kCancelled,
+              absl::StrCat("closing an endpoint with sends outstanding: ", outstanding())});
     return;
   }
 }
@@ -186,6 +207,7 @@ int Endpoint::Finish() {
     const Dispatcher::Lock lock = domain_->dispatcher().Enter();
     sends_ = {};
     receives_ = {};
+    accesses_->counters() = {};
   }
   AwaitSends();
   core_->ReleaseBuffers();

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "holdfast/endpoint.h"
+#include "provider/accesses.h"
 #include "provider/address_vector.h"
 #include "provider/direction.h"
 #include "provider/domain.h"
@@ -19,7 +20,7 @@
 namespace holdfast::provider {
 
 // A fid_ep of type FI_EP_RDM, which is one holdfast endpoint: its bindings, options and end.
-class Endpoint final : public Object<fid_ep> {
+class Endpoint final : public Object<fid_ep>, private Handler {
  public:
   static int Open(fid_domain* domain, fi_info* info, fid_ep** out, void* context);
 
@@ -28,6 +29,13 @@ class Endpoint final : public Object<fid_ep> {
   ssize_t Run(Transfer transfer, const fi_msg_tagged& message, uint64_t flags) {
     const Dispatcher::Lock lock = domain_->dispatcher().Enter();
     return enabled_ ? (*messages_.*transfer)(message, flags) : -FI_EOPBADSTATE;
+  }
+  // The same for Accesses.
+  template <typename Arguments>
+  ssize_t Run(ssize_t (Accesses::*access)(const Arguments&, uint64_t), const Arguments& arguments,
+              uint64_t flags) {
+    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    return enabled_ ? (*accesses_.*access)(arguments, flags) : -FI_EOPBADSTATE;
   }
   uint64_t send_flags() const { return sends_.default_flags; }
   uint64_t receive_flags() const { return receives_.default_flags; }
@@ -42,6 +50,8 @@ class Endpoint final : public Object<fid_ep> {
   int Control(int command, void* argument) override;
   int Finish() override;
   void AwaitSends();
+  // For the events of peers.
+  void Handle(const Completion& event) override;
 
   int GetName(void* name, size_t* size);
   int GetOption(int level, int option, void* value, size_t* size);
@@ -54,9 +64,11 @@ class Endpoint final : public Object<fid_ep> {
   Direction sends_;
   Direction receives_;
   Peers peers_{sends_};
-  // Both are set from Open() on.
+  // All are set from Open() on.
   std::optional<holdfast::Endpoint> core_;
   std::optional<Messages> messages_;
+  std::optional<Accesses> accesses_;
+  bool counts_ = false;  // A counter is bound.
   bool enabled_ = false;
 };
 

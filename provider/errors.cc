@@ -20,6 +20,8 @@ int ErrorOf(const Status& status) {
       return FI_ECONNABORTED;  // FI_ECANCELED means that the program called fi_cancel().
     case StatusCode::kTruncated:
       return FI_ETRUNC;
+    case StatusCode::kDenied:
+      return FI_EACCES;
     case StatusCode::kPeerClosed:
       return FI_ECONNRESET;
     case StatusCode::kPeerAbsent:

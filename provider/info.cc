@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "holdfast/message.h"
+#include "holdfast/remote.h"
 #include "holdfast/settings.h"
 #include "provider/errors.h"
 #include "provider/names.h"
@@ -15,13 +16,23 @@
 namespace holdfast::provider {
 namespace {
 
-constexpr uint64_t kKinds = FI_MSG | FI_TAGGED;
-constexpr uint64_t kDirections = FI_SEND | FI_RECV;
+// A kind of operation that is asked for without a direction gets all of its own.
+struct Family {
+  uint64_t kinds;
+  uint64_t directions;
+};
+constexpr Family kMessages{FI_MSG | FI_TAGGED, FI_SEND | FI_RECV};
+constexpr Family kAccesses{FI_RMA | FI_ATOMIC,
+                           FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE};
+constexpr uint64_t kKinds = kMessages.kinds | kAccesses.kinds;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t kSendCapabilities = kKinds | FI_SEND;
-constexpr uint64_t kReceiveCapabilities =
-    kKinds | FI_RECV | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE;
+constexpr uint64_t kSendCapabilities = kKinds | FI_SEND | FI_READ | FI_WRITE;
+constexpr uint64_t kReceiveCapabilities = kKinds | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |
+                                          FI_RMA_EVENT | FI_DIRECTED_RECV | FI_MULTI_RECV |
+                                          FI_SOURCE;
 constexpr uint64_t kCapabilities = kSendCapabilities | kReceiveCapabilities | kReach;
+constexpr uint64_t kOrders = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
+                             FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 
 // Any tag bit may be matched or ignored. Open MPI loses a communicator bit for each leading zero.
 constexpr uint64_t kAnyTagFormat = 0xaaaaaaaaaaaaaaaa;
@@ -61,37 +72,43 @@ Attributes HintOrAny(const Attributes* hint) {
   return hint != nullptr ? *hint : Attributes{};
 }
 
-uint64_t Capabilities(uint64_t hint, Negotiation& deal) {
-  if (hint == 0) return kCapabilities;
-  uint64_t capabilities = deal.Bits(hint, kCapabilities | FI_REMOTE_CQ_DATA) | kReach;
-  if ((capabilities & kKinds) == 0) capabilities |= kKinds;
-  if ((capabilities & kDirections) == 0) capabilities |= kDirections;
+uint64_t WithImplied(uint64_t capabilities) {
+  if ((capabilities & kKinds) == 0)
+    capabilities |= (capabilities & kAccesses.directions) != 0 ? kKinds : kMessages.kinds;
+  for (const auto& [kinds, directions] : {kMessages, kAccesses}) {
+    if ((capabilities & kinds) != 0 && (capabilities & directions) == 0) capabilities |= directions;
+  }
   return capabilities;
+}
+
+uint64_t Capabilities(uint64_t hint, Negotiation& deal) {
+  // MPICH asks for whatever it is first shown, and events cost something at every access.
+  if (hint == 0) return kCapabilities & ~FI_RMA_EVENT;
+  return WithImplied(deal.Bits(hint, kCapabilities | FI_REMOTE_CQ_DATA) | kReach);
 }
 
 // The hint for one direction narrows the endpoint's capabilities, and may not add to them.
 uint64_t Narrowed(uint64_t hint, uint64_t capabilities, uint64_t of_direction, Negotiation& deal) {
   if (deal.Bits(hint, capabilities | kReach) == 0) return capabilities & of_direction;
-  const uint64_t implied = ((hint & kKinds) == 0 ? kKinds : 0) | kDirections;
-  return (hint | implied) & capabilities & of_direction;
+  return WithImplied((hint & kKinds) == 0 ? hint | kKinds : hint) & capabilities & of_direction;
 }
 
 void Settle(const fi_tx_attr& hint, uint64_t capabilities, fi_tx_attr& out, Negotiation& deal) {
   out.caps = Narrowed(hint.caps, capabilities, kSendCapabilities, deal);
   out.op_flags = deal.Bits(hint.op_flags, kSendFlags);
-  out.msg_order = deal.Bits(hint.msg_order, FI_ORDER_SAS) | FI_ORDER_SAS;
+  out.msg_order = deal.Bits(hint.msg_order, kOrders) | kOrders;
   out.comp_order = deal.Bits(hint.comp_order, FI_ORDER_NONE);
   // MPICH retries an inject for ever, even in MPI_Isend, so one must never wait for a receive.
   out.inject_size = deal.Amount(hint.inject_size, kMaxTinyMessage);
   out.size = deal.Amount(hint.size, kMaxOperations);
   out.iov_limit = deal.Amount(hint.iov_limit, kIovLimit);
-  out.rma_iov_limit = deal.Amount(hint.rma_iov_limit, 0);
+  out.rma_iov_limit = deal.Amount(hint.rma_iov_limit, 1);
 }
 
 void Settle(const fi_rx_attr& hint, uint64_t capabilities, fi_rx_attr& out, Negotiation& deal) {
   out.caps = Narrowed(hint.caps, capabilities, kReceiveCapabilities, deal);
   out.op_flags = deal.Bits(hint.op_flags, kReceiveFlags);
-  out.msg_order = deal.Bits(hint.msg_order, FI_ORDER_SAS) | FI_ORDER_SAS;
+  out.msg_order = deal.Bits(hint.msg_order, kOrders) | kOrders;
   out.comp_order = deal.Bits(hint.comp_order, FI_ORDER_NONE);
   out.size = deal.Amount(hint.size, kMaxOperations);
   out.iov_limit = deal.Amount(hint.iov_limit, kIovLimit);
@@ -105,8 +122,10 @@ void Settle(const fi_ep_attr& hint, fi_ep_attr& out, Negotiation& deal) {
   deal.Require(hint.protocol == FI_PROTO_UNSPEC || hint.protocol == out.protocol);
   out.protocol_version = static_cast<uint32_t>(deal.Amount(hint.protocol_version, 1));
   out.max_msg_size = deal.Amount(hint.max_msg_size, kMaxMessage);
-  deal.Require(hint.max_order_raw_size == 0 && hint.max_order_war_size == 0 &&
-               hint.max_order_waw_size == 0);
+  for (const auto size : {&fi_ep_attr::max_order_raw_size, &fi_ep_attr::max_order_war_size,
+                          &fi_ep_attr::max_order_waw_size}) {
+    out.*size = deal.Amount(hint.*size, kMaxAtomicBytes);
+  }
   out.mem_tag_format = hint.mem_tag_format != 0 ? hint.mem_tag_format : kAnyTagFormat;
   out.tx_ctx_cnt = deal.Amount(hint.tx_ctx_cnt, 1);
   out.rx_ctx_cnt = deal.Amount(hint.rx_ctx_cnt, 1);

@@ -26,6 +26,9 @@ inline constexpr uint64_t kSendFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COM
                                        FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
                                        FI_MATCH_COMPLETE;
 inline constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
+// Those that no call may have.
+inline constexpr uint64_t kUnsupportedFlags =
+    FI_FENCE | FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE;
 
 // fi_getinfo(). It gives one result, or -FI_ENODATA if the hints ask for more than there is.
 int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,

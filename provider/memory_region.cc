@@ -2,6 +2,9 @@
 
 #include <sys/uio.h>
 
+#include <memory>
+
+#include "provider/errors.h"
 #include "provider/info.h"
 
 namespace holdfast::provider {
@@ -13,8 +16,43 @@ MemoryRegion::MemoryRegion(Domain& domain, const fi_mr_attr& attributes)
 
 int MemoryRegion::Open(fid_t domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** out) {
   if (attributes == nullptr || attributes->iov_count > kRegionIovLimit) return -FI_EINVAL;
-  if (flags != 0) return -FI_EBADFLAGS;
-  *out = new MemoryRegion(ObjectOf<Domain>(domain), *attributes);
+  if ((flags & ~FI_RMA_EVENT) != 0) return -FI_EBADFLAGS;
+  auto& parent = ObjectOf<Domain>(domain);
+  std::unique_ptr<MemoryRegion> region(new MemoryRegion(parent, *attributes));
+  const RegionOptions options{(attributes->access & FI_REMOTE_READ) != 0,
+                              (attributes->access & FI_REMOTE_WRITE) != 0,
+                              RegionKey{attributes->requested_key}};
+  if (options.readable || options.writable) {
+    const Dispatcher::Lock lock = parent.dispatcher().Enter();
+    if (parent.regions().contains(*options.key)) return -FI_ENOKEY;
+    const iovec memory = attributes->iov_count > 0 ? *attributes->mr_iov : iovec{};
+    Result<Region> registered = parent.core().Register(memory.iov_base, memory.iov_len, options);
+    if (!registered.ok()) return -ErrorOf(registered.status());
+    region->region_ = *std::move(registered);
+    parent.regions()[*options.key] = region.get();
+  }
+  *out = region.release();
+  return 0;
+}
+
+int MemoryRegion::Bind(fid_t other, uint64_t flags) {
+  if (other->fclass == FI_CLASS_EP) return 0;  // It serves every endpoint of its domain anyway.
+  if (other->fclass != FI_CLASS_CNTR) return -FI_EINVAL;
+  if (flags != FI_REMOTE_WRITE) return -FI_EBADFLAGS;
+  auto& counter = ObjectOf<Counter>(other);
+  if (&counter.domain() != &*domain_) return -FI_EDOMAIN;
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  if (counter_) return -FI_EINVAL;
+  counter_ = Ref(counter);
+  return 0;
+}
+
+int MemoryRegion::Finish() {
+  if (!region_) return 0;
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  region_->Deregister();
+  domain_->dispatcher().Drain();  // Or a later region with its key would count its writes.
+  domain_->regions().erase(region_->key());
   return 0;
 }
 

@@ -7,11 +7,10 @@
 
 #include "provider/errors.h"
 #include "provider/info.h"
+#include "provider/parts.h"
 
 namespace holdfast::provider {
 namespace {
-
-constexpr uint64_t kUnsupportedFlags = FI_FENCE | FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE;
 
 // Tagged and untagged messages never match each other.
 Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 1; }
@@ -36,22 +35,6 @@ SendOptions OptionsOf(const fi_msg_tagged& message, uint64_t flags) {
 bool Acceptable(const fi_msg_tagged& message, uint64_t flags) {
   return message.iov_count <= kIovLimit && (flags & kUnsupportedFlags) == 0;
 }
-
-// The message's iovecs in holdfast's form.
-template <typename Byte>
-class Parts {
- public:
-  explicit Parts(const fi_msg_tagged& message) : count_(message.iov_count) {
-    for (size_t i = 0; i < count_; ++i) {
-      parts_[i] = {static_cast<Byte*>(message.msg_iov[i].iov_base), message.msg_iov[i].iov_len};
-    }
-  }
-  std::span<const std::span<Byte>> all() const { return std::span(parts_).first(count_); }
-
- private:
-  std::array<std::span<Byte>, kIovLimit> parts_;
-  size_t count_;
-};
 
 // A correct MPI program may still probe for, or have a receive posted from, a rank that has
 // finished. No message will come, and that is no error.
@@ -80,7 +63,8 @@ ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
   if (!peer || !Acceptable(message, flags)) return -FI_EINVAL;
   if (sends_.full()) return -FI_EAGAIN;
   return Post(message, (flags & ~FI_RECV) | FI_SEND, [&](Handler* handler) {
-    return endpoint_.PostSend(*peer, Parts<const std::byte>(message).all(),
+    return endpoint_.PostSend(*peer,
+                              Parts<const std::byte>({message.msg_iov, message.iov_count}).all(),
                               OptionsOf(message, flags), handler);
   });
 }
@@ -98,7 +82,7 @@ ssize_t Messages::Receive(const fi_msg_tagged& message, uint64_t flags) {
   flags = (flags & ~FI_SEND) | FI_RECV;
   if (!Acceptable(message, flags)) return -FI_EINVAL;
   if (receives_.full()) return -FI_EAGAIN;
-  const Parts<std::byte> parts(message);
+  const Parts<std::byte> parts({message.msg_iov, message.iov_count});
   if ((flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
     return ReceiveClaimed(message, parts.all(), flags);
 

@@ -29,7 +29,7 @@ inline constexpr NotImplemented kNotImplemented;
 // The object behind a handle that the program passed in.
 template <typename T>
 T& ObjectOf(void* handle) {
-  return *static_cast<T*>(static_cast<typename T::Handle*>(handle));
+  return *static_cast<T*>(static_cast<typename T::Fid*>(handle));
 }
 
 template <typename T, typename Member>
@@ -42,13 +42,13 @@ inline constexpr auto kCall = [](auto* handle, auto... arguments) {
           kMethod)(arguments...);
 };
 
-// The base of everything that the program opens. `Fid` is libfabric's structure for it.
+// The base of everything that the program opens. `Structure` is libfabric's for it.
 //
 // The program owns the object, and fi_close() deletes it. That is refused while a Ref to it exists.
-template <typename Fid>
-class Object : public Fid {
+template <typename Structure>
+class Object : public Structure {
  public:
-  using Handle = Fid;
+  using Fid = Structure;
 
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;

@@ -37,7 +37,7 @@ void Peers::OnRemoved(fi_addr_t index) {
   indexes_[*peer] = other == peers_.end() ? FI_ADDR_NOTAVAIL : other - peers_.begin();
 }
 
-void Peers::Handle(const Completion& event) {
+void Peers::OnEvent(const Completion& event) {
   // A peer that closed did not want what it had not received: MPI_Finalize does that.
   if (event.kind != Completion::Kind::kPeerLeft || event.status.code() == StatusCode::kPeerClosed)
     return;

@@ -19,12 +19,12 @@ namespace holdfast::provider {
 //
 // Removing an address leaves a live peer as it is, since messages to and from it may be under way.
 // Inserting that of a lost peer again, after removing it, begins a new session.
-class Peers final : public AddressVector::Follower, public Handler {
+class Peers final : public AddressVector::Follower {
  public:
   // `sends` is told when injected sends are lost.
   explicit Peers(Direction& sends) : sends_(sends) {}
 
-  // Before any other call. The endpoint is opened with this as its user data.
+  // Before any other call.
   void Attach(holdfast::Endpoint& endpoint) { endpoint_ = &endpoint; }
 
   std::optional<PeerId> Find(fi_addr_t index) const {
@@ -35,7 +35,7 @@ class Peers final : public AddressVector::Follower, public Handler {
 
   void OnInserted(fi_addr_t index, const Address& address) override;
   void OnRemoved(fi_addr_t index) override;
-  void Handle(const Completion& event) override;
+  void OnEvent(const Completion& event);
 
  private:
   holdfast::Endpoint* endpoint_ = nullptr;

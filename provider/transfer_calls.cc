@@ -1,7 +1,5 @@
 #include "provider/transfer_calls.h"
 
-#include <rdma/fi_atomic.h>
-#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <sys/uio.h>
 
@@ -119,18 +117,11 @@ fi_ops_msg untagged_calls{
         },
 };
 
-constexpr NotImplemented kNo;
-fi_ops_rma no_rma{sizeof(fi_ops_rma), kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo};
-fi_ops_atomic no_atomics{
-    sizeof(fi_ops_atomic), kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo, kNo};
-
 }  // namespace
 
 void SetTransferCalls(fid_ep& endpoint) {
   endpoint.msg = &untagged_calls;
   endpoint.tagged = &tagged_calls;
-  endpoint.rma = &no_rma;
-  endpoint.atomic = &no_atomics;
 }
 
 }  // namespace holdfast::provider

@@ -5,7 +5,7 @@
 
 namespace holdfast::provider {
 
-// Sets an endpoint's tables of data transfer calls.
+// Sets an endpoint's tables of calls for messages.
 void SetTransferCalls(fid_ep& endpoint);
 
 }  // namespace holdfast::provider

@@ -23,7 +23,8 @@ FrameFate Reassembler::Accept(const wire::MessageFrame& frame, Recipient& recipi
   const FrameFate fate = Classify(number);
   if (fate == FrameFate::kViolation) return fate;
   if (fate == FrameFate::kKept) {
-    if (!recipient.OnMessage(number, frame)) return FrameFate::kViolation;
+    if (const FrameFate taken = recipient.OnMessage(number, frame); taken != FrameFate::kKept)
+      return taken;
     seen_.Add({number, number + 1});
   }
   // A message can come whole, late, after its sender has taken to cutting it.
@@ -55,13 +56,17 @@ FrameFate Reassembler::AddBytes(OperationNumber number, bool pulled, uint64_t of
     return FrameFate::kDeferred;
   }
 
+  Incoming& message = *assembly.message;
+  for (Range<uint64_t> gap = assembly.arrived.FirstGap(range); !gap.empty();
+       gap = assembly.arrived.FirstGap({gap.end, range.end})) {
+    recipient.OnBytes(message, gap.begin, bytes.subspan(gap.begin - offset, gap.size()));
+  }
   const uint64_t fresh = assembly.arrived.Add(range);
   if (fresh == 0) return FrameFate::kDuplicate;
-  Incoming& message = *assembly.message;
-  const bool complete = (assembly.missing -= fresh) == 0;
-  if (complete) assemblies_.erase(found);
-  recipient.OnBytes(message, offset, bytes);
-  if (complete) recipient.OnComplete(message);
+  if ((assembly.missing -= fresh) == 0) {
+    assemblies_.erase(found);
+    recipient.OnComplete(message);
+  }
   return FrameFate::kKept;
 }
 

@@ -13,7 +13,10 @@
 namespace holdfast {
 
 // A message on its way in. Its owner derives from this, and keeps it alive while it is incomplete.
-struct Incoming {};
+struct Incoming {
+  enum class Role : uint8_t { kMessage, kRequest, kReply };
+  Role role = Role::kMessage;  // Says which class that is.
+};
 
 // What became of a frame, from best to worst.
 enum class FrameFate : uint8_t {
@@ -27,9 +30,9 @@ enum class FrameFate : uint8_t {
 class Recipient {
  public:
   // On a message's first frame, whichever that is. If the frame is a fragment, the recipient calls
-  // Expect() and is then given its bytes. False if the peer had no right to send the message.
-  virtual bool OnMessage(OperationNumber number, const wire::MessageFrame& frame) = 0;
-  // The bytes are verified and within the message. Some may repeat bytes given before.
+  // Expect() and is then given its bytes.
+  virtual FrameFate OnMessage(OperationNumber number, const wire::MessageFrame& frame) = 0;
+  // The bytes are verified, within the message, and new.
   virtual void OnBytes(Incoming& message, uint64_t offset, wire::Bytes bytes) = 0;
   virtual void OnComplete(Incoming& message) = 0;
   virtual FrameFate OnControl(const wire::Control& control) = 0;

@@ -56,9 +56,10 @@ void SendQueue::AddPulled(Outgoing& message, uint64_t size) {
   Enqueue(kBulkNew, {Cargo::Kind::kBulk, message.number, {0, size}});
 }
 
-void SendQueue::Forget(const Outgoing& announced) {
-  Finish(announced.number);
-  pulled_.erase(announced.number);
+void SendQueue::Forget(Outgoing& message) {
+  Finish(message.number);
+  pulled_.erase(message.number);
+  delivered_.Remove(message);
 }
 
 void SendQueue::Enqueue(Priority priority, const Cargo& cargo) {

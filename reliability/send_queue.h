@@ -65,8 +65,8 @@ class SendQueue final : public CargoOwner {
   void Add(const wire::Control& control);
   // Sends the first `size` bytes, at least one, of a message that was announced.
   void AddPulled(Outgoing& message, uint64_t size);
-  // Drops every reference to an announced message, pulled or not.
-  void Forget(const Outgoing& announced);
+  // Drops every reference to a message that was announced, or is known to have arrived.
+  void Forget(Outgoing& message);
 
   // Returns, once each, the messages whose payload has all been acked; then null.
   Outgoing* PopDelivered() { return delivered_.PopFront(); }

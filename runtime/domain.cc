@@ -28,6 +28,16 @@ Result<Endpoint> Domain::OpenEndpoint(const EndpointOptions& options,
   return Endpoint(*std::move(endpoint));
 }
 
+Result<Region> Domain::Register(void* memory, size_t size, const RegionOptions& options) {
+  const Result<RegionKey> key = core_->Register(memory, size, options);
+  if (!key.ok()) return key.status();
+  return Region(core_, *key);
+}
+
+void Region::Deregister() {
+  if (domain_) std::exchange(domain_, nullptr)->Deregister(key_);
+}
+
 Duration Domain::Poll() {
   if (core_->inherited()) return kForever;
   const DomainCore::Access access(*core_);

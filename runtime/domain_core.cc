@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_format.h"
+
 namespace holdfast {
 namespace {
 
@@ -62,6 +64,29 @@ Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& option
 
 DomainCore::~DomainCore() {
   background_.Stop([this] { platform_->Wake(); });
+}
+
+Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOptions& options) {
+  if (inherited()) return Inherited();
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  if (size > UINTPTR_MAX - address || (memory == nullptr && size != 0 && size != UINTPTR_MAX)) {
+    return Status(StatusCode::kInvalidArgument, "a region is null, or runs past the end of memory");
+  }
+  const Access access(*this);
+  const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
+  if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
+  return Status(StatusCode::kInvalidArgument,
+                absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
+}
+
+void DomainCore::Deregister(RegionKey key) {
+  if (inherited()) return;
+  const Access access(*this);
+  regions_.Remove(key);
+  for (Pump* pump : pumps_) {
+    pump->engine().Revoke(key);
+    pump->Flush(platform_->Now());
+  }
 }
 
 Time DomainCore::NextPoll() {

@@ -10,6 +10,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/domain.h"
+#include "holdfast/region.h"
+#include "onesided/regions.h"
 #include "runtime/background_thread.h"
 #include "runtime/log.h"
 #include "runtime/platform.h"
@@ -56,6 +58,10 @@ class DomainCore {
   bool inherited() const { return fork_generation_ != ForkGeneration(); }
   Platform& platform() { return *platform_; }
   Log& log() { return log_; }
+  const Regions& regions() const { return regions_; }
+
+  Result<RegionKey> Register(void* memory, size_t size, const RegionOptions& options);
+  void Deregister(RegionKey key);
 
   // For the simulator.
   Time NextPoll();
@@ -101,6 +107,7 @@ class DomainCore {
   std::atomic<int> contenders_ = 0;  // Threads that are blocked on `mutex_`.
 
   std::vector<Pump*> pumps_;
+  Regions regions_;
   Log log_;
   Time last_progress_;
   Time spinning_since_;  // Since when polls have followed each other closely, and moved nothing.

@@ -12,13 +12,13 @@ Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainC
                                                          const EndpointOptions& options,
                                                          std::shared_ptr<QueueCore> queue) {
   if (domain->inherited()) return Inherited();
-  if (queue ? queue->domain() != domain.get() : options.peer_events) {
+  if (queue ? queue->domain() != domain.get() : options.peer_events || options.access_events) {
     return Status(StatusCode::kInvalidArgument,
                   queue ? "the completion queue belongs to another domain"
-                        : "peer events need a completion queue");
+                        : "peer and access events need a completion queue");
   }
-  Result<std::unique_ptr<Pump>> pump = Pump::Open(options, domain->platform(), domain->log(),
-                                                  options.peer_events ? queue.get() : nullptr);
+  Result<std::unique_ptr<Pump>> pump =
+      Pump::Open(options, domain->platform(), domain->log(), domain->regions(), queue.get());
   if (!pump.ok()) return pump.status();
   return ShareUnlessInherited(
       new EndpointCore(std::move(domain), options, std::move(queue), *std::move(pump)));

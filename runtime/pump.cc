@@ -47,7 +47,8 @@ Status Validate(const EndpointOptions& options) {
 }  // namespace
 
 Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& platform,
-                                         holdfast::Log& log, CompletionSink* peer_events) {
+                                         holdfast::Log& log, const Regions& regions,
+                                         CompletionSink* queue) {
   platform.Amend(options);
   if (Status valid = Validate(options); !valid.ok()) return valid;
   Result<FaultRules> faults = ParseFaults(options.faults);
@@ -61,7 +62,8 @@ Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& plat
                           .job_key = options.job_key,
                           .peer_timeout = options.peer_timeout,
                           .limits = options.limits,
-                          .peer_events = {peer_events, options.user_data},
+                          .peer_events = {options.peer_events ? queue : nullptr, options.user_data},
+                          .target = {&regions, {queue, options.user_data}, options.access_events},
                           .host = platform.HostName(),
                           .rank = options.rank};
   for (const std::shared_ptr<Transport>& transport : *transports) {

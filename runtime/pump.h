@@ -22,7 +22,8 @@ namespace holdfast {
 class Pump {
  public:
   static Result<std::unique_ptr<Pump>> Open(EndpointOptions options, Platform& platform,
-                                            holdfast::Log& log, CompletionSink* peer_events);
+                                            holdfast::Log& log, const Regions& regions,
+                                            CompletionSink* queue);
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
   Counters counters();
@@ -32,11 +33,18 @@ class Pump {
   void Save();
   void Conclude();
 
-  // As Engine::Send(), and subject to the fault rules.
+  // As Engine::Send() and Access(), and subject to the fault rules.
   Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
                                Notify notify, Time now) {
     Result<OperationId> id = engine_.Send(peer, buffers, options, notify, now);
     if (saboteur_ && id.ok()) saboteur_->OnSend(peer, *id, now);
+    return id;
+  }
+
+  Result<OperationId> PostAccess(const Result<AccessRequest>& request, Notify notify, Time now) {
+    if (!request.ok()) return request.status();
+    Result<OperationId> id = engine_.Access(*request, notify, now);
+    if (saboteur_ && id.ok()) saboteur_->OnSend(request->peer, *id, now);
     return id;
   }
 

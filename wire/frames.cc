@@ -15,6 +15,7 @@ constexpr uint8_t kDataType = 0x03;
 constexpr uint8_t kControlType = 0x04;
 constexpr uint8_t kMessageType = 0x10;  // With the four flags below in its low bits.
 
+constexpr uint8_t kAccessType = 0x20;  // Likewise.
 constexpr uint8_t kMessageFlags = 0x0f;
 constexpr uint8_t kHasImmediate = 0x01;
 constexpr uint8_t kWantsMatch = 0x02;
@@ -40,18 +41,26 @@ void ForEachRunField(std::span<const Range<PacketNumber>> ranges, Put put) {
   }
 }
 
+bool SuitsItsAccess(const MessageHeader& header) {
+  const Access& access = header.access;
+  return (!header.announced || (access.verb == Access::Verb::kPut && header.size > 0)) &&
+         (access.verb == Access::Verb::kReply ? header.size <= kMaxReply
+                                              : header.size == access.payload_size());
+}
+
 void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation,
                         const MessageHeader& header) {
   if (header.has_immediate) flags |= kHasImmediate;
   if (header.wants_match) flags |= kWantsMatch;
   if (header.announced) flags |= kAnnounced;
-  writer.Put<uint8_t>(kMessageType | flags);
+  writer.Put<uint8_t>((header.is_access() ? kAccessType : kMessageType) | flags);
   writer.Put(operation.wire());
   writer.Put(header.sequence);
   writer.Put(header.tag);
   writer.PutVarint(header.context);
   writer.PutVarint(header.size);
   if (header.has_immediate) writer.PutVarint(header.immediate);
+  if (header.is_access()) PutAccess(writer, header.access);
 }
 
 }  // namespace
@@ -92,7 +101,8 @@ void WritePadding(Writer& writer) {
 size_t WholeMessageSize(const MessageHeader& header) {
   return 1 + sizeof(OperationNumber::Wire) + sizeof header.sequence + sizeof header.tag +
          VarintSize(header.context) + VarintSize(header.size) +
-         (header.has_immediate ? VarintSize(header.immediate) : 0);
+         (header.has_immediate ? VarintSize(header.immediate) : 0) +
+         (header.is_access() ? AccessSize(header.access) : 0);
 }
 
 size_t MessageFragmentSize(const MessageHeader& header) {
@@ -148,7 +158,8 @@ Frame FrameReader::Read() {
     case kControlType:
       return ReadControl();
     default:
-      reader_.Require((type & ~kMessageFlags) == kMessageType);
+      reader_.Require((type & ~kMessageFlags) == kMessageType ||
+                      (type & ~kMessageFlags) == kAccessType);
       return ReadMessage(type);
   }
 }
@@ -177,6 +188,10 @@ MessageFrame FrameReader::ReadMessage(uint8_t type) {
   header.context = reader_.GetVarint<Context>();
   header.size = reader_.GetVarint();
   if (header.has_immediate) header.immediate = reader_.GetVarint();
+  if ((type & kAccessType) != 0) {
+    header.access = GetAccess(reader_);
+    reader_.Require(SuitsItsAccess(header));
+  }
   reader_.Require(header.size <= (header.announced ? kMaxMessage : kMaxShortMessage));
 
   uint64_t carried = header.announced ? 0 : header.size;

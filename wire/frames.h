@@ -18,6 +18,7 @@
 #include "holdfast/time.h"
 #include "seq/range_set.h"
 #include "seq/sequence_number.h"
+#include "wire/access.h"
 #include "wire/bytes.h"
 
 namespace holdfast::wire {
@@ -55,11 +56,13 @@ void WritePing(Writer& writer, const Locator& locator);
 void WritePadding(Writer& writer);
 
 struct MessageHeader {
+  bool is_access() const { return access.verb != Access::Verb::kNone; }
   friend bool operator==(const MessageHeader&, const MessageHeader&) = default;
 
   Tag tag = 0;
   uint64_t size = 0;
   uint64_t immediate = 0;
+  Access access;
   Context context = 0;
   MessageNumber::Wire sequence = 0;
   bool has_immediate : 1 = false;

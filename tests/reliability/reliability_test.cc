@@ -79,7 +79,7 @@ TEST_F(SentPacketsTest, RefusesAcksForPacketsNeverSent) {
 
 class ReassemblerTest : public testing::Test, public Recipient {
  protected:
-  bool OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
+  FrameFate OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
     return ++messages > 0;
   }
   void OnBytes(Incoming& /*message*/, uint64_t /*offset*/, wire::Bytes /*bytes*/) override {

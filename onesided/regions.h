@@ -1,0 +1,44 @@
+#ifndef HOLDFAST_ONESIDED_REGIONS_H_
+#define HOLDFAST_ONESIDED_REGIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "holdfast/remote.h"
+#include "wire/access.h"
+
+namespace holdfast {
+
+// One domain's registered memory, by key. It does not own the memory.
+class Regions {
+ public:
+  struct Entry {
+    // A number, since a region may start at null and cover every address, as MPI's dynamic windows
+    // do.
+    uintptr_t address = 0;
+    size_t size = 0;
+    bool readable = false;
+    bool writable = false;
+  };
+  struct Grant {
+    wire::Verdict verdict = wire::Verdict::kDone;
+    std::byte* memory = nullptr;  // Where the access begins, if it is allowed.
+  };
+
+  // False if the key is in use.
+  [[nodiscard]] bool Add(RegionKey key, const Entry& entry) {
+    return entries_.emplace(key, entry).second;
+  }
+  void Remove(RegionKey key) { entries_.erase(key); }
+
+  // The grant holds until the region is removed.
+  Grant Admit(RegionKey key, const wire::Access& access) const;
+
+ private:
+  absl::flat_hash_map<RegionKey, Entry> entries_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_ONESIDED_REGIONS_H_

@@ -1,14 +1,23 @@
 #ifndef HOLDFAST_BASE_SUBNET_H_
 #define HOLDFAST_BASE_SUBNET_H_
 
+#include <array>
 #include <cstddef>
 
 #include "holdfast/address.h"
 
 namespace holdfast {
 
+inline bool IsLocal(const Locator& locator) { return locator.kind() == Locator::Kind::kLocal; }
+
+inline Locator LocalLocator(uint64_t host, uint64_t endpoint) {
+  const std::array parts{host, endpoint};
+  return *Locator::From(Locator::Kind::kLocal, std::as_bytes(std::span(parts)));
+}
+
 // The bits of a locator that name its host: all but the port of an IP one.
 inline size_t AddressBits(const Locator& locator) {
+  if (IsLocal(locator)) return 64;
   const bool ip = locator.kind() == Locator::Kind::kIpv4 || locator.kind() == Locator::Kind::kIpv6;
   return 8 * (locator.bytes().size() - (ip ? sizeof(uint16_t) : 0));
 }

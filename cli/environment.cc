@@ -14,6 +14,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "holdfast/settings.h"
+#include "runtime/setting_values.h"
 
 namespace holdfast::cli {
 
@@ -47,8 +48,7 @@ Result<std::string> FindProvider() {
 // on a remote shell's command line, so only plain values can be spelled out.
 std::string OpenMpiList(const Variables& variables) {
   std::vector<std::string> names{"FI_PROVIDER", "FI_PROVIDER_PATH"};
-  for (const Setting& setting : Settings())
-    names.push_back("FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name));
+  for (const Setting& setting : Settings()) names.push_back(VariableOf(setting));
   std::vector<std::string> entries;
   for (const std::string& name : names) {
     const std::string value =

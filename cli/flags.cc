@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "base/text.h"
+#include "runtime/setting_values.h"
 
 namespace holdfast::cli {
 
@@ -20,16 +21,8 @@ const char* SetTime(const std::string& value, Duration& time) {
 }
 
 const char* SetTransport(const std::string& value, Arguments& arguments) {
-  const size_t colon = value.find(':');
-  const std::string kind = absl::AsciiStrToLower(value.substr(0, colon));
-  if (kind == "udp" && colon == std::string::npos) {
-    arguments.endpoint.transport = TransportKind::kUdp;
-    return nullptr;
-  }
-  if (kind != "libfabric") return "udp or libfabric";
-  arguments.endpoint.transport = TransportKind::kLibfabric;
-  if (colon != std::string::npos) arguments.endpoint.libfabric_provider = value.substr(colon + 1);
-  return nullptr;
+  arguments.endpoint.shared_memory = false;
+  return ReadTransport(value, arguments.endpoint) ? nullptr : kTransportChoices;
 }
 
 template <bool Arguments::*kSwitch>
@@ -62,7 +55,8 @@ constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
 
 std::vector<Flag> ConnectionFlags() {
   return {
-      {"transport", "udp|libfabric", "how datagrams travel (default udp)", SetTransport},
+      {"transport", "udp|libfabric",
+       "how datagrams travel (default: udp, or shared memory within a host)", SetTransport},
       {"timeout", "TIME",
        "give up on a peer that is absent or silent this long (default 1m; or inf)",
        [](const std::string& value, Arguments& arguments) {

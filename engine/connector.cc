@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/dialing.h"
+#include "reliability/pairing.h"
 #include "wire/frames.h"
 
 namespace holdfast {
@@ -146,13 +147,15 @@ void Connector::Refuse(const wire::Signal& request, const Route& from, Reason re
 void Connector::OnChallenge(Peer& peer, const wire::Signal& challenge, uint8_t port, Time now) {
   // Where we reached it is surer than where it says it is. An alias has just that one locator.
   std::vector<Locator> locators = challenge.locators;
-  if (peer.address.incarnation == 0 || peer.address.locators.size() == locators.size()) {
+  const size_t known = InterfacesOf(peer.address.locators).size();
+  if (peer.address.incarnation == 0 ||
+      (known == InterfacesOf(locators).size() && challenge.port < known)) {
     locators[challenge.port] =
         peer.address.locators[peer.address.incarnation == 0 ? 0 : challenge.port];
   }
   if (peer.address.incarnation == 0) {
-    Peer* known = parts_.peers.FindByIncarnation(challenge.from);
-    if (known != nullptr && known->fate.ok()) return lifecycle_.Merge(peer, *known);
+    Peer* real = parts_.peers.FindByIncarnation(challenge.from);
+    if (real != nullptr && real->fate.ok()) return lifecycle_.Merge(peer, *real);
     parts_.peers.SetIncarnation(peer, challenge.from);
   }
   if (challenge.from != peer.address.incarnation) return;

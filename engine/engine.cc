@@ -303,13 +303,14 @@ void Engine::OnTransportEvent(uint8_t port, const TransportEvent& event, Time no
   const Route route{event.burst.peer, port, event.burst.outlet};
   if (event.error != 0) return driver_.OnSendError(route, event.error, now);
   for (size_t i = 0, count = event.burst.count(); i < count; ++i) {
-    OnDatagram(event.burst[i], route, now - event.waited, now);
+    const auto check = event.burst.unsealed ? wire::Verified::Trust : wire::Verified::From;
+    OnDatagram(check(event.burst[i]), route, now - event.waited, now);
   }
 }
 
-void Engine::OnDatagram(wire::Bytes datagram, const Route& from, Time arrived, Time now) {
+void Engine::OnDatagram(const std::optional<wire::Verified>& verified, const Route& from,
+                        Time arrived, Time now) {
   ++parts_.counters.received;
-  const std::optional<wire::Verified> verified = wire::Verified::From(datagram);
   if (!verified) {
     ++parts_.counters.rejected;
     // What a stranger sends need never have been whole.

@@ -89,7 +89,8 @@ class Engine {
   Time deadline() const { return parts_.agenda.deadline(); }
 
  private:
-  void OnDatagram(wire::Bytes datagram, const Route& from, Time arrived, Time now);
+  void OnDatagram(const std::optional<wire::Verified>& verified, const Route& from, Time arrived,
+                  Time now);
   // The peer that a call names, if calls are still taken.
   Result<Peer*> Lookup(PeerId id) const;
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.

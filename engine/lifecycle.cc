@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "engine/router.h"
+#include "reliability/pairing.h"
 
 namespace holdfast {
 
@@ -68,7 +69,7 @@ void Lifecycle::BeginSessionWithSelf(Peer& peer) {
   const wire::SessionId id{parts_.random.Next()};
   const wire::Signal own = parts_.self.Signal(wire::Signal::Type::kHello);
   parts_.peers.SetLocators(peer, own.locators);
-  BeginSession(peer, {id, id}, own, {});
+  BeginSession(peer, {id, id}, own, PairPorts(parts_.self.ports, own.locators).front().id);
 }
 
 void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,

@@ -29,6 +29,8 @@ bool SizeSuits(Locator::Kind kind, size_t size) {
       return size == sizeof(in_addr) + kPortSize;
     case Locator::Kind::kIpv6:
       return size == sizeof(in6_addr) + kPortSize;
+    case Locator::Kind::kLocal:
+      return size == 2 * sizeof(uint64_t);
     case Locator::Kind::kOpaque:
       return size > 0 && size <= Locator::kMaxSize;
   }
@@ -48,6 +50,7 @@ std::optional<Locator> Locator::From(Kind kind, std::span<const std::byte> bytes
 
 std::string Locator::ToString() const {
   if (kind_ == Kind::kNone) return "nowhere";
+  if (kind_ == Kind::kLocal) return "shared memory";
   if (kind_ == Kind::kOpaque) {
     return absl::BytesToHexString({reinterpret_cast<const char*>(bytes_.data()), size_});
   }
@@ -71,7 +74,9 @@ std::array<std::byte, Address::kSize> Address::ToBytes() const {
   };
   if (rank) append(kRankKind, std::as_bytes(std::span(&*rank, 1)));
   for (const Locator& locator : locators) {
-    if (kEntryHeader + locator.bytes().size() > rest.size()) break;
+    if (locator.kind() == Locator::Kind::kLocal ||
+        kEntryHeader + locator.bytes().size() > rest.size())
+      break;
     append(static_cast<std::byte>(locator.kind()), locator.bytes());
   }
   if (!host.empty() && rest.size() > kEntryHeader) {

@@ -44,7 +44,9 @@ struct EndpointOptions {
   // docs/settings.md has the rules. Empty means all but loopback.
   std::string interfaces;
   PortRange ports;  // Where free ports are taken from.
-  // If set, it is used instead, and the five above are ignored.
+  // Reach endpoints of the same user on this host through shared memory, where that can be had.
+  bool shared_memory = true;
+  // If set, it is used instead, and the six above are ignored.
   std::shared_ptr<Transport> custom_transport;
 
   // Endpoints with different keys refuse each other. It keeps jobs apart, and is no secret.

@@ -28,6 +28,8 @@ struct Burst {
   std::span<const std::byte> bytes;
   size_t stride = 0;
   uint8_t outlet = 0;  // Which of the transport's own it leaves by, or arrived at.
+  // Its checksums are left out, as Properties::intact allows. It must arrive with this flag.
+  bool unsealed = false;
 };
 
 // What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed.
@@ -56,6 +58,7 @@ class Transport {
     // Source addresses, such as UDP ports, that a stalled flow may try. Outlet 0 is `locator`.
     uint8_t outlets = 1;
     uint8_t prefix_bits = 0;  // Of the IP subnet of `locator`.
+    bool intact = false;      // It never damages a datagram.
     std::string name;         // Of the interface, for messages.
   };
 

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/random.h"
+#include "base/subnet.h"
 #include "reliability/round_trip.h"
 
 namespace holdfast {
@@ -27,6 +28,7 @@ wire::Signal Identity::Signal(Type type) const {
   size_t receive_buffer = UINT32_MAX;
   size_t max_datagram = 0;
   for (const Transport::Properties& port : ports) {
+    if (IsLocal(port.locator)) continue;  // Both ends of those are alike.
     receive_buffer = std::min(receive_buffer, port.receive_buffer);
     max_datagram = std::max(max_datagram, port.max_datagram);
   }

@@ -14,8 +14,9 @@ constexpr size_t kBatches = 2;
 
 }  // namespace
 
-Outbox::Outbox(size_t max_datagram)
+Outbox::Outbox(size_t max_datagram, bool unsealed)
     : max_datagram_(max_datagram),
+      unsealed_(unsealed),
 
       bytes_(std::make_unique_for_overwrite<std::byte[]>(kBatches * kOffloadBatch + max_datagram)) {
   bursts_.reserve(kMaxBursts);
@@ -32,7 +33,7 @@ void Outbox::Commit(const Locator& to, size_t size, uint8_t outlet) {
     std::span<const std::byte>& bytes = bursts_.back().bytes;
     bytes = {bytes.data(), bytes.size() + size};
   } else {
-    bursts_.push_back({to, {&bytes_[used_], size}, size, outlet});
+    bursts_.push_back({to, {&bytes_[used_], size}, size, outlet, unsealed_});
   }
   last_burst_open_ = size == bursts_.back().stride;
   used_ += size;
@@ -51,7 +52,8 @@ void Outbox::Consume(size_t count) {
 }
 
 Outboxes::Outboxes(std::span<const Transport::Properties> ports) {
-  for (const Transport::Properties& port : ports) boxes_.emplace_back(port.max_datagram);
+  for (const Transport::Properties& port : ports)
+    boxes_.emplace_back(port.max_datagram, port.intact);
 }
 
 void Outboxes::Add(const Route& to, wire::Signal signal) {

@@ -21,7 +21,10 @@ namespace holdfast {
 // A full outbox is how a busy transport holds the protocol back: nothing is lost by it.
 class Outbox {
  public:
-  explicit Outbox(size_t max_datagram);
+  explicit Outbox(size_t max_datagram, bool unsealed = false);
+
+  // Whether its datagrams may do without checksums.
+  bool unsealed() const { return unsealed_; }
 
   bool empty() const { return bursts_.empty(); }
   bool full() const { return full_; }
@@ -38,6 +41,7 @@ class Outbox {
   static constexpr size_t kMaxBursts = 64;
 
   size_t max_datagram_;
+  bool unsealed_;
 
   size_t used_ = 0;
   std::unique_ptr<std::byte[]> bytes_;

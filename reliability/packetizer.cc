@@ -129,7 +129,8 @@ size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator
                                      .detour = outlet != 0,
                                      .rail = rail_.id(),
                                      .session = session_,
-                                     .number = rail_.next_number().wire()});
+                                     .number = rail_.next_number().wire()},
+                                    /*seal=*/!outbox_.unsealed());
   outbox_.Commit(to, size, outlet);
   return size;
 }

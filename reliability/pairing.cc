@@ -56,9 +56,7 @@ std::vector<Pairing> Possible(Ports ports, std::span<const Locator> remotes) {
   return direct;
 }
 
-}  // namespace
-
-std::vector<Pairing> PairPorts(Ports ports, std::span<const Locator> remotes) {
+std::vector<Pairing> PairInterfaces(Ports ports, std::span<const Locator> remotes) {
   std::vector<Pairing> pairings = WithinHost(ports, remotes);
   if (!pairings.empty()) return pairings;
   pairings = Possible(ports, remotes);
@@ -75,6 +73,24 @@ std::vector<Pairing> PairPorts(Ports ports, std::span<const Locator> remotes) {
       port = remote = true;
     }
   }
+  return pairings;
+}
+
+}  // namespace
+
+std::span<const Locator> InterfacesOf(std::span<const Locator> locators) {
+  return !locators.empty() && IsLocal(locators.back()) ? locators.first(locators.size() - 1)
+                                                       : locators;
+}
+
+std::vector<Pairing> PairPorts(Ports ports, std::span<const Locator> remotes) {
+  const bool has_local = IsLocal(ports.back().locator);
+  const Ports own = ports.first(ports.size() - (has_local ? 1 : 0));
+  std::vector<Pairing> pairings = PairInterfaces(own, InterfacesOf(remotes));
+  if (!has_local || remotes.empty() || !SameAddress(ports.back(), remotes.back())) return pairings;
+  for (Pairing& pairing : pairings) pairing.spare = true;
+  pairings.insert(pairings.begin(),
+                  {{static_cast<uint8_t>(own.size()), static_cast<uint8_t>(remotes.size() - 1)}});
   return pairings;
 }
 

@@ -16,12 +16,16 @@ struct Pairing {
   bool spare = false;  // To be tried only when the others do not answer.
 };
 
+// All but the local one, which comes last if there is one.
+std::span<const Locator> InterfacesOf(std::span<const Locator> locators);
+
 // The pairs that may lead to the peer; only trying them can tell.
 //
 // A remote locator pairs with the ports on its subnet, or with any if there is none. Just enough
 // pairs to give every end one, spread evenly, come first, and the rest are spare. An address that
 // both sides have, such as a container bridge's, leads back here and is left out, unless the peer
-// has no other: then it is on this host, and all but one pair are spare.
+// has no other: then it is on this host, and all but one pair are spare. Beside shared memory, all
+// others are spare.
 std::vector<Pairing> PairPorts(std::span<const Transport::Properties> ports,
                                std::span<const Locator> remotes);
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/subnet.h"
 #include "holdfast/address.h"
 #include "holdfast/counters.h"
 #include "holdfast/time.h"
@@ -43,6 +44,7 @@ class Rail {
 
   wire::RailId id() const { return id_; }
   const Locator& remote() const { return remote_; }
+  bool local() const { return IsLocal(remote_); }
   PathMtu& mtu() { return mtu_; }
   OutletChoice& outlets() { return outlets_; }
   PacketNumber next_number() const { return sent_.next_number(); }

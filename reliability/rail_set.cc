@@ -45,6 +45,7 @@ bool Lossier(const Rail& rail, const Rail& than) {
 }
 
 bool Worse(const Rail& rail, const Rail& than, Duration margin) {
+  if (rail.local() || than.local()) return than.local();
   return Slower(rail, than, margin) || (Lossier(rail, than) && !Slower(than, rail, margin));
 }
 
@@ -65,10 +66,16 @@ RailSet::RailSet(const Ends& ends, wire::RailId first, CargoOwner& owner, Counte
 
 RailSet::Member& RailSet::Add(wire::RailId id) {
   const Transport::Properties& port = ends_.ports[id.from];
-  const size_t limit = std::clamp(ends_.peer_datagram, Transport::kMinDatagram, port.max_datagram);
-  const Rail::Path path{
-      id,    ends_.remotes[id.to], port.usual_datagram != 0 ? port.usual_datagram : limit,
-      limit, ends_.peer_buffer,    port.outlets};
+  const bool local = IsLocal(port.locator);
+  const size_t limit =
+      local ? port.max_datagram
+            : std::clamp(ends_.peer_datagram, Transport::kMinDatagram, port.max_datagram);
+  const Rail::Path path{id,
+                        ends_.remotes[id.to],
+                        port.usual_datagram != 0 ? port.usual_datagram : limit,
+                        limit,
+                        local ? port.receive_buffer : ends_.peer_buffer,
+                        port.outlets};
   return *members_.emplace_back(std::make_unique<Member>(path, owner_, counters_));
 }
 
@@ -99,6 +106,10 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
     if (member->mtu().TakeNews()) Tell(observer, RailEvent::Kind::kResized, *member);
   }
   if (members_.size() == 1 && !has_spares_) return;
+  const bool spares_needed =
+      now >= After(leader_->stalled_since(), kTrySparesAfter) || leader_->dark();
+  // A short silence in shared memory is a peer that is waiting for its core.
+  if (leader_->local() && !spares_needed && RestOthers()) return;
 
   Time last_proof;
   bool any_flowing = false;
@@ -108,8 +119,6 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
     any_flowing = any_flowing || member->flowing();
     stalled_one_probes = stalled_one_probes || (!member->flowing() && member->probe_due());
   }
-  const bool spares_needed =
-      now >= After(leader_->stalled_since(), kTrySparesAfter) || leader_->dark();
   if (!any_flowing && spares_needed && std::exchange(has_spares_, false)) {
     for (const Pairing& pairing : PairPorts(ends_.ports, ends_.remotes)) Find(pairing.id);
   }
@@ -168,7 +177,7 @@ void RailSet::Judge(Member& member, Time last_proof, Time now, RailObserver obse
 // Only an `active` session scouts, so an idle one needs no timer.
 void RailSet::Scout(Member& member, bool active, bool desperate, Time now, RailObserver observer) {
   if (member.TakeScoutAnswer() && (desperate || (!member.spare && member.standing.OnAnswer()))) {
-    if (member.standing.ever_worked()) Tell(observer, RailEvent::Kind::kReturned, member);
+    if (member.standing.was_left()) Tell(observer, RailEvent::Kind::kReturned, member);
     member.standing.Admit(now);
     member.RequestProbe();  // For its round trip, and as proof against the others.
   } else if (active && !member.spare && member.standing.ScoutDue(now)) {
@@ -186,6 +195,18 @@ void RailSet::ChooseLeader(Duration margin) {
   }
 }
 
+bool RailSet::RestOthers() {
+  bool alone = true;
+  for (const auto& member : members_) {
+    if (member.get() == leader_ || !member->standing.in_use()) continue;
+    if (leader_->flowing() && !member->awaiting_acks())
+      member->standing.Rest();
+    else
+      alone = false;
+  }
+  return alone;
+}
+
 void RailSet::TakeTurns() {
   if (leader_->bytes_sent() < leader_->turn_ends) return;
   for (const auto& member : members_) {
@@ -200,7 +221,8 @@ void RailSet::TakeTurns() {
 
 uint64_t RailSet::BacklogToLeave(const Member& member) const {
   const bool leader_has_room = leader_->SendTime(Cargo::Kind::kBulk) != kNever;
-  if (!member.flowing() || (leader_has_room && Lossier(member, *leader_))) return UINT64_MAX;
+  if (!member.flowing() || leader_->local() || (leader_has_room && Lossier(member, *leader_)))
+    return UINT64_MAX;
   if (!Slower(member, *leader_, kShareMargin)) return 0;
   // What the leader delivers while one packet crosses this rail.
   return leader_->DeliveredIn(DelayOf(member));

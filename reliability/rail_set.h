@@ -32,6 +32,8 @@ using RailObserver = absl::FunctionRef<void(const RailEvent&)>;
 // leader has no room for. What is still out on another rail when the leader has run dry is copied
 // by the leader.
 //
+// While shared memory works, it carries everything, and the other rails rest.
+//
 // Failure. A rail is judged only by comparison: it has failed if it is silent while another
 // answers. When all are silent the peer may merely be busy, so none is left, and every rail is
 // tried.
@@ -100,6 +102,8 @@ class RailSet {
   void Scout(Member& member, bool active, bool desperate, Time now, RailObserver observer);
   void ChooseLeader(Duration margin);
   void TakeTurns();
+  // True if the leader is then the only rail in use.
+  bool RestOthers();
   uint64_t BacklogToLeave(const Member& member) const;
   Duration CopyAfter() const;
 

@@ -17,6 +17,7 @@ class Standing {
  public:
   bool in_use() const { return state_ == State::kInUse; }
   bool ever_worked() const { return state_ != State::kUnproven; }
+  bool was_left() const { return state_ == State::kLeft; }
 
   // For a rail in use, this is when to check on it if it carries nothing.
   bool ScoutDue(Time now) const { return now - last_scout_ >= interval_; }
@@ -35,6 +36,9 @@ class Standing {
     interval_ = kInterval;
     admitted_ = now;
   }
+  // It works, and is not needed.
+  void Rest() { state_ = State::kResting; }
+
   void Leave(Time now) {
     const bool relapse = now - admitted_ < kProbation;
     answers_needed_ = std::clamp(relapse ? 2 * answers_needed_ : 0, kMinAnswers, kMaxAnswers);
@@ -43,7 +47,7 @@ class Standing {
   }
 
  private:
-  enum class State : uint8_t { kUnproven, kInUse, kLeft };
+  enum class State : uint8_t { kUnproven, kInUse, kLeft, kResting };
 
   static constexpr Duration kInterval = std::chrono::milliseconds(100);
   static constexpr Duration kUnprovenInterval = std::chrono::milliseconds(250);

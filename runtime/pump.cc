@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/subnet.h"
 #include "base/text.h"
 #include "faults/parser.h"
 
@@ -24,6 +25,10 @@ constexpr size_t kReceiveBudget = 64 << 10;
 constexpr size_t kEventCost = 256;
 // A further port at which nothing has ever arrived may lead nowhere, and must not slow every poll.
 constexpr Duration kUnusedPortInterval = std::chrono::microseconds(200);
+// Reading a socket takes as long as a message through shared memory does. So while that is the
+// busier, a socket rests for a part of the time that it has been quiet.
+constexpr int kQuietShare = 16;
+constexpr Duration kMaxQuietInterval = std::chrono::microseconds(20);
 
 Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
 
@@ -94,7 +99,8 @@ Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRu
   for (const std::shared_ptr<Transport>& transport : transports) {
     const auto index = static_cast<uint8_t>(ports_.size());
     ports_.push_back({.transport = saboteur_ ? saboteur_->Wrap(transport, index) : transport,
-                      .next_read = index == 0 ? Time() : now});
+                      .local = IsLocal(settings.ports[index].locator),
+                      .proven = index == 0});
     const std::vector<int>& own = settings.ports[index].descriptors;
     descriptors_.insert(descriptors_.end(), own.begin(), own.end());
   }
@@ -147,7 +153,7 @@ bool Pump::Progress(Time now) {
 bool Pump::Receive(uint8_t index, Time& now) {
   Port& port = ports_[index];
   if (now < port.next_read) return false;
-  if (port.next_read != Time()) port.next_read = now + kUnusedPortInterval;
+
   bool received = false;
   for (size_t budget = kReceiveBudget; budget > 0;) {
     const std::span<const TransportEvent> events = port.transport->Receive(now);
@@ -156,13 +162,22 @@ bool Pump::Receive(uint8_t index, Time& now) {
     // The waits that the transport measured end after `now`, by however long it took.
     now = platform_.Now();
     for (const TransportEvent& event : events) {
-      if (event.error == 0) port.next_read = Time();
+      port.proven = port.proven || event.error == 0;
       budget -= std::min(budget, event.burst.bytes.size() + kEventCost);
       engine_.OnTransportEvent(index, event, now);
     }
     if (events.size() < kBacklogBatch) break;
   }
+  if (received) port.last_used = now;
+  port.next_read = now + RestAfterRead(port, now);
   return received;
+}
+
+Duration Pump::RestAfterRead(const Port& port, Time now) const {
+  if (port.local) return {};
+  if (!port.proven) return kUnusedPortInterval;
+  if (!ports_.back().local || ports_.back().last_used <= port.last_used) return {};
+  return std::min((now - port.last_used) / kQuietShare, kMaxQuietInterval);
 }
 
 bool Pump::Flush(Time now) {
@@ -180,6 +195,8 @@ bool Pump::Send(Port& port, Outbox& outbox, Time now) {
   if (outbox.empty() || now < port.retry_at) return false;
   const size_t taken = port.transport->Send(outbox.bursts(), now);
   engine_.counters().sent += taken;
+  port.last_used = now;
+  if (port.proven) port.next_read = {};
   outbox.Consume(taken);
 
   port.stuck_since = taken > 0 ? kNever : std::min(port.stuck_since, now);

@@ -61,7 +61,10 @@ class Pump {
 
     Time stuck_since = kNever;  // Since when it has taken nothing that it was offered.
     Time retry_at;
-    Time next_read;  // Time() once anything has arrived.
+    Time next_read;
+    Time last_used;
+    bool local = false;
+    bool proven = false;  // It is the first, or something has arrived at it.
   };
 
   Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
@@ -70,6 +73,7 @@ class Pump {
   Statistics statistics();
   void Log(const std::vector<std::string>& lines);
   bool Receive(uint8_t index, Time& now);
+  Duration RestAfterRead(const Port& port, Time now) const;
   bool Send(Port& port, Outbox& outbox, Time now);
 
   Platform& platform_;

@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "runtime/fault_file.h"
+#include "runtime/setting_values.h"
 #include "transports/interfaces.h"
 
 namespace holdfast {
@@ -31,8 +32,6 @@ Status Require(bool holds, const std::string& value, const char* expected) {
 }
 
 struct Definition : Setting {
-  std::string variable() const { return std::string(kPrefix) + absl::AsciiStrToUpper(name); }
-
   Status (*apply)(const std::string& value, EndpointOptions& options);
 };
 
@@ -62,14 +61,13 @@ constexpr std::array kDefinitions{
          "How datagrams travel: udp, or libfabric:PROVIDER for the datagram endpoints of another "
          "provider (default: udp)"},
         [](const std::string& value, EndpointOptions& options) {
-          const size_t colon = value.find(':');
-          const std::string kind = absl::AsciiStrToLower(value.substr(0, colon));
-          options.transport = kind == "udp" ? TransportKind::kUdp : TransportKind::kLibfabric;
-          if (colon != std::string::npos) options.libfabric_provider = value.substr(colon + 1);
-          return Require((kind == "libfabric" && !options.libfabric_provider.empty()) ||
-                             (kind == "udp" && colon == std::string::npos),
-                         value, "udp, libfabric or libfabric:PROVIDER");
+          return Require(ReadTransport(value, options), value, kTransportChoices);
         }},
+    Definition{{"shm", "Whether processes on one host use shared memory (default: yes)"},
+               [](const std::string& value, EndpointOptions& options) {
+                 return Require(absl::SimpleAtob(value, &options.shared_memory), value,
+                                "yes or no");
+               }},
     Definition{{"peer_timeout",
                 "How long a peer that is awaited may stay silent before it is lost, such as 30s, "
                 "or inf (default: 15m)"},
@@ -137,10 +135,10 @@ std::optional<uint32_t> RankFromLauncher() {
 
 Status Apply(const std::string& variable, const std::string& value, EndpointOptions& options) {
   for (const Definition& definition : kDefinitions) {
-    if (definition.variable() == variable) return definition.apply(value, options);
+    if (VariableOf(definition) == variable) return definition.apply(value, options);
   }
   const auto name_of = [](std::string* out, const Definition& known) {
-    out->append(known.variable());
+    out->append(VariableOf(known));
   };
   return {StatusCode::kInvalidArgument,
           "no such setting; there are " + absl::StrJoin(kDefinitions, ", ", name_of)};

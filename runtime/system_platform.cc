@@ -17,6 +17,7 @@
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/libfabric.h"
+#include "transports/shared_memory.h"
 #include "transports/udp.h"
 
 namespace holdfast {
@@ -58,6 +59,8 @@ class SystemPlatform final : public Platform {
       if (opened.ok()) transports.push_back(*opened);
       if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
     }
+    transports.resize(std::min(transports.size(), Address::kMaxLocators - 1));
+    transports.push_back(OpenLocalTransport(options.shared_memory, Seed()));
     return transports;
   }
 

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "base/random.h"
+#include "base/subnet.h"
 #include "base/text.h"
 #include "transports/ip.h"
+#include "transports/shared_memory.h"
+#include "transports/shared_ring.h"
 #include "wire/checksum.h"
 
 namespace holdfast::sim {
@@ -35,6 +38,7 @@ class Network::Port final : public Transport {
   }
 
   Properties properties() const override {
+    if (IsLocal(locator_)) return LocalProperties(locator_);
     const NetworkOptions& options = network_.options_;
     return {.locator = locator_,
             .max_datagram = options.max_datagram,
@@ -52,8 +56,11 @@ class Network::Port final : public Transport {
         if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
           return taken;
         if (plugged_)
-          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}}, now,
-                        std::max(frozen_until_, now) - now);
+          network_.Send({Outlet(burst.outlet),
+                         burst.peer,
+                         {burst[i].begin(), burst[i].end()},
+                         burst.unsealed},
+                        now, std::max(frozen_until_, now) - now);
       }
     }
     return taken;
@@ -66,9 +73,9 @@ class Network::Port final : public Transport {
       auto& [arrived, item] = inbox_.front();
       const std::vector<std::byte>& bytes =
           handed_over_.emplace_back(std::move(item.datagram.bytes));
-      const bool named = network_.options_.reports_sources || item.error != 0;
+      const bool named = network_.options_.reports_sources || item.error != 0 || IsLocal(locator_);
       events_.push_back({{named ? item.datagram.from : Locator(), bytes, bytes.size(),
-                          OutletAt(item.datagram.to)},
+                          OutletAt(item.datagram.to), item.datagram.unsealed},
                          now - arrived,
                          item.error});
       inbox_bytes_ -= bytes.size();
@@ -146,7 +153,7 @@ void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
   digest_ = Mix(digest_, Mix(wire::Hash(datagram.bytes), now.time_since_epoch().count()));
   if (filter_ && !filter_(datagram)) return;
   Time leaves = now;
-  if (Port* port = Find(datagram.to)) {
+  if (Port* port = Find(datagram.to); port != nullptr && !IsLocal(datagram.to)) {
     const auto time_for = [&](size_t bytes) {
       return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / port->bits_per_second_));
     };
@@ -169,7 +176,8 @@ void Network::DeliverDue(Time now) {
       if (item.error != 0 || !options_.reports_closed_ports) continue;
       in_flight_.emplace(now + options_.latency,
                          InFlight{{datagram.to, datagram.from}, ECONNREFUSED});
-    } else if (port->inbox_bytes_ + datagram.bytes.size() > options_.receive_buffer) {
+    } else if (port->inbox_bytes_ + datagram.bytes.size() >
+               (IsLocal(datagram.to) ? SharedRing::kCapacity : options_.receive_buffer)) {
       ++overflows_;
     } else {
       port->inbox_bytes_ += datagram.bytes.size();

@@ -31,7 +31,8 @@ struct NetworkOptions {
   // Whether a receiver learns where a datagram came from, and a sender that a port is closed.
   bool reports_sources = true;
   bool reports_closed_ports = true;
-  double busy = 0;  // The chance that a port refuses a datagram for now.
+  double busy = 0;             // The chance that a port refuses a datagram for now.
+  bool shared_memory = false;  // Every endpoint has a local port too, as if all were on one host.
 };
 
 // Ports joined by a switch, in virtual time. By itself it loses only what overflows a queue.
@@ -41,6 +42,7 @@ class Network {
     Locator from;
     Locator to;
     std::vector<std::byte> bytes;
+    bool unsealed = false;
   };
 
   // Sees each datagram as it is sent, and may change it. False drops it.
@@ -68,6 +70,7 @@ class Network {
   Time next_arrival() const { return in_flight_.empty() ? kNever : in_flight_.begin()->first; }
   void DeliverDue(Time now);
 
+  const NetworkOptions& options() const { return options_; }
   uint64_t overflows() const { return overflows_; }
 
   // Of every datagram sent and its time: equal digests mean equal runs.

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/subnet.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"
 
@@ -54,6 +55,10 @@ class World::HostPlatform final : public Platform {
       transports.push_back(*opened);
       host_.ports.emplace_back(*opened);
       if (!options.bind.empty()) break;
+    }
+    if (world_.network_.options().shared_memory && options.shared_memory) {
+      transports.push_back(*world_.network_.Open(LocalLocator(0, Seed()), [this] { Wake(); }));
+      host_.ports.emplace_back(transports.back());
     }
     return transports;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "wire/checksum.h"
+
 namespace holdfast {
 namespace {
 
@@ -20,11 +22,13 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
       const size_t from = run * burst.stride;
       const size_t to = std::min(end * burst.stride, burst.bytes.size());
       if (from < to)
-        Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride, burst.outlet}, now);
+        Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride, burst.outlet,
+              burst.unsealed},
+             now);
       run = end + 1;
     };
     for (size_t i = 0; i < burst.count(); ++i) {
-      const Mishap mishap = dice_.Roll({burst[i], burst.peer, port_, Direction::kOut}, now);
+      const Mishap mishap = dice_.Roll({Sealed(burst, i), burst.peer, port_, Direction::kOut}, now);
       if (mishap.harmless()) continue;
       pass_run(i);
       Hold(outgoing_, burst, i, mishap, now);
@@ -34,6 +38,14 @@ size_t Injector::Send(std::span<const Burst> bursts, Time now) {
     taken += burst.count();
   }
   return taken;
+}
+
+wire::Bytes Injector::Sealed(const Burst& burst, size_t index) {
+  const wire::Bytes datagram = burst[index];
+  if (!burst.unsealed || datagram.size() < wire::kChecksumSize) return datagram;
+  sealed_.assign(datagram.begin(), datagram.end());
+  wire::Seal(sealed_);
+  return sealed_;
 }
 
 void Injector::Pass(const Burst& unharmed, Time now) {
@@ -46,7 +58,8 @@ void Injector::Pass(const Burst& unharmed, Time now) {
 void Injector::Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap,
                     Time now) {
   if (mishap.copies == 0) return;
-  Held held{burst.peer, burst.outlet, {burst[index].begin(), burst[index].end()}};
+  const wire::Bytes datagram = Sealed(burst, index);
+  Held held{burst.peer, burst.outlet, {datagram.begin(), datagram.end()}};
   mishap.Damage(held.bytes);
   for (int copy = 0; copy < mishap.copies; ++copy) queue.emplace(now + mishap.delay, held);
 }
@@ -80,9 +93,10 @@ void Injector::Admit(const TransportEvent& event, Time now) {
   if (event.error != 0) return events_.push_back(event);
   const Burst& burst = event.burst;
   for (size_t i = 0; i < burst.count(); ++i) {
-    const Mishap mishap = dice_.Roll({burst[i], burst.peer, port_, Direction::kIn}, now);
+    const Mishap mishap = dice_.Roll({Sealed(burst, i), burst.peer, port_, Direction::kIn}, now);
     if (mishap.harmless()) {
-      events_.push_back({{burst.peer, burst[i], burst[i].size(), burst.outlet}, event.waited});
+      events_.push_back(
+          {{burst.peer, burst[i], burst[i].size(), burst.outlet, burst.unsealed}, event.waited});
     } else if (incoming_.size() < kMaxHeld) {
       Hold(incoming_, burst, i, mishap, now - event.waited);
     }

@@ -42,7 +42,10 @@ class Injector final : public Transport {
   };
   using Queue = std::multimap<Time, Held>;  // By when each is due.
 
-  static void Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap, Time now);
+  // A datagram of the burst, with its checksum even if that was left out: damage must show. It is
+  // valid until the next call.
+  wire::Bytes Sealed(const Burst& burst, size_t index);
+  void Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap, Time now);
   void Pass(const Burst& unharmed, Time now);
   // False if the inner transport is busy.
   bool Release(Time now);
@@ -57,6 +60,7 @@ class Injector final : public Transport {
   Queue incoming_;
   std::vector<Held> handed_over_;
   std::vector<TransportEvent> events_;
+  std::vector<std::byte> sealed_;
 };
 
 }  // namespace holdfast

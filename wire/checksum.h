@@ -26,6 +26,11 @@ void Seal(std::span<std::byte> datagram);
 class Verified {
  public:
   static std::optional<Verified> From(Bytes datagram);
+  // For one that came by a way that cannot damage it. Its last kChecksumSize bytes mean nothing.
+  static std::optional<Verified> Trust(Bytes datagram) {
+    if (datagram.size() <= kChecksumSize) return std::nullopt;
+    return Verified(datagram.first(datagram.size() - kChecksumSize));
+  }
 
   Bytes body() const { return body_; }
 

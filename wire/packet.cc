@@ -23,7 +23,7 @@ std::optional<Packet> ParsePacket(const Verified& datagram) {
   return Packet{header, datagram.body().subspan(PacketHeader::kSize)};
 }
 
-size_t PacketWriter::Finish(const PacketHeader& header) {
+size_t PacketWriter::Finish(const PacketHeader& header, bool seal) {
   Writer writer(buffer_);
   writer.Put<uint8_t>(kPacketForm | (header.prompt ? kPromptBit : 0) |
                       (header.detour ? kDetourBit : 0));
@@ -31,7 +31,8 @@ size_t PacketWriter::Finish(const PacketHeader& header) {
   writer.Put(header.session);
   writer.Put(header.number);
   const size_t size = kPacketOverhead + frames_.size();
-  Seal(buffer_.first(size));
+  const std::span<std::byte> datagram = buffer_.first(size);
+  seal ? Seal(datagram) : Writer(datagram.last(kChecksumSize)).Put(uint64_t{0});
   return size;
 }
 

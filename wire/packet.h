@@ -62,8 +62,8 @@ class PacketWriter {
 
   Writer& frames() { return frames_; }
 
-  // Adds the header and the checksum, and returns the size of the datagram.
-  size_t Finish(const PacketHeader& header);
+  // Adds the header, and the checksum or else zeros. Returns the size of the datagram.
+  size_t Finish(const PacketHeader& header, bool seal = true);
 
  private:
   std::span<std::byte> buffer_;

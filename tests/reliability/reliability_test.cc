@@ -80,10 +80,12 @@ TEST_F(SentPacketsTest, RefusesAcksForPacketsNeverSent) {
 class ReassemblerTest : public testing::Test, public Recipient {
  protected:
   FrameFate OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
-    return ++messages > 0;
+    ++messages;
+    return FrameFate::kKept;
   }
-  void OnBytes(Incoming& /*message*/, uint64_t /*offset*/, wire::Bytes /*bytes*/) override {
+  void OnBytes(Incoming& /*message*/, uint64_t /*offset*/, wire::Bytes bytes) override {
     ++writes;
+    written += bytes.size();
   }
   void OnComplete(Incoming& /*message*/) override { ++completions; }
   FrameFate OnControl(const wire::Control& /*control*/) override { return control_fate; }
@@ -101,6 +103,7 @@ class ReassemblerTest : public testing::Test, public Recipient {
   FrameFate control_fate = FrameFate::kKept;
   int messages = 0;
   int writes = 0;
+  size_t written = 0;
   int completions = 0;
 };
 
@@ -122,6 +125,7 @@ TEST_F(ReassemblerTest, JoinsFragmentsCutAtAnySizeAndWritesNothingAfterwards) {
   EXPECT_EQ(Data(0, 5), FrameFate::kKept);
   EXPECT_EQ(Data(0, 100), FrameFate::kDuplicate);
   EXPECT_EQ(std::pair(writes, completions), std::pair(3, 1));
+  EXPECT_EQ(written, 100);
 }
 
 TEST_F(ReassemblerTest, BoundsItsGapsButAlwaysLetsTheFirstBeFilled) {

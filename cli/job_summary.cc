@@ -81,9 +81,13 @@ Status JobSummary::CheckUsed(bool with_faults) const {
 std::vector<std::string> JobSummary::Lines() const {
   std::vector<std::string> lines = unreadable_;
   if (endpoints_ == 0) return lines;
-  lines.push_back(absl::StrCat(
-      Counted(endpoints_, "endpoint"), " on ", Counted(hosts_.size(), "host"), " sent ",
-      Counted(counters_.messages_sent, "message"), " in ", Counted(counters_.sent, "datagram")));
+  lines.push_back(
+      absl::StrCat(Counted(endpoints_, "endpoint"), " on ", Counted(hosts_.size(), "host"),
+                   " sent ", Counted(counters_.messages_sent, "message"),
+                   counters_.accesses_made > 0
+                       ? " and " + Counted(counters_.accesses_made, "one-sided operation")
+                       : "",
+                   " in ", Counted(counters_.sent, "datagram")));
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
                                  " never closed, so what they did is mostly missing here"));

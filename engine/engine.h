@@ -50,6 +50,9 @@ class Engine {
   Result<std::optional<MessageInfo>> Probe(Selector selector, bool claim);
   Result<OperationId> Access(const AccessRequest& request, Notify notify, Time now);
   Status Fence(PeerId id);
+  void NoteRefusedAccess(PeerId id, const Status& status) {
+    parts_.initiator.NoteRefusal(id, status);
+  }
   Result<OperationId> FlushAccesses(PeerId id, Notify notify);
   // The region has been removed from the settings' table.
   void Revoke(RegionKey key) { parts_.target.Revoke(key); }

@@ -269,14 +269,21 @@ void Initiator::Finish(AccessOperation& operation, const Status& status, bool ma
   FinishFlushes();
 }
 
+void Initiator::NoteRefusal(PeerId id, const Status& status) {
+  const Peer* peer = peers_.Find(id);
+  Keep(peer != nullptr ? peer->id : kAnyPeer, {status, next_serial_, /*reported=*/true});
+}
+
 void Initiator::NoteFailure(const AccessOperation& operation, const Status& status) {
-  const Failure failure{status, operation.serial,
-                        operation.notify.sink != nullptr || operation.withdrawn};
-  const auto [entry, first] = failures_.emplace(operation.peer, failure);
-  Failure& kept = entry->second;
-  if (first) return;
-  if (failure.serial < kept.serial) kept = {status, failure.serial, kept.reported};
-  kept.reported = kept.reported && failure.reported;
+  Keep(operation.peer,
+       {status, operation.serial, operation.notify.sink != nullptr || operation.withdrawn});
+}
+
+void Initiator::Keep(PeerId peer, const Failure& failure) {
+  Failure& kept = failures_.emplace(peer, failure).first->second;
+  const bool reported = kept.reported && failure.reported;
+  if (failure.serial < kept.serial) kept = failure;
+  kept.reported = reported;
 }
 
 void Initiator::FinishFlushes() {

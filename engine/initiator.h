@@ -27,6 +27,8 @@ class Initiator {
   // From the program. Post() needs a link.
   Result<OperationId> Post(Peer& peer, const AccessRequest& request, Notify notify);
   void Fence(Peer& peer) const;
+  // One could not even be posted, and the next flush is to say so.
+  void NoteRefusal(PeerId id, const Status& status);
   OperationId Flush(PeerId peer, Notify notify);
   // Null for the id of any other kind of operation.
   AccessOperation* Find(OperationId id) const {
@@ -76,6 +78,7 @@ class Initiator {
   void Conclude(Peer& peer, AccessOperation& operation, wire::Verdict verdict);
   void Finish(AccessOperation& operation, const Status& status, bool may_have_arrived);
   void NoteFailure(const AccessOperation& operation, const Status& status);
+  void Keep(PeerId peer, const Failure& failure);
   void FinishFlushes();
   Status TakeFailure(PeerId peer);
 

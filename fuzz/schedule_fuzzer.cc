@@ -22,8 +22,10 @@ sim::Scenario ChooseScenario(FuzzedDataProvider& input) {
   for (uint64_t at = 0, left = 1 + up_to(7); left > 0; --left, at += 20'000 * up_to(7)) {
     const uint64_t host = up_to(1);
     scenario.steps.push_back(
-        {.verb = input.PickValueInArray(
-             {sim::Verb::kSend, sim::Verb::kSend, sim::Verb::kReceive, sim::Verb::kClaim}),
+        {.verb = input.PickValueInArray({sim::Verb::kSend, sim::Verb::kSend, sim::Verb::kReceive,
+                                         sim::Verb::kClaim, sim::Verb::kPut, sim::Verb::kGet,
+                                         sim::Verb::kAdd, sim::Verb::kFence, sim::Verb::kFlush,
+                                         sim::Verb::kDeregister}),
          .at = at,
          .host = host,
          .peer = 1 - host,

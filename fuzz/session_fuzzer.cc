@@ -27,11 +27,12 @@ Locator LocatorOf(uint8_t host, uint8_t rail) {
   return *Locator::From(Locator::Kind::kIpv4, std::as_bytes(std::span(bytes)));
 }
 
-EngineSettings SettingsOf(uint8_t host) {
+EngineSettings SettingsOf(uint8_t host, const Regions& regions) {
   EngineSettings settings{
       .seed = host,
       .peer_timeout = std::chrono::seconds(10),
-      .limits = {.unexpected_bytes = Limits::kMinBytes, .unexpected_messages = 8, .peers = 4}};
+      .limits = {.unexpected_bytes = Limits::kMinBytes, .unexpected_messages = 8, .peers = 4},
+      .target = {&regions}};
   for (uint8_t rail = 0; rail < 2; ++rail) {
     settings.ports.push_back({.locator = LocatorOf(host, rail),
                               .max_datagram = kDatagram,
@@ -47,6 +48,7 @@ class Conversation final : CompletionSink {
   explicit Conversation(FuzzedDataProvider& input) : input_(input) {}
 
   void Run() {
+    ToggleRegion();
     for (const size_t side : {0, 1})
       peers_[side] = *engines_[side].AddPeer(engines_[1 - side].address());
     // Either side may dial, and the forgeries may begin at any stage of the handshake.
@@ -57,7 +59,8 @@ class Conversation final : CompletionSink {
     while (input_.remaining_bytes() > 0) {
       (this->*input_.PickValueInArray({&Conversation::ForgePacket, &Conversation::ForgePacket,
                                        &Conversation::ForgeSignal, &Conversation::Call,
-                                       &Conversation::Exchange, &Conversation::Wait}))();
+                                       &Conversation::Exchange, &Conversation::Wait,
+                                       &Conversation::ToggleRegion}))();
     }
     for (Engine& engine : engines_) {
       engine.StartClosing();
@@ -91,7 +94,8 @@ class Conversation final : CompletionSink {
         buffers_.emplace_back(input_.PickValueInArray<size_t>({0, 20, 100, 3000, 70'000}));
     const Notify notify{this, &buffer};
     const Result<OperationId> id =
-        input_.ConsumeBool()
+        UpTo(2) == 2 ? Access(side, buffer, notify)
+        : input_.ConsumeBool()
             ? engines_[side].Send(peers_[side], buffer,
                                   {.tag = UpTo(1), .level = static_cast<CompletionLevel>(UpTo(2))},
                                   notify, now_)
@@ -103,6 +107,26 @@ class Conversation final : CompletionSink {
       engines_[side].Detach(*id);
       buffers_.remove_if([&](const Buffer& other) { return &other == notify.user_data; });
     }
+  }
+
+  Result<OperationId> Access(size_t side, Buffer& buffer, Notify notify) {
+    const Remote remote{peers_[side], RegionKey{UpTo(7) / 7}, Number()};
+    const Result<AccessRequest> request =
+        input_.ConsumeBool() ? AccessRequest::Put(remote, buffer, {})
+        : input_.ConsumeBool()
+            ? AccessRequest::Get(remote, buffer)
+            : AccessRequest::Apply(
+                  remote, {.type = AtomicType::kInt32, .operands = buffer, .results = buffer});
+    return request.ok() ? engines_[side].Access(*request, notify, now_) : request.status();
+  }
+
+  // Its memory is freed too, so that the sanitizer sees any later use.
+  void ToggleRegion() {
+    memory_ = Buffer(memory_.empty() ? 80'000 : 0);
+    if (regions_.Add({}, {reinterpret_cast<uintptr_t>(memory_.data()), memory_.size(), true, true}))
+      return;
+    regions_.Remove({});
+    for (Engine& engine : engines_) engine.Revoke({});
   }
 
   void Wait() {
@@ -195,7 +219,8 @@ class Conversation final : CompletionSink {
                                   {static_cast<wire::Control::Type>(1 + UpTo(8)),
                                    OperationNumber() + Number(), Number()});
       case 2:
-        wire::WriteData(frames, operation, {offset, offset + range.size()});
+        wire::WriteData(frames, input_.ConsumeBool() ? wire::AnswerTo(operation) : operation,
+                        {offset, offset + range.size()});
         return static_cast<void>(frames.Extend(range.size()));
       case 3:
         return frames.PutBytes(
@@ -206,12 +231,24 @@ class Conversation final : CompletionSink {
   }
 
   void ForgeMessage(wire::Writer& frames, OperationNumber operation, Range<uint64_t> range) {
-    const wire::MessageHeader header{.tag = UpTo(1),
-                                     .size = Number(),
-                                     .context = static_cast<Context>(UpTo(1)),
-                                     .sequence = (MessageNumber() + Number()).wire(),
-                                     .wants_match = input_.ConsumeBool(),
-                                     .announced = input_.ConsumeBool()};
+    wire::MessageHeader header{.tag = UpTo(1),
+                               .size = Number(),
+                               .context = static_cast<Context>(UpTo(1)),
+                               .sequence = (MessageNumber() + Number()).wire(),
+                               .wants_match = input_.ConsumeBool(),
+                               .announced = input_.ConsumeBool()};
+    if (input_.ConsumeBool()) {
+      header.access = {Number(),
+                       header.size,
+                       static_cast<wire::Access::Verb>(1 + UpTo(4)),
+                       static_cast<AtomicOp>(UpTo(12)),
+                       static_cast<AtomicType>(UpTo(9)),
+                       static_cast<wire::Verdict>(UpTo(8))};
+      if (header.access.verb == wire::Access::Verb::kReply)
+        header.tag = (OperationNumber() + Number()).value();
+      else
+        header.size = header.access.payload_size();
+    }
     if (header.announced || (header.size < kDatagram && input_.ConsumeBool())) {
       wire::WriteWholeMessage(frames, operation, header);
       frames.Extend(header.announced ? 0 : header.size);
@@ -224,7 +261,9 @@ class Conversation final : CompletionSink {
   FuzzedDataProvider& input_;
   Time now_{std::chrono::hours(1)};
   std::list<Buffer> buffers_;
-  std::array<Engine, 2> engines_{Engine(SettingsOf(1)), Engine(SettingsOf(2))};
+  Regions regions_;
+  Buffer memory_;  // Empty while it is not registered.
+  std::array<Engine, 2> engines_{Engine(SettingsOf(1, regions_)), Engine(SettingsOf(2, regions_))};
   std::array<PeerId, 2> peers_{};
   wire::PacketHeader header_;
   wire::Signal signal_{.from = 1, .locators = {LocatorOf(2, 0)}};

@@ -15,6 +15,15 @@ auto Making(const Result<AccessRequest>& request) {
   return [&](Pump& pump, Notify notify, Time now) { return pump.PostAccess(request, notify, now); };
 }
 
+// A program may look at the next flush alone, and never at the request.
+auto Starting(PeerId peer, const Result<AccessRequest>& request) {
+  return [peer, &request](Pump& pump, Notify notify, Time now) {
+    Result<OperationId> id = pump.PostAccess(request, notify, now);
+    if (!id.ok()) pump.engine().NoteRefusedAccess(peer, id.status());
+    return id;
+  };
+}
+
 auto Flushing(PeerId peer) {
   return
       [peer](Pump& pump, Notify notify, Time) { return pump.engine().FlushAccesses(peer, notify); };
@@ -27,7 +36,8 @@ Completion Endpoint::Put(const Remote& to, SendBuffers data, const PutOptions& o
 }
 
 Request Endpoint::StartPut(const Remote& to, SendBuffers data, const PutOptions& options) {
-  return {core_, core_->Start(Kind::kPut, Making(AccessRequest::Put(to, data, options)))};
+  return {core_,
+          core_->Start(Kind::kPut, Starting(to.peer, AccessRequest::Put(to, data, options)))};
 }
 
 Result<OperationId> Endpoint::PostPut(const Remote& to, SendBuffers data, const PutOptions& options,
@@ -40,7 +50,7 @@ Completion Endpoint::Get(const Remote& from, ReceiveBuffers buffers) {
 }
 
 Request Endpoint::StartGet(const Remote& from, ReceiveBuffers buffers) {
-  return {core_, core_->Start(Kind::kGet, Making(AccessRequest::Get(from, buffers)))};
+  return {core_, core_->Start(Kind::kGet, Starting(from.peer, AccessRequest::Get(from, buffers)))};
 }
 
 Result<OperationId> Endpoint::PostGet(const Remote& from, ReceiveBuffers buffers, void* user_data) {
@@ -52,7 +62,7 @@ Completion Endpoint::Apply(const Remote& at, const Atomic& atomic) {
 }
 
 Request Endpoint::StartApply(const Remote& at, const Atomic& atomic) {
-  return {core_, core_->Start(Kind::kAtomic, Making(AccessRequest::Apply(at, atomic)))};
+  return {core_, core_->Start(Kind::kAtomic, Starting(at.peer, AccessRequest::Apply(at, atomic)))};
 }
 
 Result<OperationId> Endpoint::PostApply(const Remote& at, const Atomic& atomic, void* user_data) {

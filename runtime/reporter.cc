@@ -19,12 +19,14 @@ std::vector<std::string> Reporter::Conclude(Statistics statistics,
   std::vector<std::string> lines = Save(statistics);
   if (summary_) {
     const Counters& counters = statistics.counters;
-    lines.push_back(absl::StrFormat(
-        "messages: %d sent, %d received; datagrams: %d sent, %d resent, %d rejected, %d "
-        "duplicates; "
-        "faults injected: %d",
-        counters.messages_sent, counters.messages_received, counters.sent, counters.resent,
-        counters.rejected, counters.duplicates, Total(counters.injected)));
+    lines.push_back(
+        absl::StrFormat("messages: %d sent, %d received; one-sided: %d made, %d served; datagrams: "
+                        "%d sent, %d resent, %d rejected, %d "
+                        "duplicates; "
+                        "faults injected: %d",
+                        counters.messages_sent, counters.messages_received, counters.accesses_made,
+                        counters.accesses_served, counters.sent, counters.resent, counters.rejected,
+                        counters.duplicates, Total(counters.injected)));
   }
   // With files, whoever collects them can tell whether a rule fired in any process.
   if (!folder_.empty()) return lines;

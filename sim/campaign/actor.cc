@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "sim/campaign/content.h"
 
 namespace holdfast::sim {
 
@@ -23,19 +24,6 @@ Endpoint Open(Domain& domain, const CompletionQueue& queue, const Setup& setup, 
                           queue);
   Check(endpoint.ok(), "a scenario's endpoint opens");
   return *std::move(endpoint);
-}
-
-// Parts of unequal sizes, some of them empty.
-template <typename Byte>
-std::vector<std::span<Byte>> Scatter(Buffer& buffer, uint64_t count) {
-  std::vector<std::span<Byte>> parts;
-  std::span<Byte> rest = buffer;
-  for (; count > 1; --count) {
-    parts.push_back(rest.first(count % 4 == 3 ? 0 : rest.size() / 3));
-    rest = rest.subspan(parts.back().size());
-  }
-  parts.push_back(rest);
-  return parts;
 }
 
 }  // namespace
@@ -84,6 +72,20 @@ void Actor::Do(const Step& step) {
       case Verb::kClose:
         static_cast<void>(Close(Duration(step.wait)));
         break;
+      case Verb::kPut:
+      case Verb::kGet:
+        Transfer(step, *peer);
+        break;
+      case Verb::kAdd:
+        Add(step, *peer);
+        break;
+      case Verb::kFence:
+      case Verb::kFlush:
+        Order(step, *peer);
+        break;
+      case Verb::kDeregister:
+        Deregister(step);
+        break;
       case Verb::kRestart:
         break;
     }
@@ -104,19 +106,10 @@ std::optional<Addressee> Actor::Name(const Step& step) {
   const Actor& other = stage_.current(step.peer);
   const Result<PeerId> id = endpoint_.AddPeer(
       step.alias > 0 ? Address{.locators = {other.address_.locators[step.alias - 1]}}
-                     : *Address::FromBytes(other.address_.ToBytes()));
+      : stage_.setup.shared_memory == 2 ? other.address_
+                                        : *Address::FromBytes(other.address_.ToBytes()));
   if (!id.ok()) return std::nullopt;
   return Addressee{*id, step.peer, step.alias > 0 ? nullptr : &other.life_};
-}
-
-template <typename Record>
-Record& Actor::Enter(std::deque<Record>& records, const Addressee& peer) {
-  Record& record = records.emplace_back();
-  record.life = &life_;
-  record.peer = peer;
-  record.serial = records.size();
-  record.posted = stage_.world.now();
-  return record;
 }
 
 Receipt& Actor::EnterReceipt(const Step& step, const Addressee& source) {
@@ -132,6 +125,11 @@ void Actor::Track(Operation& operation, const Result<OperationId>& id) {
 }
 
 void Actor::Track(Operation& operation, Request request) {
+  // What follows a fence must not be thought to have passed an access that never started.
+  if (dynamic_cast<Access*>(&operation) != nullptr) {
+    if (const std::optional<Completion> completion = request.WaitFor({}))
+      return Complete(operation, *completion);
+  }
   handles_[&operation] =
       outstanding_.insert(outstanding_.end(), {&operation, {}, std::move(request)});
 }
@@ -249,6 +247,8 @@ void Actor::GiveUp(const Step& step) {
 void Actor::Complete(Operation& operation, const Completion& completion) {
   if (completion.status.code() == StatusCode::kTryAgain) {
     stage_.oracle.OnRefused(operation, completion.status);
+  } else if (auto* access = dynamic_cast<Access*>(&operation)) {
+    stage_.access_oracle.OnCompleted(*access, completion);
   } else if (auto* sent = dynamic_cast<Message*>(&operation)) {
     stage_.oracle.OnSent(*sent, completion, stage_.world.now());
   } else {
@@ -271,6 +271,8 @@ void Actor::Reap() {
     }
     ReceiveClaimed();
     for (Completion completion; queue_.Read({&completion, 1}) == 1; again = true) {
+      if (completion.kind == Completion::Kind::kRemoteWrite)
+        stage_.access_oracle.OnAnnounced(life_.host, completion);
       if (completion.user_data != nullptr)
         Complete(*static_cast<Operation*>(completion.user_data), completion);
     }

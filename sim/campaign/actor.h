@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "holdfast/domain.h"
+#include "sim/campaign/access_oracle.h"
 #include "sim/campaign/ledger.h"
 #include "sim/campaign/oracle.h"
 #include "sim/campaign/scenario.h"
@@ -26,6 +27,8 @@ class Actor {
     World& world;
     Ledger& ledger;
     Oracle& oracle;
+    AccessOracle& access_oracle;
+    std::vector<Domain>& domains;                      // By host.
     std::function<const Actor&(size_t host)> current;  // The host's latest, even if it has ended.
   };
 
@@ -55,7 +58,14 @@ class Actor {
 
   std::optional<Addressee> Name(const Step& step);
   template <typename Record>
-  Record& Enter(std::deque<Record>& records, const Addressee& peer);
+  Record& Enter(std::deque<Record>& records, const Addressee& peer) {
+    Record& record = records.emplace_back();
+    record.life = &life_;
+    record.peer = peer;
+    record.serial = records.size();
+    record.posted = stage_.world.now();
+    return record;
+  }
   Receipt& EnterReceipt(const Step& step, const Addressee& source);
   void Track(Operation& operation, const Result<OperationId>& id);
   void Track(Operation& operation, Request request);
@@ -65,6 +75,13 @@ class Actor {
   // False if it found nothing.
   bool Probe(const Step& step, const Addressee& source);
   void ReceiveClaimed();
+  // These are in actor_access.cc.
+  Access& EnterAccess(const Step& step, const Addressee& peer);
+  void Transfer(const Step& step, const Addressee& peer);
+  void Add(const Step& step, const Addressee& peer);
+  void Order(const Step& step, const Addressee& peer);
+  void Deregister(const Step& step);
+
   bool Cancel(Handle& handle);
   void GiveUp(const Step& step);
   void Complete(Operation& operation, const Completion& completion);
@@ -79,6 +96,7 @@ class Actor {
   std::map<const Operation*, std::list<Handle>::iterator> handles_;
   std::deque<std::pair<Message*, MessageId>> claims_;
   std::vector<Context> draining_;
+  std::map<PeerId, uint64_t> fences_;
 };
 
 }  // namespace holdfast::sim

@@ -1,6 +1,7 @@
 #include "sim/campaign/generate.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <initializer_list>
 
@@ -11,6 +12,7 @@
 #include "faults/datagram_kinds.h"
 #include "faults/parser.h"
 #include "holdfast/message.h"
+#include "holdfast/remote.h"
 
 namespace holdfast::sim {
 
@@ -33,6 +35,7 @@ class Generator {
                        : std::min(setup_.latency * Spread(20, 4000), 2 * kSecond);
     AddTraffic();
     if (Chance(6)) AddFlood();
+    if (Chance(45)) AddAccesses();
     AddDisturbances();
     AddDatagramFaults();
     if (Chance(25)) AddLastingFault();
@@ -82,6 +85,7 @@ class Generator {
     if (Chance(40)) setup_.unexpected_bytes = Spread(Limits::kMinBytes, 400'000);
     if (Chance(30)) setup_.unexpected_messages = Spread(1, 1000);
     if (Chance(4)) setup_.peers = Between(1, setup_.hosts);
+    if (Chance(15)) setup_.shared_memory = Between(1, 2);
   }
 
   // Workload
@@ -149,6 +153,42 @@ class Generator {
     steps_.push_back(receive);
   }
 
+  void AddAccesses() {
+    const uint64_t largest = OneOf({100, 6000, 70'000, 300'000});
+    const uint64_t aliases = Chance(15) ? 40 : 0;
+    const uint64_t flaws = OneOf({0, 0, 15});
+    const uint64_t revocations = OneOf({0, 0, 30});
+    for (uint64_t left = Spread(1, 20); left > 0; --left) {
+      Step run{.at = Moment(), .host = Host()};
+      run.peer = Chance(5) ? run.host : OtherThan(run.host);
+      Vary(run, aliases);
+      for (uint64_t length = Spread(1, 8); length > 0; --length) {
+        Step step = run;
+        step.verb = std::array{Verb::kPut, Verb::kGet, Verb::kAdd}[random_.Below(3)];
+        step.size = Chance(10) ? kMaxAtomicBytes + Between(0, 1) : Size(largest);
+        step.form = OneOf({Step::kPosted, Step::kRequested, Step::kCopied});
+        step.bare = Between(0, 1);
+        if (Chance(flaws)) step.flaw = Between(Step::kWrongKey, Step::kForbidden);
+        if (Chance(15))
+          step.count =
+              Spread(2, std::clamp<uint64_t>(200'000 / (step.size + 1), 2, Chance(10) ? 1500 : 80));
+        steps_.push_back(step);
+        if (Chance(25))
+          steps_.push_back({.verb = Chance(60) ? Verb::kFence : Verb::kFlush,
+                            .at = run.at,
+                            .host = run.host,
+                            .peer = run.peer,
+                            .alias = run.alias});
+      }
+      if (Chance(15)) steps_.push_back({.verb = Verb::kFlush, .at = run.at, .host = run.host});
+      if (Chance(revocations))
+        steps_.push_back({.verb = Verb::kDeregister,
+                          .at = run.at + setup_.latency * Spread(1, 16),
+                          .host = run.peer,
+                          .which = random_.Below(3)});
+    }
+  }
+
   // Enough to fill the operation window and to use up the credit for headers.
   void AddFlood() {
     Step flood{.at = Moment(),
@@ -201,7 +241,11 @@ class Generator {
   void EndRule() { faults_ += ";"; }
 
   void EndWithScopeAndWindow(bool narrow) {
-    if (setup_.rails > 1 && Chance(50)) Say("rail", random_.Below(setup_.rails));
+    if (setup_.shared_memory != 0 && Chance(50)) {
+      Say("rail", "shm");
+    } else if (setup_.rails > 1 && Chance(50)) {
+      Say("rail", random_.Below(setup_.rails));
+    }
     if (Chance(30)) Say("rank", Host());
     if (Chance(15)) Say("peer", Host());
     if (Chance(20)) Say("direction", Chance(50) ? "in" : "both");
@@ -245,7 +289,9 @@ class Generator {
   }
 
   void AddLastingFault() {
-    if (setup_.rails > 1 && Chance(60)) {
+    if (setup_.shared_memory != 0 && Chance(50)) {
+      faults_ += " partition rail=shm";
+    } else if (setup_.rails > 1 && Chance(60)) {
       faults_ += Chance(70) ? " partition" : " corrupt=100%";
       const uint64_t rail = random_.Below(setup_.rails);
       Say("rail", rail);

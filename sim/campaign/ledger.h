@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -13,7 +14,10 @@
 #include <vector>
 
 #include "holdfast/message.h"
+#include "holdfast/region.h"
+#include "holdfast/remote.h"
 #include "holdfast/time.h"
+#include "sim/campaign/scenario.h"
 
 namespace holdfast::sim {
 
@@ -80,11 +84,35 @@ struct Receipt : Operation {
   Message* claimed = nullptr;  // Set if it receives through a claim.
 };
 
+// A put, a get, a fetch-and-add or a flush. A put or a get has a region of its own.
+struct Access : Operation {
+  Verb verb = Verb::kPut;
+  uint64_t size = 0;
+  bool flawed = false;
+  bool announces = false;  // It has immediate data.
+  uint64_t fence = 0;      // It follows those with lower serials.
+  bool succeeded = false;
+  bool may_have_effect = true;
+  uint64_t ticket = 0;
+  int announcements = 0;
+  Buffer memory;
+  std::optional<Region> region;
+  bool revoked = false;
+};
+
+// What every fetch-and-add to one host adds 1 to a prefix of.
+struct Tallies {
+  std::vector<uint64_t> counts = std::vector<uint64_t>(kMaxAtomicBytes / sizeof(uint64_t));
+  std::optional<Region> region;
+};
+
 // All that the programs of one run did and saw. Records never move.
 struct Ledger {
   std::deque<Life> lives;
   std::deque<Message> messages;
   std::deque<Receipt> receipts;
+  std::deque<Access> accesses;
+  std::map<size_t, Tallies> tallies;             // By host.
   std::set<std::pair<size_t, size_t>> removals;  // Of hosts, the lower first.
 };
 

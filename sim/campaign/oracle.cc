@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/random.h"
+#include "sim/campaign/content.h"
 
 namespace holdfast::sim {
 
@@ -15,25 +16,8 @@ namespace {
 
 using State = Operation::State;
 
-constexpr std::byte kUntouched{0xa5};
-constexpr std::byte kTakenBack{0xee};
 // How far past Limits::unexpected_messages each session may go.
 constexpr uint64_t kHeadersInFlight = 2560;
-
-Buffer ContentOf(const Message& message, size_t size) {
-  Buffer bytes((size + 7) / 8 * 8);
-  for (size_t at = 0; at < bytes.size(); at += 8) {
-    const uint64_t word = Mix(message.serial << 32 | at);
-    std::memcpy(&bytes[at], &word, 8);
-  }
-  bytes.resize(size);
-  return bytes;
-}
-
-bool AllAre(std::span<const std::byte> bytes, std::byte value) {
-  return bytes.empty() ||
-         (bytes[0] == value && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
-}
 
 // The source aside.
 bool Selects(const Selector& selector, const Message& message) {
@@ -103,7 +87,10 @@ void Oracle::Require(bool holds, const char* promise, const Message& message, co
 
 bool Oracle::undisturbed() const {
   const auto maybe_claim = [](const Receipt* dropped) { return dropped->buffer.empty(); };
-  return std::none_of(dropped_.begin(), dropped_.end(), maybe_claim) && !sessions_may_fail_ &&
+  const auto unheard = [](const Access& access) { return access.state == State::kDropped; };
+  return std::none_of(dropped_.begin(), dropped_.end(), maybe_claim) &&
+         std::none_of(ledger_.accesses.begin(), ledger_.accesses.end(), unheard) &&
+         !sessions_may_fail_ &&
          std::none_of(faults_.begin(), faults_.end(), std::mem_fn(&FaultRule::fail)) &&
          ledger_.removals.empty() &&
          std::none_of(ledger_.lives.begin(), ledger_.lives.end(),
@@ -140,15 +127,9 @@ bool Oracle::MayHaveVanished(const Message& message) const {
 
 // Buffers
 
-void Oracle::Prepare(Message& message) { message.buffer = ContentOf(message, message.size); }
+void Oracle::Prepare(Message& message) { message.buffer = ContentOf(message.serial, message.size); }
 void Oracle::Prepare(Receipt& receipt, size_t capacity) {
   receipt.buffer.assign(capacity, kUntouched);
-}
-
-// A later read of the buffer now shows at the receiver, and a later write in CheckAll().
-void Oracle::TakeBack(Operation& operation, State state) {
-  operation.state = state;
-  std::fill(operation.buffer.begin(), operation.buffer.end(), kTakenBack);
 }
 
 // Events
@@ -246,7 +227,7 @@ void Oracle::CheckPayload(const Receipt& receipt, Message& message, const Comple
   const std::span<const std::byte> room =
       std::span(receipt.buffer)
           .subspan(std::min<uint64_t>(completion.offset, receipt.buffer.size()));
-  const Buffer expected = ContentOf(message, std::min<uint64_t>(message.size, room.size()));
+  const Buffer expected = ContentOf(message.serial, std::min<uint64_t>(message.size, room.size()));
   Require(receipt.many || AllAre(room.subspan(expected.size()), kUntouched), "buffers", message,
           "was written past its end");
 
@@ -262,11 +243,8 @@ void Oracle::CheckPayload(const Receipt& receipt, Message& message, const Comple
   }
 
   message.payload_lost = true;
-  const auto right_or_untouched = [](std::byte right, std::byte found) {
-    return found == right || found == kUntouched;
-  };
-  Require(std::equal(expected.begin(), expected.end(), room.begin(), right_or_untouched), "buffers",
-          message, "left wrong bytes in a receive that failed");
+  Require(RightOrUntouched(expected, room), "buffers", message,
+          "left wrong bytes in a receive that failed");
   if (code == StatusCode::kCancelled) {
     Require(message.state == State::kDropped || MayHaveVanished(message), "false alarm", message,
             "was withdrawn, though not by its sender");
@@ -326,6 +304,10 @@ std::optional<std::string> Oracle::Awaited() const {
     if (!certain) with_gaps.insert(SessionOf(message));
     const bool due = certain || (Succeeded(message) && !Troubled(*message.life, message.peer));
     if (due && !MayHaveVanished(message)) return Describe(message) + " never arrived";
+  }
+  for (const Access& access : ledger_.accesses) {
+    if (access.state == State::kOutstanding)
+      return absl::StrCat("access ", access.serial, " never completed");
   }
   for (const Receipt& receipt : ledger_.receipts) {
     const bool hopeless =

@@ -28,6 +28,12 @@ class Oracle {
   // Whether nothing has happened that could end a session or discard a message.
   bool undisturbed() const;
 
+  // Whether anything has that could end the session between these two.
+  bool Troubled(const Life& life, const Addressee& peer) const;
+  bool queues_may_fill() const { return setup_.operations < Limits().operations; }
+  // A failure needs such a cause.
+  void CheckCause(const Operation& operation, const Addressee& peer, const Status& status);
+
   // Fill a buffer before it is handed over.
   static void Prepare(Message& message);
   static void Prepare(Receipt& receipt, size_t capacity);
@@ -54,15 +60,13 @@ class Oracle {
 
  private:
   void Require(bool holds, const char* promise, const Message& message, const char* detail);
-  void CheckCause(const Operation& operation, const Addressee& peer, const Status& status);
+
   void CheckEnvelope(const Receipt& receipt, const Message& message, const Completion& completion,
                      uint64_t sender);
   void CheckPayload(const Receipt& receipt, Message& message, const Completion& completion);
   void CheckOrder();
   void CheckLevels();
-  static void TakeBack(Operation& operation, Operation::State state);
 
-  bool Troubled(const Life& life, const Addressee& peer) const;
   // Whether it could have been discarded, or taken by a receive that never said so.
   bool MayHaveVanished(const Message& message) const;
 

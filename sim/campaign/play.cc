@@ -30,7 +30,8 @@ NetworkOptions NetworkOf(const Setup& setup) {
           .receive_buffer = setup.buffer,
           .reports_sources = setup.hide_sources == 0,
           .reports_closed_ports = setup.hide_refusals == 0,
-          .busy = static_cast<double>(setup.busy) / 100};
+          .busy = static_cast<double>(setup.busy) / 100,
+          .shared_memory = setup.shared_memory != 0};
 }
 
 class Player {
@@ -150,8 +151,8 @@ class Player {
     const bool rails_struck =
         std::any_of(scenario_.faults.begin(), scenario_.faults.end(),
                     [](const FaultRule& rule) { return !rule.rails.empty(); });
-    if (setup_.rails < 2 || setup_.hosts < 2 || !rails_struck || scenario_.has_lasting_faults() ||
-        !oracle_.undisturbed())
+    if (setup_.rails < 2 || setup_.hosts < 2 || setup_.shared_memory != 0 || !rails_struck ||
+        scenario_.has_lasting_faults() || !oracle_.undisturbed())
       return;
     const Time paused_until = world_.paused_until(0);
     const Duration round_trip(2 * setup_.latency);
@@ -196,6 +197,8 @@ class Player {
                       "a close failed: " + closed.message());
     }
     oracle_.CheckAll();
+    for (Actor& actor : actors_) actor.Reap();
+    access_oracle_.CheckAll();
   }
 
   const Scenario& scenario_;
@@ -203,9 +206,15 @@ class Player {
   World world_{setup_.seed, NetworkOf(setup_)};
   Ledger ledger_;
   Oracle oracle_{scenario_, ledger_};
-  const Actor::Stage stage_{setup_, world_, ledger_, oracle_,
-                            [this](size_t host) -> const Actor& { return *current_[host]; }};
+  AccessOracle access_oracle_{oracle_, ledger_};
   std::vector<Domain> domains_;
+  const Actor::Stage stage_{setup_,
+                            world_,
+                            ledger_,
+                            oracle_,
+                            access_oracle_,
+                            domains_,
+                            [this](size_t host) -> const Actor& { return *current_[host]; }};
   std::deque<Actor> actors_;
   std::vector<Actor*> current_;
 };

@@ -26,7 +26,9 @@ constexpr uint64_t kMaxOperations = 200'000;
 constexpr uint64_t kMaxBytes = kGigabyte;
 
 constexpr std::array kVerbs{"send", "receive", "receive-many", "claim",  "probe", "cancel",
-                            "drop", "release", "watch",        "remove", "close", "restart"};
+                            "drop", "release", "watch",        "remove", "close", "restart",
+                            "put",  "get",     "add",          "fence",  "flush", "deregister"};
+constexpr std::array kFlaws{"none", "key", "range", "rights"};
 
 constexpr std::array kLevels{"buffered", "acknowledged", "matched"};
 constexpr std::array kForms{"post", "request", "copy", "try"};
@@ -43,6 +45,7 @@ constexpr auto kSetupFields = std::to_array<Field<Setup>>({
     {"buffer", &Setup::buffer, 1 << 14, kGigabyte},
     {"hide_sources", &Setup::hide_sources, 0, 1},
     {"hide_refusals", &Setup::hide_refusals, 0, 1},
+    {"shared_memory", &Setup::shared_memory, 0, 2},
     {"busy", &Setup::busy, 0, 90},
     {"timeout", &Setup::timeout, 1'000'000, kHour, true},
     {"operations", &Setup::operations, 1, Limits::kMaxCount},
@@ -70,6 +73,7 @@ constexpr auto kStepFields = std::to_array<Field<Step>>({
     {"which", &Step::which, 0, kMaxOperations},
     {"wait", &Step::wait, 0, kHour, true},
     {"foreign", &Step::foreign, 0, 1},
+    {"flaw", &Step::flaw, 0, Step::kForbidden, false, kFlaws},
 });
 
 template <typename Record>
@@ -142,7 +146,8 @@ Status ReadStep(const Statement& statement, Verb verb, Scenario& scenario) {
   if (Status status = ReadFields(std::span(statement).subspan(1), StepFields(), step); !status.ok())
     return status;
   const Setup& setup = scenario.setup;
-  const bool needs_peer = verb == Verb::kSend || verb == Verb::kWatch || verb == Verb::kRemove;
+  const bool needs_peer = verb == Verb::kSend || verb == Verb::kWatch || verb == Verb::kRemove ||
+                          (verb >= Verb::kPut && verb <= Verb::kFence);
   if (step.host < setup.hosts &&
       (step.peer < setup.hosts || (step.peer == Step::kAnyone && !needs_peer)) &&
       step.alias <= setup.rails)

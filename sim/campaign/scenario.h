@@ -26,6 +26,12 @@ enum class Verb : uint8_t {
   kRemove,
   kClose,
   kRestart,
+  kPut,
+  kGet,
+  kAdd,
+  kFence,
+  kFlush,
+  kDeregister,
 };
 
 // One thing that one host's program does. Any list of steps is a valid workload, so that any can
@@ -33,6 +39,7 @@ enum class Verb : uint8_t {
 struct Step {
   static constexpr uint64_t kAnyone = 1000;
   enum Form : uint64_t { kPosted, kRequested, kCopied, kTried };
+  enum Flaw : uint64_t { kSound, kWrongKey, kOutOfBounds, kForbidden };
 
   friend bool operator==(const Step&, const Step&) = default;
 
@@ -49,11 +56,12 @@ struct Step {
   uint64_t parts = 1;
   uint64_t level = 0;
   uint64_t form = kPosted;
-  uint64_t bare = 0;  // If 1, a send has no immediate data.
+  uint64_t bare = 0;  // If 1, a send or a put has no immediate data.
   uint64_t count = 1;
-  uint64_t which = 0;    // Of the outstanding operations, from the newest.
-  uint64_t wait = 0;     // For a close.
-  uint64_t foreign = 0;  // If 1, a restart joins another job.
+  uint64_t which = 0;      // Of the outstanding operations, from the newest.
+  uint64_t wait = 0;       // For a close.
+  uint64_t foreign = 0;    // If 1, a restart joins another job.
+  uint64_t flaw = kSound;  // Of a put or a get.
 };
 
 struct Setup {
@@ -70,6 +78,8 @@ struct Setup {
   uint64_t buffer = 4 << 20;
   uint64_t hide_sources = 0;
   uint64_t hide_refusals = 0;
+  // If 1, the hosts share memory. If 2, they know so from each other's addresses.
+  uint64_t shared_memory = 0;
   uint64_t busy = 0;  // A percentage.
   uint64_t timeout = 60'000'000'000;
   uint64_t operations = Limits().operations;

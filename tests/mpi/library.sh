@@ -17,6 +17,19 @@ else
   launch=("$mpirun" --oversubscribe --mca oob_tcp_if_include lo)
 fi
 
+# The one in FI_PROVIDER_PATH, for all traffic.
+use_provider() {
+  export FI_PROVIDER_PATH FI_HOLDFAST_SUMMARY=yes OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi \
+    OMPI_MCA_mtl_ofi_provider_include=holdfast OMPI_MCA_btl=self MPIR_CVAR_CH4_NETMOD=ofi \
+    MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=holdfast
+}
+
+enter_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -r "$scratch"' EXIT
+  cd "$scratch" || exit 1
+}
+
 compile() { "$mpicxx" -std=c++20 -O1 -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX "$1" -o "$2" || exit 1; }
 
 failures=0

@@ -4,15 +4,11 @@
 set -uo pipefail
 
 FI_PROVIDER_PATH=$(dirname "$(realpath "$1")")
-export FI_PROVIDER_PATH FI_HOLDFAST_SUMMARY=yes OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi \
-  OMPI_MCA_mtl_ofi_provider_include=holdfast OMPI_MCA_btl=self MPIR_CVAR_CH4_NETMOD=ofi \
-  MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=holdfast
 source=$(realpath "$2")
 # shellcheck source=tests/mpi/library.sh
 . "$(dirname "$0")/library.sh" "${3:-}"
-scratch=$(mktemp -d)
-trap 'rm -r "$scratch"' EXIT
-cd "$scratch" || exit 1
+use_provider
+enter_scratch
 compile "$source" exercise
 
 job() { timeout 120 "${launch[@]}" -n "$1" ./exercise "${@:2}" >said 2>&1; }
@@ -28,12 +24,12 @@ works_on_a_clean_link() {
 }
 
 works_through_faults() {
-  FI_HOLDFAST_FAULTS='loss=5% corrupt=2% truncate=1% duplicate=2% reorder=5%' job 4 || fail "exit $?"
+  FI_HOLDFAST_SHM=$1 FI_HOLDFAST_FAULTS='loss=5% corrupt=2% truncate=1% duplicate=2% reorder=5%' job 4 || fail "exit $?"
   expect_summaries 4 '[1-9].* [1-9][0-9]* rejected.*faults injected: [1-9]'
 }
 
 works_over_libfabric_datagrams() {
-  FI_HOLDFAST_TRANSPORT=libfabric FI_HOLDFAST_FAULTS='loss=5%' job 2 collectives probes || fail "exit $?"
+  FI_HOLDFAST_SHM=no FI_HOLDFAST_TRANSPORT=libfabric FI_HOLDFAST_FAULTS='loss=5%' job 2 collectives probes || fail "exit $?"
   expect_summaries 2 '[1-9].*faults injected: [1-9]'
 }
 
@@ -54,7 +50,8 @@ names_a_bad_setting() {
 }
 
 works_on_a_clean_link
-works_through_faults
+works_through_faults yes
+works_through_faults no
 works_over_libfabric_datagrams
 delivers_the_last_message
 ends_when_an_injected_send_is_lost

@@ -12,6 +12,8 @@ namespace {
 
 using enum StatusCode;
 
+EndpointOptions OverUdp() { return {.bind = "127.0.0.1:0", .shared_memory = false}; }
+
 void ExpectExchange(Node& a, Node& b) {
   const PeerId peer = a.Add(b);
   for (const size_t size : {0, 1, 1400, 60'000, 15'000'000}) {
@@ -31,8 +33,10 @@ class Sockets : public testing::TestWithParam<std::tuple<TransportKind, std::str
       GTEST_SKIP() << "no such loopback address here";
   }
   static EndpointOptions Options(const std::string& faults = "") {
-    return {
-        .transport = std::get<0>(GetParam()), .bind = std::get<1>(GetParam()), .faults = faults};
+    return {.transport = std::get<0>(GetParam()),
+            .bind = std::get<1>(GetParam()),
+            .shared_memory = false,
+            .faults = faults};
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Sockets,
@@ -71,20 +75,20 @@ TEST_P(Sockets, AWildcardAddressKeepsItsPort) {
 
 TEST_P(Sockets, TalkToPlainUdp) {
   Node a(Must(Domain::Open()), Options());
-  Node b(Must(Domain::Open()), {.bind = Options().bind});
+  Node b(Must(Domain::Open()), {.bind = Options().bind, .shared_memory = false});
   ExpectExchange(a, b);
   ExpectExchange(b, a);
 }
 
 TEST(Udp, AClosedPortIsADeadPeer) {
-  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
-  const Address gone = Node(a.domain, {.bind = "127.0.0.1:0"})->address();
+  Node a(Must(Domain::Open()), OverUdp());
+  const Address gone = Node(a.domain, OverUdp())->address();
   EXPECT_TRUE(Is(a->Receive({}, {Must(a->AddPeer(gone))}).status, kPeerAbsent, "nothing listens"));
 }
 
 TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
-  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
-  Node b(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
+  Node a(Must(Domain::Open()), OverUdp());
+  Node b(Must(Domain::Open()), OverUdp());
   ExpectExchange(a, b);
   // The kernel will not segment for a socket that sends no UDP checksums.
   const int on = 1;
@@ -96,9 +100,8 @@ TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
 
 TEST(Udp, HearsEveryoneWhileTheFavouriteChanges) {
   const Domain domain = Must(Domain::Open());
-  Node hub(domain, {.bind = "127.0.0.1:0"});
-  std::array<Node, 2> spokes = {Node(domain, {.bind = "127.0.0.1:0"}),
-                                Node(domain, {.bind = "127.0.0.1:0"})};
+  Node hub(domain, OverUdp());
+  std::array<Node, 2> spokes = {Node(domain, OverUdp()), Node(domain, OverUdp())};
   for (int round = 0; round < 2000; ++round) {
     const bool interruption = round % 500 == 400;
     Node& spoke = spokes[(round / 500 + (interruption ? 1 : 0)) % 2];

@@ -52,9 +52,9 @@ Locator SampleLocator() { return *Locator::From(Locator::Kind::kIpv4, Hex("0a000
 
 constexpr PacketHeader kHeader{true, true, {1, 2}, SessionId{0x0102030405060708}, 0xfffffffe};
 constexpr OperationNumber kFirst;
-constexpr MessageHeader kWhole{42, 2, 129, 7, 0xfff8, true, true, false};
-constexpr MessageHeader kFragmented{42, 2000, 0, 7, 0xfff9};
-constexpr MessageHeader kAnnounced{42, uint64_t{8} << 30, 0, 7, 0xfffa, false, false, true};
+constexpr MessageHeader kWhole{42, 2, 129, {}, 7, 0xfff8, true, true, false};
+constexpr MessageHeader kFragmented{42, 2000, 0, {}, 7, 0xfff9};
+constexpr MessageHeader kAnnounced{42, uint64_t{8} << 30, 0, {}, 7, 0xfffa, false, false, true};
 constexpr Control kPull{Control::Type::kPull, kFirst + 2, 128};
 constexpr uint64_t k4GiB = uint64_t{1} << 32;
 
@@ -110,6 +110,28 @@ TEST(Wire, ReadsTheGoldenPacket) {
   EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control, kPull);
   EXPECT_FALSE(frames.Next());
   EXPECT_TRUE(frames.ok());
+}
+
+TEST(Wire, WritesAndReadsTheGoldenAccesses) {
+  using enum Access::Verb;
+  const std::vector<std::pair<MessageHeader, std::string>> golden{
+      {{.tag = 9, .size = 2, .immediate = 5, .access = {300, 2, kPut}, .has_immediate = true},
+       "21 f8ffffff 0000 0900000000000000 00 02 05 01 ac02 02 6868"},
+      {{.tag = 9, .access = {0, 5000, kGet}}, "20 f8ffffff 0000 0900000000000000 00 00 02 00 8827"},
+      {{.tag = 9,
+        .size = 2,
+        .access = {1, 1, kFetch, AtomicOp::kCompareAndSwap, AtomicType::kUint8},
+        .sequence = 0xfff8},
+       "20 f8ffffff f8ff 0900000000000000 00 02 04 01 01 0c 01 6868"},
+      {{.tag = kFirst.value(), .access = {.verb = kReply, .verdict = Verdict::kOutOfBounds}},
+       "20 f8ffffff 0000 f8ffffff00000000 00 00 05 02"}};
+  for (const auto& [header, digits] : golden) {
+    Buffer bytes(WholeMessageSize(header) + header.size, std::byte{0x68});
+    Writer writer(bytes);
+    WriteWholeMessage(writer, kFirst, header);
+    EXPECT_EQ(bytes, Hex(digits));
+    EXPECT_EQ(std::get<MessageFrame>(FrameReader(bytes).Next().value()).header, header);
+  }
 }
 
 TEST(Wire, WritesAndReadsTheGoldenSignal) {

@@ -1,0 +1,68 @@
+// The bandwidth of put and get beside that of send, between two domains on this host.
+
+#include <thread>
+#include <vector>
+
+#include "benchmark/benchmark.h"
+#include "holdfast/domain.h"
+
+namespace holdfast {
+namespace {
+
+constexpr size_t kSize = 1 << 20;
+constexpr size_t kWindow = 32;
+
+enum Verb : uint8_t { kSend, kPut, kGet };
+
+struct Side {
+  explicit Side(bool shared)
+      : endpoint(*domain.OpenEndpoint({.bind = "127.0.0.1:0", .shared_memory = shared}, queue)) {}
+  std::span<std::byte> Slot(size_t index) {
+    return std::span(memory).subspan(index * kSize, kSize);
+  }
+
+  std::vector<std::byte> memory = std::vector<std::byte>(kWindow * kSize);
+  Domain domain = *Domain::Open();
+  CompletionQueue queue = domain.OpenQueue();
+  Endpoint endpoint;
+};
+
+// The target's thread is the same for every verb: it keeps receives posted.
+void Serve(Side& target, const std::stop_token& stop) {
+  const auto post = [&](void* slot) {
+    static_cast<void>(target.endpoint.PostReceive({slot, kSize}, {}, slot));
+  };
+  for (size_t i = 0; i < kWindow; ++i) post(target.Slot(i).data());
+  for (Completion done; !stop.stop_requested();) {
+    if (target.queue.Read({&done, 1}) == 1) post(done.user_data);
+  }
+}
+
+void Bandwidth(benchmark::State& state, Verb verb) {
+  Side origin(state.range(0) != 0);
+  Side target(state.range(0) != 0);
+  const Region region = *target.domain.Register(target.memory.data(), target.memory.size());
+  const PeerId peer = *origin.endpoint.AddPeer(target.endpoint.address());
+  const std::jthread server([&](const std::stop_token& stop) { Serve(target, stop); });
+  std::vector<Request> requests;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (size_t i = 0; i < kWindow; ++i) {
+      const Remote remote{peer, region.key(), i * kSize};
+      requests.push_back(verb == kSend  ? origin.endpoint.StartSend(peer, origin.Slot(i))
+                         : verb == kPut ? origin.endpoint.StartPut(remote, origin.Slot(i))
+                                        : origin.endpoint.StartGet(remote, origin.Slot(i)));
+    }
+    for (Request& request : requests) {
+      if (!request.Wait().status.ok()) state.SkipWithError("an operation failed");
+    }
+    requests.clear();
+  }
+  state.SetBytesProcessed(state.iterations() * kWindow * kSize);
+}
+
+BENCHMARK_CAPTURE(Bandwidth, send, kSend)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
+BENCHMARK_CAPTURE(Bandwidth, put, kPut)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
+BENCHMARK_CAPTURE(Bandwidth, get, kGet)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
+
+}  // namespace
+}  // namespace holdfast

@@ -1,0 +1,239 @@
+// Put, get and atomics between real endpoints, in virtual time.
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+#include "tests/support/simulated.h"
+
+namespace holdfast {
+namespace {
+
+using enum StatusCode;
+using Kind = Completion::Kind;
+
+constexpr const char* kBadLuck = "loss=10% duplicate=10% corrupt=3% reorder=20%";
+
+// `a` may use the memory of `b`.
+struct Window : Pair {
+  explicit Window(size_t size, const EndpointOptions& options = {},
+                  const RegionOptions& rights = {})
+      : Pair(options), memory(size), region(Must(b.domain.Register(memory.data(), size, rights))) {}
+  Remote At(uint64_t offset) const { return {a_to_b, region.key(), offset}; }
+
+  Buffer memory;
+  Region region;
+};
+
+TEST(OneSided, PutsAndGetsOfEverySizeSurviveFaults) {
+  Window w(1'000'003, WithFaults(kBadLuck));
+  for (const size_t size : {0, 1, 1024, 1025, 4096, 4097, 65'536, 65'537, 1'000'000}) {
+    const Buffer sent = Pattern(size, size);
+    const std::array parts{std::span(sent).first(size / 3), std::span(sent).subspan(size / 3)};
+    ASSERT_TRUE(Ok(w.a->Put(w.At(3), std::span<const SendBuffers::Part>(parts)).status));
+    EXPECT_TRUE(std::equal(sent.begin(), sent.end(), w.memory.begin() + 3)) << size;
+    Buffer got(size);
+    EXPECT_EQ(w.a->Get(w.At(3), got).received, size);
+    EXPECT_EQ(got, sent);
+  }
+  EXPECT_GT(w.b->counters().duplicates, 0);
+  EXPECT_GT(w.b->counters().rejected, 0);
+}
+
+TEST(OneSided, AForbiddenAccessSaysWhyAndTouchesNothing) {
+  Window w(200'000, {}, {.readable = false});
+  Buffer fixed(8);
+  Region read_only = Must(w.b.domain.Register(fixed.data(), fixed.size(), {.writable = false}));
+  for (const size_t size : {8, 5000, 100'000}) {
+    Buffer data = Pattern(size);
+    EXPECT_TRUE(
+        Is(w.a->Put({w.a_to_b, RegionKey{7}}, data).status, kDenied, "key 0x7 at peer host1"));
+    EXPECT_TRUE(Is(w.a->Put(w.At(200'001 - size), data).status, kDenied, "bounds"));
+    EXPECT_TRUE(Is(w.a->Put(w.At(UINT64_MAX - 3), data).status, kDenied, "bounds"));
+    const Completion got = w.a->Get(w.At(0), data);
+    EXPECT_TRUE(Is(got.status, kDenied, "may not be read"));
+    EXPECT_FALSE(got.may_have_arrived);
+    EXPECT_EQ(data, Pattern(size));
+  }
+  const Remote constant{w.a_to_b, read_only.key()};
+  EXPECT_TRUE(Is(w.a->Swap(w.At(0), 1).status(), kDenied, "may not be read"));
+  EXPECT_TRUE(Is(w.a->Swap(constant, 1).status(), kDenied, "may not be written"));
+  EXPECT_EQ(Must(w.a->FetchAndOp(constant, AtomicOp::kRead, 1)), 0);
+  read_only.Deregister();
+  EXPECT_TRUE(Is(w.a->FetchAndOp(constant, AtomicOp::kRead, 1).status(), kDenied, "no region"));
+  EXPECT_EQ(w.memory, Buffer(w.memory.size()));
+}
+
+TEST(OneSided, BadArgumentsAreRefusedAtOnce) {
+  Window w(8192);
+  Buffer large(kMaxAtomicBytes + 8);
+  Buffer odd(7);
+  Buffer one(8);
+  for (const Atomic& atomic :
+       {Atomic{.operands = large},
+        {.operands = odd},
+        {.operands = one, .results = odd},
+        {.op = AtomicOp::kCompareAndSwap, .operands = one},
+        {.op = AtomicOp::kBitOr, .type = AtomicType::kDouble, .operands = one},
+        {.type = static_cast<AtomicType>(99), .operands = one}}) {
+    EXPECT_TRUE(Is(w.a->Apply(w.At(0), atomic).status, kInvalidArgument, "atomic"));
+  }
+  EXPECT_TRUE(Is(w.b.domain.Register(nullptr, 8).status(), kInvalidArgument, "null"));
+  EXPECT_TRUE(Is(w.b.domain.Register(one.data(), 8, {.key = w.region.key()}).status(),
+                 kInvalidArgument, "another region"));
+  EXPECT_EQ(w.a->counters().sent, 0);
+}
+
+TEST(OneSided, DeregistrationStopsWhatIsUnderWay) {
+  for (const bool puts : {true, false}) {
+    Window w(5'000'000);
+    Buffer buffer(w.memory.size(), std::byte{1});
+    Request request = puts ? w.a->StartPut(w.At(0), buffer) : w.a->StartGet(w.At(0), buffer);
+    ASSERT_TRUE(w.world.RunUntil([&] { return buffer[100'000] == w.memory[100'000]; }, 1s));
+    w.region.Deregister();
+    std::fill(w.memory.begin(), w.memory.end(), std::byte{2});
+    EXPECT_TRUE(Is(request.Wait().status, kDenied, "deregistered part-way"));
+    EXPECT_EQ(w.memory, Buffer(w.memory.size(), std::byte{2}));
+    EXPECT_EQ(std::count(buffer.begin(), buffer.end(), std::byte{2}), 0);
+  }
+}
+
+template <typename T>
+class EachType : public testing::Test {};
+using Types = testing::Types<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t,
+                             uint64_t, float, double>;
+TYPED_TEST_SUITE(EachType, Types);
+
+TYPED_TEST(EachType, AtomicsComputeAndReturnTheOldValueAlignedOrNot) {
+  using T = TypeParam;
+  using enum AtomicOp;
+  Window w(32);
+  struct Case {
+    AtomicOp op;
+    int operand;
+    int result;
+  };
+  for (const uint64_t offset : {8, 17}) {
+    for (const auto [op, operand, result] : {Case{kSum, 3, 9},
+                                             {kProduct, 3, 18},
+                                             {kMin, 3, 3},
+                                             {kMax, 3, 6},
+                                             {kLogicalAnd, 3, 1},
+                                             {kLogicalAnd, 0, 0},
+                                             {kLogicalOr, 0, 1},
+                                             {kLogicalXor, 3, 0},
+                                             {kBitAnd, 3, 2},
+                                             {kBitOr, 3, 7},
+                                             {kBitXor, 3, 5},
+                                             {kRead, 3, 6},
+                                             {kMin, -1, std::is_signed_v<T> ? -1 : 6}}) {
+      if (!IsDefined(op, AtomicTypeOf<T>())) continue;
+      Must(w.a->Swap(w.At(offset), T{6}));
+      EXPECT_EQ(Must(w.a->FetchAndOp(w.At(offset), op, static_cast<T>(operand))), 6);
+      EXPECT_EQ(Must(w.a->CompareAndSwap(w.At(offset), T{50}, T{51})), static_cast<T>(result));
+      EXPECT_EQ(Must(w.a->CompareAndSwap(w.At(offset), static_cast<T>(result), T{52})),
+                static_cast<T>(result));
+      EXPECT_EQ(Must(w.a->Swap(w.At(offset), T{})), 52);
+    }
+  }
+  EXPECT_EQ(w.memory, Buffer(32));
+}
+
+TEST(OneSided, EveryTicketIsDrawnOnceThroughFaultsAndARailCut) {
+  constexpr size_t kRanks = 4;
+  constexpr size_t kEach = 25'000;
+  sim::World world(1);
+  world.SetJobFaults(std::string(kBadLuck) + "; partition rail=0 at=5ms");
+  std::deque<Node> nodes;
+  for (size_t host = 0; host < kRanks; ++host)
+    nodes.emplace_back(
+        world.AddHost({sim::World::AddressOf(host, 0), sim::World::AddressOf(host, 1)}));
+  uint64_t counter = 0;
+  const Region region = Must(nodes[0].domain.Register(&counter, sizeof counter));
+  std::vector<uint64_t> tickets(kRanks * kEach);
+  const uint64_t one = 1;
+  for (size_t i = 0; i < tickets.size(); ++i) {
+    Node& node = nodes[i / kEach];
+    Must(node->PostApply({node.Add(nodes[0]), region.key()},
+                         {.operands = {&one, 8}, .results = {&tickets[i], 8}}, nullptr));
+  }
+  for (Node& node : nodes) ASSERT_TRUE(Ok(node->Flush()));
+  EXPECT_TRUE(std::is_sorted(tickets.end() - kEach, tickets.end()));
+  std::sort(tickets.begin(), tickets.end());
+  EXPECT_EQ(std::adjacent_find(tickets.begin(), tickets.end()), tickets.end());
+  EXPECT_EQ(std::pair(tickets.back() + 1, counter), std::pair(tickets.size(), tickets.size()));
+  EXPECT_TRUE(world.Fired("partition rail=0 at=5ms"));
+  EXPECT_GT(nodes[0]->counters().duplicates, 0);
+}
+
+TEST(OneSided, AFenceHoldsBackPutsAndMessagesBehindPutsAndGets) {
+  Window w(500'000, WithFaults(kBadLuck));
+  const Buffer first = Pattern(w.memory.size(), 1);
+  const Buffer last = Pattern(8, 2);
+  Buffer got(first.size());
+  Must(w.a->PostPut(w.At(0), first, {}, nullptr));
+  ASSERT_TRUE(Ok(w.a->Fence(w.a_to_b)));
+  Must(w.a->PostGet(w.At(0), got, nullptr));
+  ASSERT_TRUE(Ok(w.a->Fence(w.a_to_b)));
+  Must(w.a->PostPut(w.At(first.size() - 8), last, {}, nullptr));
+  ASSERT_TRUE(Ok(w.a->Fence(w.a_to_b)));
+  ASSERT_TRUE(Ok(w.a->TrySend(w.a_to_b, {})));
+  ASSERT_TRUE(Ok(w.b->Receive({}).status));
+  EXPECT_EQ(got, first);
+  EXPECT_TRUE(std::equal(last.begin(), last.end(), w.memory.end() - 8));
+}
+
+TEST(OneSided, ImmediateDataIsReportedOnceTheBytesAreThere) {
+  Window w(300'000, {.limits = {.operations = 1}, .faults = kBadLuck});
+  const Buffer sent = Pattern(200'000);
+  ASSERT_TRUE(Ok(w.a->Put(w.At(5), sent, {.immediate = 77}).status));
+  EXPECT_TRUE(Is(w.a->Put(w.At(0), {}, {.immediate = 78}).status, kTryAgain, "unread"));
+  const Completion event = w.b.Next();
+  EXPECT_EQ(std::tuple(event.kind, event.message.peer, event.message.immediate, event.message.size,
+                       event.offset, event.region),
+            std::tuple(Kind::kRemoteWrite, w.b_to_a, 77, sent.size(), 5, w.region.key()));
+}
+
+TEST(OneSided, ADeadPeerFailsEverythingByNameAndAFlushSaysSoOnce) {
+  Window w(100'000, {.peer_timeout = 1s});
+  Buffer buffer(100'000);
+  ASSERT_TRUE(w.Delivers(1));
+  w.Cut();
+  Request get = w.a->StartGet(w.At(0), buffer);
+  ASSERT_TRUE(Ok(w.a->Fence(w.a_to_b)));
+  Request put = w.a->StartPut(w.At(0), buffer);
+  EXPECT_TRUE(Is(w.a->Flush(), kPeerLost, "host1"));
+  EXPECT_TRUE(Is(get.Wait().status, kPeerLost, "may have taken effect"));
+  EXPECT_TRUE(Is(put.Wait().status, kPeerLost, "never sent"));
+  EXPECT_TRUE(Ok(w.a->Flush()));
+  static_cast<void>(w.a->StartPut(w.At(0), buffer));
+  EXPECT_TRUE(Is(w.a->Flush(w.a_to_b), kPeerLost, "never sent"));
+}
+
+TEST(OneSided, CloseWaitsAndReportsWhatNoOneHeard) {
+  Window w(8, WithFaults("loss=30%"));
+  const uint64_t one = 1;
+  for (int i = 0; i < 100; ++i)
+    static_cast<void>(w.a->StartApply(w.At(0), {.operands = {&one, 8}}));
+  static_cast<void>(w.a->StartApply(w.At(1), {.operands = {&one, 8}}));
+  EXPECT_TRUE(Is(w.a->Close(), kDenied, "bounds"));
+  EXPECT_EQ(w.memory[0], std::byte{100});
+}
+
+TEST(OneSided, ADestroyedRequestGivesItsBufferBack) {
+  Window w(3'000'000);
+  Buffer buffer(w.memory.size(), std::byte{1});
+  {
+    const Request put = w.a->StartPut(w.At(0), buffer);
+    ASSERT_TRUE(w.world.RunUntil([&] { return w.memory[0] == buffer[0]; }, 1s));
+  }
+  std::fill(buffer.begin(), buffer.end(), std::byte{2});
+  EXPECT_TRUE(Is(w.a->Flush(w.a_to_b), kCancelled, "destroyed"));
+  static_cast<void>(w.a->StartGet(w.At(0), buffer));
+  EXPECT_TRUE(Ok(w.a->Flush(w.a_to_b)));
+  EXPECT_EQ(std::count(w.memory.begin(), w.memory.end(), std::byte{2}), 0);
+  EXPECT_EQ(buffer, Buffer(buffer.size(), std::byte{2}));
+}
+
+}  // namespace
+}  // namespace holdfast

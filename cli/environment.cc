@@ -111,7 +111,8 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
         "^ucx";  // Debian also leaves out pt2pt, which runs windows over messages.
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) {
-    variables["OMPI_MCA_btl"] = "self,tcp";
+    // Below pt2pt, or Open MPI 4 would keep windows within a host in its own shared memory.
+    variables["OMPI_MCA_osc_rdma_priority"] = "5";
     variables["MPIR_CVAR_NOLOCAL"] = "1";
   }
   return variables;

@@ -19,6 +19,9 @@ inline constexpr size_t kMaxBufferParts = 1024;
 template <typename Byte>
 class BasicBuffers {
   using Void = std::conditional_t<std::is_const_v<Byte>, const void, void>;
+  template <typename Element>
+  static constexpr bool kSuits = std::convertible_to<Element*, Void*> &&
+                                 (std::is_arithmetic_v<Element> || std::is_enum_v<Element>);
 
  public:
   using Part = std::span<Byte>;
@@ -30,13 +33,14 @@ class BasicBuffers {
   BasicBuffers(Part single) : single_(single) {}
   BasicBuffers(std::span<const Part> parts) : parts_(parts) {}
 
-  // A named string, vector, array or span of numbers or bytes.
+  // A named string, vector or array, or any span, of numbers or bytes.
   template <typename Container,
             typename Element = std::remove_pointer_t<decltype(std::declval<Container&>().data())>>
-  requires(std::convertible_to<Element*, Void*> &&
-           (std::is_arithmetic_v<Element> || std::is_enum_v<Element>))
-      BasicBuffers(Container& container)
+  requires kSuits<Element> BasicBuffers(Container& container)
       : BasicBuffers(container.data(), container.size() * sizeof(Element)) {}
+  template <typename Element, size_t kExtent>
+  requires kSuits<Element> BasicBuffers(std::span<Element, kExtent>&& elements)
+      : BasicBuffers(elements.data(), elements.size_bytes()) {}
   // NOLINTEND(google-explicit-constructor)
 
   std::span<const Part> parts() const { return parts_.empty() ? std::span(&single_, 1) : parts_; }

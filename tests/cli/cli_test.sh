@@ -150,7 +150,7 @@ send 127.0.0.1:1 file|unexpected argument 'file'
 send 127.0.0.1:1 --frob|unknown flag '--frob'
 send 127.0.0.1:1 --timeout|needs a value
 send 127.0.0.1:1 --timeout soon|bad --timeout 'soon'
-recv 127.0.0.1:1 --transport tcp|udp or libfabric
+recv 127.0.0.1:1 --transport tcp|udp, libfabric or
 recv 127.0.0.1:1 --faults loss=5|percentage
 run|missing the command
 run --faults @absent true|cannot read 'absent'

@@ -17,7 +17,9 @@ namespace {
 using Words = std::vector<int64_t>;
 
 constexpr int kWords = 100'000;
-constexpr int kCounts[] = {1, 7, 512, 513, 9000, kWords};
+// Not 513: Open MPI 4.1's osc/rdma then loses the last result of MPI_Rget_accumulate, on any
+// network.
+constexpr int kCounts[] = {1, 7, 512, 600, 9000, kWords};
 
 int rank;
 int ranks;
@@ -62,7 +64,8 @@ void Fences() {
     MPI_Get(got.data(), count, MPI_INT64_T, next, 0, count, MPI_INT64_T, w.win);
     MPI_Win_fence(0, w.win);
     Expect(got == mine);
-    MPI_Accumulate(mine.data(), count, MPI_INT64_T, next, 0, count, MPI_INT64_T, MPI_BXOR, w.win);
+    for (int64_t& word : got) word = -word;
+    MPI_Accumulate(got.data(), count, MPI_INT64_T, next, 0, count, MPI_INT64_T, MPI_SUM, w.win);
     MPI_Win_fence(0, w.win);
     Expect(w.Begins(Words(count)));
   }

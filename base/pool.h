@@ -41,7 +41,11 @@ class Pool {
     ASAN_UNPOISON_MEMORY_REGION(slot.storage.data(), sizeof(T));
     ++slot.generation;
     ++size_;
-    return *new (slot.storage.data()) T(std::forward<Arguments>(arguments)...);
+    // T() would first zero the whole object, with a slow instruction.
+    if constexpr (sizeof...(arguments) == 0)
+      return *new (slot.storage.data()) T;
+    else
+      return *new (slot.storage.data()) T(std::forward<Arguments>(arguments)...);
   }
 
   void Destroy(T& object) {

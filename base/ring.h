@@ -24,7 +24,8 @@ class Ring {
   const T& front() const { return (*this)[0]; }
   T& back() { return (*this)[size_ - 1]; }
 
-  void PushBack(T item) {
+  void PushBack(const T& item) { PushBack(T(item)); }
+  void PushBack(T&& item) {
     if (size_ == capacity_) Grow();
     (*this)[size_++] = std::move(item);
   }

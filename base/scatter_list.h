@@ -53,11 +53,25 @@ class ScatterList {
   }
 
  private:
+  // A long buffer is copied a datagram at a time, and the processor's own prefetching stops at each
+  // page.
+  void Prefetch(uint64_t offset, size_t size) const {
+    constexpr size_t kAhead = 4096;
+    constexpr size_t kLine = 64;
+    if (size > kAhead) return;
+    for (uint64_t at = offset + kAhead, end = std::min(at + size, size_); at < end; at += kLine) {
+      __builtin_prefetch(single_ + at, /*write=*/!std::is_const_v<Byte>, /*locality=*/2);
+    }
+  }
+
   template <typename Visit>
   void Walk(uint64_t offset, size_t size, Visit visit) {
     if (size == 0) return;
     Check(offset <= size_ && size <= size_ - offset, "a copy stays inside its buffers");
-    if (!parts_) return visit(single_ + offset, 0, size);
+    if (!parts_) {
+      Prefetch(offset, size);
+      return visit(single_ + offset, 0, size);
+    }
     const auto* parts = reinterpret_cast<const Part*>(parts_.get());
     while (offset < cursor_offset_) cursor_offset_ -= parts[--cursor_].size();
     for (size_t done = 0; done < size;) {

@@ -1,5 +1,6 @@
 // The bandwidth of put and get beside that of send, between two domains on this host.
 
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -30,7 +31,7 @@ struct Side {
 // The target's thread is the same for every verb: it keeps receives posted.
 void Serve(Side& target, const std::stop_token& stop) {
   const auto post = [&](void* slot) {
-    static_cast<void>(target.endpoint.PostReceive({slot, kSize}, {}, slot));
+    if (!target.endpoint.PostReceive({slot, kSize}, {}, slot).ok()) std::abort();
   };
   for (size_t i = 0; i < kWindow; ++i) post(target.Slot(i).data());
   for (Completion done; !stop.stop_requested();) {

@@ -23,6 +23,9 @@ class Agenda {
     if (!held_.Linked(peer)) held_.PushBack(peer);
     held_until_ = std::min(held_until_, now + kMaxHold);
   }
+  // At the next poll, which is due at once. It keeps bookkeeping out of a message's latency.
+  void Next(Peer& peer, Time now) { Soon(peer, now - kMaxHold); }
+
   // Replaces the peer's deadline.
   void At(Peer& peer, Time deadline) { timers_.Set(peer, deadline); }
 

@@ -11,7 +11,7 @@ namespace holdfast {
 // Stores completions. It is called in the middle of the engine's work, so it must not call back.
 class CompletionSink {
  public:
-  virtual void Deliver(Completion completion) = 0;
+  virtual void Deliver(Completion&& completion) = 0;
   virtual size_t unread() const = 0;
 
  protected:
@@ -21,7 +21,7 @@ class CompletionSink {
 // Where one operation reports its end. With no sink it reports nothing.
 struct Notify {
   // Only the first call has any effect.
-  void operator()(Completion completion) {
+  void operator()(Completion&& completion) {
     completion.user_data = user_data;
     if (sink != nullptr) std::exchange(sink, nullptr)->Deliver(std::move(completion));
   }

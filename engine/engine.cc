@@ -120,6 +120,7 @@ void Engine::Schedule(Peer& peer, Time now) {
   } else {
     link.last_flush = now;
     link.last_flush_poll = polls_;
+    link.hurried = true;
     parts_.agenda.Now(peer);
   }
 }

@@ -36,9 +36,12 @@ void LinkDriver::OnPacket(Peer& peer, const wire::Packet& packet, const Route& f
   link.enquiring = false;
   // A peer that is still sending may lack our last ack.
   if (link.farewell_ends != kNever) link.farewell_ends = now + kFarewell;
-  parts_.agenda.Now(peer);
   Router router(parts_, peer);
-  if (link.session->Receive(packet, from, arrived, now, router)) return;
+  if (link.session->Receive(packet, from, arrived, now, router)) {
+    const bool urgent = packet.header.prompt || link.session->queue().backlog() > 0 ||
+                        link.services || link.oldest_access() != UINT64_MAX;
+    return urgent ? parts_.agenda.Now(peer) : parts_.agenda.Next(peer, now);
+  }
   ++parts_.counters.malformed;
   lifecycle_.End(peer, StatusCode::kPeerLost, "broke the protocol", Reason::kProtocolError);
 }
@@ -74,7 +77,9 @@ void LinkDriver::OnRefused(Peer& peer, const Route& to, Time now) {
 
 void LinkDriver::Service(Peer& peer, Time now) {
   Link& link = *peer.link;
-  if (!(link.session ? Converse(peer, now) : Call(peer, now)) || !CheckLiveness(peer, now)) return;
+  if (!(link.session ? Converse(peer, now) : Call(peer, now))) return;
+  if (std::exchange(link.hurried, false)) return parts_.agenda.Next(peer, now);
+  if (!CheckLiveness(peer, now)) return;
   const Time next = link.session ? link.session->deadline() : link.dialer->deadline();
   parts_.agenda.At(peer, std::max(now, std::min({next, link.liveness.deadline(),
                                                  link.HeldUntil(now), link.farewell_ends})));

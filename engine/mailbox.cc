@@ -148,7 +148,7 @@ void Mailbox::DiscardClaim(MessageId claimed) {
   if (arrival != nullptr && arrival->place == Place::kClaimed) Discard(*arrival);
 }
 
-void Mailbox::Finish(ReceiveOperation& receive, Completion completion) {
+void Mailbox::Finish(ReceiveOperation& receive, Completion&& completion) {
   completion.kind = receive.claim ? Completion::Kind::kClaim : Completion::Kind::kReceive;
   ReceiveOperation* whole = receive.whole;
   const bool last = whole != nullptr && --whole->slices == 0 && whole->spent;

@@ -79,7 +79,7 @@ class Mailbox {
   bool MatchSlice(Arrival& arrival, ReceiveOperation& whole);
   void FinishIfReady(Arrival& arrival);
   Status Outcome(const Arrival& arrival) const;
-  void Finish(ReceiveOperation& receive, Completion completion);
+  void Finish(ReceiveOperation& receive, Completion&& completion);
   void Fail(ReceiveOperation& unmatched, const Status& status);
   void Discard(Arrival& arrival);
 

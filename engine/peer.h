@@ -55,6 +55,7 @@ struct Link {
 
   Time last_flush;               // When a post last sent at once,
   uint64_t last_flush_poll = 0;  // and how many polls there had been.
+  bool hurried = false;          // A lone message is about to leave.
   Time farewell_ends = kNever;   // Set when we send our close.
   bool peer_is_closing = false;  // Set when we receive the peer's.
   bool enquiring = false;        // It counts as awaited until it is next heard.

@@ -78,6 +78,7 @@ void PeerTable::SetDialer(Peer& peer, std::unique_ptr<Dialer> dialer) {
 }
 
 void PeerTable::SetSessionIds(Peer& peer, std::optional<SessionIds> ids) {
+  last_found_ = {};
   if (peer.link->ids) by_session_.erase(peer.link->ids->incoming);
   if (ids) by_session_[ids->incoming] = &peer;
   peer.link->ids = ids;

@@ -43,7 +43,11 @@ class PeerTable {
   Peer* FindByLocator(const Locator& locator) const;
   // Oldest first.
   std::vector<Peer*> AllAt(const Locator& locator) const;
-  Peer* FindBySession(wire::SessionId incoming) const { return Get(by_session_, incoming); }
+  Peer* FindBySession(wire::SessionId incoming) const {
+    if (last_found_.second == nullptr || last_found_.first != incoming)
+      last_found_ = {incoming, Get(by_session_, incoming)};
+    return last_found_.second;
+  }
   Peer* FindByDialNonce(uint64_t nonce) const { return Get(by_dial_nonce_, nonce); }
 
   // These set the link's fields and keep the indexes in step. Null or nothing clears one.
@@ -68,6 +72,7 @@ class PeerTable {
       by_locator_;  // By its hash, and the serial.
   uint64_t created_ = 0;
   absl::flat_hash_map<wire::SessionId, Peer*> by_session_;
+  mutable std::pair<wire::SessionId, Peer*> last_found_;  // Packets come in runs.
   absl::flat_hash_map<uint64_t, Peer*> by_dial_nonce_;
 };
 

@@ -47,6 +47,7 @@ bool Sends::ReleaseBuffers(SendOperation& send) {
 }
 
 void Sends::Report(SendOperation& send, const Status& status) {
+  if (send.notify.sink == nullptr) return;
   const wire::MessageHeader& header = send.header;
   send.notify({.kind = Completion::Kind::kSend,
                .may_have_arrived = send.numbered,
@@ -65,7 +66,7 @@ void Sends::Finish(SendOperation& send, const Status& status) {
   } else if (send.promised && broken_promises_++ == 0) {
     first_broken_promise_ = status;
   }
-  if (send.notify.sink != nullptr) Report(send, status);
+  Report(send, status);
   copies_.Release(send);
   pool_.Destroy(send);
 }

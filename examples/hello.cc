@@ -30,7 +30,7 @@ int main() {
   const holdfast::Completion claimed = receiver->Claim({.tag = 7});
   if (Failed(claimed.status)) return 1;
   std::string text(claimed.message.size, '\0');
-  if (Failed(receiver->Receive(text, claimed.message.claim).status)) return 1;
+  if (Failed(receiver->ReceiveClaimed(text, claimed.message.claim).status)) return 1;
 
   std::cout << text << "\n";
   return Failed(sender->Close()) || text != greeting ? 1 : 0;

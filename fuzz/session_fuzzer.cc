@@ -80,7 +80,7 @@ class Conversation final : CompletionSink {
   }
 
   // A buffer is freed as it completes, so that the sanitizer sees any later use.
-  void Deliver(Completion completion) override {
+  void Deliver(Completion&& completion) override {
     Check(buffers_.remove_if(
               [&](const Buffer& buffer) { return &buffer == completion.user_data; }) == 1,
           "an operation completes once");

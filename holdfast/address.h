@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,12 +38,16 @@ class Locator {
   // "10.0.0.1:7000", "[::1]:7000", or hexadecimal digits.
   std::string ToString() const;
 
-  friend bool operator==(const Locator&, const Locator&) = default;
+  // It is done for every datagram, and GCC would compare the array a byte at a time.
+  friend bool operator==(const Locator& a, const Locator& b) {
+    return std::memcmp(a.bytes_.data(), b.bytes_.data(), kMaxSize) == 0 && a.kind_ == b.kind_ &&
+           a.size_ == b.size_;
+  }
 
  private:
+  std::array<std::byte, kMaxSize> bytes_{};
   Kind kind_ = Kind::kNone;
   uint8_t size_ = 0;
-  std::array<std::byte, kMaxSize> bytes_{};
 };
 
 // Names one endpoint: its incarnation, a random number that it draws when it opens, and where to

@@ -49,7 +49,7 @@ class Endpoint {
 
   Completion Send(PeerId peer, SendBuffers message, const SendOptions& options = {});
   Completion Receive(ReceiveBuffers buffers, const Selector& selector = {});
-  Completion Receive(ReceiveBuffers buffers, MessageId claim);
+  Completion ReceiveClaimed(ReceiveBuffers buffers, MessageId claim);
   // Waits for a message, and sets it aside so that no other receive can take it. The completion
   // gives its size, and the claim to receive it through. Empty buffers then discard it.
   Completion Claim(const Selector& selector = {});
@@ -60,7 +60,7 @@ class Endpoint {
 
   Request StartSend(PeerId peer, SendBuffers message, const SendOptions& options = {});
   Request StartReceive(ReceiveBuffers buffers, const Selector& selector = {});
-  Request StartReceive(ReceiveBuffers buffers, MessageId claim);
+  Request StartReceiveClaimed(ReceiveBuffers buffers, MessageId claim);
   Request StartClaim(const Selector& selector = {});
 
   // On success, exactly one completion with this `user_data` follows. On failure none does.
@@ -68,7 +68,7 @@ class Endpoint {
                                void* user_data);
   Result<OperationId> PostReceive(ReceiveBuffers buffers, const Selector& selector,
                                   void* user_data);
-  Result<OperationId> PostReceive(ReceiveBuffers buffers, MessageId claim, void* user_data);
+  Result<OperationId> PostReceiveClaimed(ReceiveBuffers buffers, MessageId claim, void* user_data);
   Result<OperationId> PostClaim(const Selector& selector, void* user_data);
   // A receive that keeps its place and packs message after message into `buffer`, until fewer than
   // `min_free` bytes, or none, are left. Each has a completion; all but the last say `more`.

@@ -19,7 +19,10 @@ struct Envelope {
 
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Envelope& envelope) {
-    return Hash::combine(std::move(hash), envelope.source, envelope.tag, envelope.context);
+    // One word, since each costs a multiplication. The odd factor keeps tags and sources apart.
+    const uint64_t origin = static_cast<uint64_t>(envelope.source) ^ uint64_t { envelope.context }
+                                                                         << 16;
+    return Hash::combine(std::move(hash), origin * 0x9e3779b97f4a7c15 + envelope.tag);
   }
 
   PeerId source{};

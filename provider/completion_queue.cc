@@ -66,7 +66,7 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** o
 
 bool CompletionQueue::full() const { return entries_.size() - next_ >= kMaxOperations; }
 
-void CompletionQueue::Push(Entry entry) {
+void CompletionQueue::Push(Entry&& entry) {
   if (empty()) {
     wait_object_.Raise();
     domain_->dispatcher().Notify();
@@ -99,9 +99,14 @@ ssize_t CompletionQueue::Take(void* buffer, size_t count, fi_addr_t* sources) {
 }
 
 ssize_t CompletionQueue::ReadFrom(void* buffer, size_t count, fi_addr_t* sources) {
-  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  if (empty() || count == 0) domain_->dispatcher().Poll();
-  return Take(buffer, count, sources);
+  const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
+  // Programs read until there is nothing, and only then reply. Another poll would just delay that.
+  const bool drained = std::exchange(just_drained_, false);
+  if (count > 0 && (drained || !empty())) return Take(buffer, count, sources);
+  const bool more = domain_->dispatcher().Poll();
+  const ssize_t taken = Take(buffer, count, sources);
+  just_drained_ = taken > 0 && !more && empty();
+  return taken;
 }
 
 // A threshold is a hint, by fi_cq(3), and is not waited for.

@@ -36,7 +36,7 @@ class CompletionQueue final : public Object<fid_cq> {
 
   // These need the domain's lock.
   bool full() const;
-  void Push(Entry entry);
+  void Push(Entry&& entry);
 
  private:
   CompletionQueue(Domain& domain, size_t entry_size, void* context);
@@ -64,7 +64,8 @@ class CompletionQueue final : public Object<fid_cq> {
   std::vector<Entry> entries_;
   size_t next_ = 0;
   bool signalled_ = false;
-  std::string last_cause_;  // What err_data points to.
+  bool just_drained_ = false;  // The last read polled, and returned all that it found.
+  std::string last_cause_;     // What err_data points to.
 };
 
 }  // namespace holdfast::provider

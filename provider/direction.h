@@ -16,13 +16,13 @@ struct Direction {
   bool Wants(uint64_t flags) const { return !selective || (flags & FI_COMPLETION) != 0; }
 
   // `flags` are those that the operation was posted with.
-  void Report(Entry entry, uint64_t flags) const {
+  void Report(Entry&& entry, uint64_t flags) const {
     if (counter) counter->Count(entry.error == 0);
     if (Wants(flags) || entry.error != 0 || (entry.flags & FI_MULTI_RECV) != 0)
       Answer(std::move(entry));
   }
   // For what moves no data: it is not counted, and cannot be suppressed.
-  void Answer(Entry entry) const {
+  void Answer(Entry&& entry) const {
     if (queue) queue->Push(std::move(entry));
   }
 

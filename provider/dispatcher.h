@@ -29,10 +29,14 @@ class Dispatcher {
  public:
   using Lock = std::unique_lock<std::mutex>;
 
-  explicit Dispatcher(holdfast::CompletionQueue queue) : queue_(std::move(queue)) {}
+  // `serialized` says that the program makes one call at a time: FI_THREAD_DOMAIN.
+  Dispatcher(holdfast::CompletionQueue queue, bool serialized)
+      : queue_(std::move(queue)), serialized_(serialized) {}
 
   holdfast::CompletionQueue& queue() { return queue_; }
   Lock Enter() { return Lock(mutex_); }
+  // For the calls that are made for every message, and do not wait.
+  Lock EnterBriefly() { return serialized_ ? Lock() : Enter(); }
 
   // The rest need the lock.
 
@@ -50,6 +54,7 @@ class Dispatcher {
 
  private:
   holdfast::CompletionQueue queue_;
+  bool serialized_;
   std::mutex mutex_;
   std::condition_variable followers_;
   int waiters_ = 0;

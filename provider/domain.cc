@@ -13,8 +13,11 @@
 
 namespace holdfast::provider {
 
-Domain::Domain(Fabric& fabric, holdfast::Domain core, void* context)
-    : Object(FI_CLASS_DOMAIN, context), fabric_(fabric), core_(std::move(core)) {
+Domain::Domain(Fabric& fabric, holdfast::Domain core, bool serialized, void* context)
+    : Object(FI_CLASS_DOMAIN, context),
+      fabric_(fabric),
+      core_(std::move(core)),
+      dispatcher_(core_.OpenQueue(), serialized) {
   static fi_ops_domain table{.size = sizeof table,
                              .av_open = AddressVector::Open,
                              .cq_open = CompletionQueue::Open,
@@ -37,7 +40,9 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** out, void* cont
   }
   Result<holdfast::Domain> core = holdfast::Domain::Open();
   if (!core.ok()) return Complain(core.status());
-  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), context);
+  const bool serialized =
+      info->domain_attr != nullptr && info->domain_attr->threading == FI_THREAD_DOMAIN;
+  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), serialized, context);
   return 0;
 }
 

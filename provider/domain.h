@@ -34,13 +34,13 @@ class Domain final : public Object<fid_domain> {
   int OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object);
 
  private:
-  Domain(Fabric& fabric, holdfast::Domain core, void* context);
+  Domain(Fabric& fabric, holdfast::Domain core, bool serialized, void* context);
   int Bind(fid_t other, uint64_t flags) override;
 
   Ref<Fabric> fabric_;
   Ref<EventQueue> events_;
   holdfast::Domain core_;
-  Dispatcher dispatcher_{core_.OpenQueue()};
+  Dispatcher dispatcher_;
   absl::flat_hash_map<RegionKey, MemoryRegion*> regions_;
 };
 

@@ -27,14 +27,14 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   // One of the calls of Messages, under the lock.
   using Transfer = ssize_t (Messages::*)(const fi_msg_tagged&, uint64_t);
   ssize_t Run(Transfer transfer, const fi_msg_tagged& message, uint64_t flags) {
-    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
     return enabled_ ? (*messages_.*transfer)(message, flags) : -FI_EOPBADSTATE;
   }
   // The same for Accesses.
   template <typename Arguments>
   ssize_t Run(ssize_t (Accesses::*access)(const Arguments&, uint64_t), const Arguments& arguments,
               uint64_t flags) {
-    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
     return enabled_ ? (*accesses_.*access)(arguments, flags) : -FI_EOPBADSTATE;
   }
   uint64_t send_flags() const { return sends_.default_flags; }

@@ -114,8 +114,9 @@ ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, u
   }
   const MessageInfo& info = **found;
   if ((flags & FI_DISCARD) != 0) {
-    return Post(message, flags,
-                [&](Handler* handler) { return endpoint_.PostReceive({}, info.claim, handler); });
+    return Post(message, flags, [&](Handler* handler) {
+      return endpoint_.PostReceiveClaimed({}, info.claim, handler);
+    });
   }
   if (take) claims_[message.context] = info.claim;
   receives_.Answer(Describe(message.context, flags, info));
@@ -128,7 +129,7 @@ ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers bu
   if (claim == claims_.end()) return -FI_EINVAL;
   if ((flags & FI_DISCARD) != 0) buffers = {};
   const ssize_t result = Post(message, flags, [&](Handler* handler) {
-    return endpoint_.PostReceive(buffers, claim->second, handler);
+    return endpoint_.PostReceiveClaimed(buffers, claim->second, handler);
   });
   if (result == 0) claims_.erase(claim);
   return result;

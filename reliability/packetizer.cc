@@ -6,8 +6,14 @@
 
 namespace holdfast {
 
+namespace {
+
+// The queue is asked again what is most urgent after this many bytes.
+constexpr uint64_t kMaxRun = 32 << 10;
+
+}  // namespace
+
 void Packetizer::Run(const Locator& local, uint64_t leave) {
-  const auto ack_due = [&] { return rail_.acks().due() <= now_ && !outbox_.full(); };
   // First, so that it cannot be kept waiting by a full outbox, nor break up a burst.
   if (ack_due() && queue_.next_kind() != Cargo::Kind::kWhole && !rail_.probe_due()) SendAck();
   if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
@@ -25,27 +31,44 @@ void Packetizer::Run(const Locator& local, uint64_t leave) {
   while (queue_.backlog() > leave && !outbox_.full()) {
     const SendQueue::Work work = queue_.Peek();
     if (rail_.SendTime(work.cargo.kind) > now_) break;
-    SendWork(work);
+    work.cargo.is_bytes() ? SendFragments(work, std::min(queue_.backlog() - leave, kMaxRun))
+                          : SendWhole(work);
     if (ack_due()) SendAck();  // It did not fit.
   }
   if (ack_due()) SendAck();
 }
 
-void Packetizer::SendWork(const SendQueue::Work& work) {
+void Packetizer::SendWhole(const SendQueue::Work& work) {
   wire::PacketWriter packet = Begin();
   bool prompt = rail_.WantsPromptAck();
-  const Range<uint64_t> range = work.cargo.range;
+  const OperationNumber first(work.cargo.range.begin);
   const Cargo sent =
-      work.cargo.is_bytes()
-          ? WriteFragment(packet.frames(), work, prompt)
-          : WriteWhole(packet.frames(), {OperationNumber(range.begin), OperationNumber(range.end)},
-                       prompt);
-  if (sent.range.empty()) return queue_.Split(OperationNumber(range.begin));
+      WriteWhole(packet.frames(), {first, OperationNumber(work.cargo.range.end)}, prompt);
+  if (sent.range.empty()) return queue_.Split(first);
+  queue_.Advance(sent.range.end, FinishCargo(packet, sent, prompt, work.resend));
+}
+
+void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
+  Range<uint64_t>& rest = work.cargo.range;
+  size_t bytes = 0;
+  do {
+    wire::PacketWriter packet = Begin();
+    bool prompt = rail_.WantsPromptAck();
+    const Cargo sent = WriteFragment(packet.frames(), work, prompt);
+    bytes += FinishCargo(packet, sent, prompt, work.resend);
+    rest.begin = sent.range.end;
+  } while (!rest.empty() && bytes < enough && !outbox_.full() && !ack_due() &&
+           rail_.SendTime(work.cargo.kind) <= now_);
+  queue_.Advance(rest.begin, bytes);
+}
+
+size_t Packetizer::FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, bool prompt,
+                               bool resend) {
   AddAck(packet);
   const size_t size = Finish(packet, prompt, rail_.remote(), rail_.outlets().current());
-  queue_.Advance(sent.range.end, size);
-  rail_.OnSent(sent, size, prompt, now_);
-  if (work.resend) ++counters_.resent;
+  rail_.OnSent(cargo, size, prompt, now_);
+  if (resend) ++counters_.resent;
+  return size;
 }
 
 // A probe repeats the oldest operations if they are small, which mends a lost tail at once. A lost

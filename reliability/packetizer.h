@@ -33,7 +33,12 @@ class Packetizer {
   void Run(const Locator& local, uint64_t leave);
 
  private:
-  void SendWork(const SendQueue::Work& work);
+  bool ack_due() const { return rail_.acks().due() <= now_ && !outbox_.full(); }
+  void SendWhole(const SendQueue::Work& work);
+  // Sends at least one, and stops once about `enough` bytes have gone.
+  void SendFragments(SendQueue::Work work, uint64_t enough);
+  // Returns the packet's size.
+  size_t FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, bool prompt, bool resend);
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
   void SendPing(const Locator& local, uint8_t outlet, size_t size);

@@ -18,6 +18,7 @@ constexpr int kMaxCountedProbes = 1000;
 // Shorter silences are usually a peer that is waiting for its core.
 constexpr Duration kTryOutletsAfter = std::chrono::milliseconds(20);
 constexpr int kTryOutletsAfterScouts = 3;
+constexpr Duration kLongestTrickle = std::chrono::microseconds(100);
 // The rate of loss is an average over about this many packets.
 constexpr double kLossMemory = 256;
 // The rate of delivery is one over about this many rounds.
@@ -75,7 +76,10 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   if (acked->any_cargo || (acked->packets > 0 && !data_was_lost && !dark())) fruitless_probes_ = 0;
   if (acked->packets > 0 && !dark())
     fruitless_probes_ = std::min(fruitless_probes_, kProbesToStall);
-  if (acked->packets > 0 && largest >= round_ends_) EndRound(now);
+  // A trickle of small packets tells the window nothing, and is judged in longer rounds.
+  const bool telling = round_.acked_bytes >= mtu_.size() || round_.lost_packets > 0 ||
+                       now - round_.began >= kLongestTrickle;
+  if (acked->packets > 0 && largest >= round_ends_ && telling) EndRound(now);
   return true;
 }
 

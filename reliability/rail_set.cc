@@ -220,9 +220,9 @@ void RailSet::TakeTurns() {
 }
 
 uint64_t RailSet::BacklogToLeave(const Member& member) const {
+  if (!member.flowing() || leader_->local()) return UINT64_MAX;
   const bool leader_has_room = leader_->SendTime(Cargo::Kind::kBulk) != kNever;
-  if (!member.flowing() || leader_->local() || (leader_has_room && Lossier(member, *leader_)))
-    return UINT64_MAX;
+  if (leader_has_room && Lossier(member, *leader_)) return UINT64_MAX;
   if (!Slower(member, *leader_, kShareMargin)) return 0;
   // What the leader delivers while one packet crosses this rail.
   return leader_->DeliveredIn(DelayOf(member));

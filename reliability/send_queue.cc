@@ -123,11 +123,11 @@ SendQueue::Work SendQueue::Peek() {
   return {};
 }
 
-void SendQueue::Advance(uint64_t position, size_t packet_size) {
+void SendQueue::Advance(uint64_t position, size_t packet_bytes) {
   const Priority priority = NextPriority();
   Consume(priority, position);
 
-  const auto size = static_cast<uint32_t>(packet_size);
+  const auto size = static_cast<uint32_t>(packet_bytes);
   if (priority >= kBulkResend) {
     bulk_overtaken_by_ = 0;
     bulk_turn_ -= std::min(bulk_turn_, size);

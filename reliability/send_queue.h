@@ -73,7 +73,7 @@ class SendQueue final : public CargoOwner {
 
   // The most urgent stretch of work. Advance() says how far into its range sending got.
   Work Peek();
-  void Advance(uint64_t position, size_t packet_size);
+  void Advance(uint64_t position, size_t packet_bytes);
   // The kind that Peek() would return, or a stale one that it would skip.
   Cargo::Kind next_kind() const;
   // About how many bytes wait to be sent. It is 0 only if next_kind() is kNone.

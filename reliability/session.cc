@@ -39,8 +39,7 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
   };
   FrameFate worst = FrameFate::kKept;
   wire::FrameReader frames(packet.frames);
-  while (const std::optional<wire::Frame> frame = frames.Next()) {
-    worst = std::max(worst, std::visit(deliver, *frame));
+  while (frames.VisitNext([&](const auto& frame) { worst = std::max(worst, deliver(frame)); })) {
     if (worst == FrameFate::kViolation) return false;
   }
   if (!frames.ok()) return false;
@@ -60,6 +59,7 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
 void Session::Transmit(Time now, Outboxes& outboxes, RailObserver observer) {
   rails_.OnTime(now, queue_.backlog(), observer);
   rails_.ForEachShare([&](Rail& rail, uint64_t leave) {
+    if (queue_.backlog() <= leave && rail.deadline() > now) return;
     const uint8_t port = rail.id().from;
     Packetizer(outgoing_, queue_, rail, outboxes[port], counters_, now)
         .Run(ports_[port].locator, leave);

@@ -16,20 +16,20 @@ constexpr Duration kDestructorLinger = std::chrono::seconds(2);
 // The operations. Each refers to its arguments, and is used within the call that made it.
 
 auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
-  return [&](Pump& pump, Notify notify, Time now) {
-    return pump.PostSend(peer, message, options, notify, now);
+  return [&](Pump& pump, Notify notify, LazyTime& now) {
+    return pump.PostSend(peer, message, options, notify, now());
   };
 }
 
 template <typename Which>
 auto ReceiveInto(const ReceiveBuffers& buffers, const Which& which) {
-  return [&](Pump& pump, Notify notify, Time) {
+  return [&](Pump& pump, Notify notify, LazyTime&) {
     return pump.engine().Receive(which, buffers, notify);
   };
 }
 
 auto ClaimBy(const Selector& selector) {
-  return [&](Pump& pump, Notify notify, Time) {
+  return [&](Pump& pump, Notify notify, LazyTime&) {
     return pump.engine().Receive(selector, std::nullopt, notify);
   };
 }
@@ -72,7 +72,7 @@ Completion Endpoint::Receive(ReceiveBuffers buffers, const Selector& selector) {
   return core_->Block(Kind::kReceive, ReceiveInto(buffers, selector));
 }
 
-Completion Endpoint::Receive(ReceiveBuffers buffers, MessageId claim) {
+Completion Endpoint::ReceiveClaimed(ReceiveBuffers buffers, MessageId claim) {
   return core_->Block(Kind::kReceive, ReceiveInto(buffers, claim));
 }
 
@@ -94,7 +94,7 @@ Request Endpoint::StartReceive(ReceiveBuffers buffers, const Selector& selector)
   return {core_, core_->Start(Kind::kReceive, ReceiveInto(buffers, selector))};
 }
 
-Request Endpoint::StartReceive(ReceiveBuffers buffers, MessageId claim) {
+Request Endpoint::StartReceiveClaimed(ReceiveBuffers buffers, MessageId claim) {
   return {core_, core_->Start(Kind::kReceive, ReceiveInto(buffers, claim))};
 }
 
@@ -112,8 +112,8 @@ Result<OperationId> Endpoint::PostReceive(ReceiveBuffers buffers, const Selector
   return core_->Post(user_data, ReceiveInto(buffers, selector));
 }
 
-Result<OperationId> Endpoint::PostReceive(ReceiveBuffers buffers, MessageId claim,
-                                          void* user_data) {
+Result<OperationId> Endpoint::PostReceiveClaimed(ReceiveBuffers buffers, MessageId claim,
+                                                 void* user_data) {
   return core_->Post(user_data, ReceiveInto(buffers, claim));
 }
 
@@ -123,7 +123,7 @@ Result<OperationId> Endpoint::PostClaim(const Selector& selector, void* user_dat
 
 Result<OperationId> Endpoint::PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
                                               const Selector& selector, void* user_data) {
-  return core_->Post(user_data, [&](Pump& pump, Notify notify, Time) {
+  return core_->Post(user_data, [&](Pump& pump, Notify notify, LazyTime&) {
     return pump.engine().ReceiveMany(selector, buffer, min_free, notify);
   });
 }

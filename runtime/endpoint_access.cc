@@ -12,21 +12,24 @@ using Kind = Completion::Kind;
 
 // It refers to `request`, and is used within the call that made it.
 auto Making(const Result<AccessRequest>& request) {
-  return [&](Pump& pump, Notify notify, Time now) { return pump.PostAccess(request, notify, now); };
+  return [&](Pump& pump, Notify notify, LazyTime& now) {
+    return pump.PostAccess(request, notify, now());
+  };
 }
 
 // A program may look at the next flush alone, and never at the request.
 auto Starting(PeerId peer, const Result<AccessRequest>& request) {
-  return [peer, &request](Pump& pump, Notify notify, Time now) {
-    Result<OperationId> id = pump.PostAccess(request, notify, now);
+  return [peer, &request](Pump& pump, Notify notify, LazyTime& now) {
+    Result<OperationId> id = pump.PostAccess(request, notify, now());
     if (!id.ok()) pump.engine().NoteRefusedAccess(peer, id.status());
     return id;
   };
 }
 
 auto Flushing(PeerId peer) {
-  return
-      [peer](Pump& pump, Notify notify, Time) { return pump.engine().FlushAccesses(peer, notify); };
+  return [peer](Pump& pump, Notify notify, LazyTime&) {
+    return pump.engine().FlushAccesses(peer, notify);
+  };
 }
 
 }  // namespace

@@ -8,6 +8,13 @@
 
 namespace holdfast {
 
+namespace {
+
+// Posts that do not need the time still look at it this often, to see whether progress is overdue.
+constexpr unsigned kLaunchesPerLook = 8;
+
+}  // namespace
+
 Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainCore> domain,
                                                          const EndpointOptions& options,
                                                          std::shared_ptr<QueueCore> queue) {
@@ -55,18 +62,15 @@ std::vector<int> EndpointCore::descriptors() {
 }
 
 void EndpointCore::FlushIfDue() {
-  if (pump_->engine().anything_due() || !pump_->engine().outboxes().empty() ||
-      !pump_->engine().log().empty()) {
-    pump_->Flush(domain_->platform().Now());
-  }
+  if (pump_->has_work()) pump_->Flush(domain_->platform().Now());
 }
 
 Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
   if (!pump_) return EndpointClosed();
-  const Time now = domain_->platform().Now();
+  LazyTime now(domain_->platform());
   Result<OperationId> id = operation(*pump_, notify, now);
-  pump_->Flush(now);
-  domain_->ProgressIfOverdue(now);
+  if (pump_->has_work()) pump_->Flush(now());
+  if (now.known() || ++launches_ % kLaunchesPerLook == 0) domain_->ProgressIfOverdue(now());
   return id;
 }
 

@@ -21,7 +21,7 @@ struct RequestState final : CompletionSink {
   RequestState(DomainCore& its_domain, Completion::Kind its_kind)
       : domain(its_domain), kind(its_kind) {}
 
-  void Deliver(Completion result) override {
+  void Deliver(Completion&& result) override {
     completion = std::move(result);
     domain.NoteNews();
   }
@@ -40,7 +40,7 @@ struct RequestState final : CompletionSink {
 class EndpointCore {
  public:
   // Starts one operation in the engine.
-  using Operation = absl::FunctionRef<Result<OperationId>(Pump&, Notify, Time now)>;
+  using Operation = absl::FunctionRef<Result<OperationId>(Pump&, Notify, LazyTime& now)>;
 
   static Result<std::shared_ptr<EndpointCore>> Open(std::shared_ptr<DomainCore> domain,
                                                     const EndpointOptions& options,
@@ -93,6 +93,7 @@ class EndpointCore {
 
   std::unique_ptr<Pump> pump_;  // Null once closed.
   Pool<RequestState> requests_;
+  unsigned launches_ = 0;
   Counters final_counters_;
   Status close_outcome_;
 };

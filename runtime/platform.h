@@ -45,6 +45,18 @@ class Platform {
   virtual void Amend(EndpointOptions& /*options*/) {}
 };
 
+// Reads the clock once, and only if asked: that costs a tenth of posting a receive.
+class LazyTime {
+ public:
+  explicit LazyTime(Platform& platform) : platform_(platform) {}
+  bool known() const { return now_ != kNever; }
+  Time operator()() { return known() ? now_ : now_ = platform_.Now(); }
+
+ private:
+  Platform& platform_;
+  Time now_ = kNever;
+};
+
 Result<std::unique_ptr<Platform>> OpenSystemPlatform();
 
 }  // namespace holdfast

@@ -143,11 +143,11 @@ bool Pump::Progress(Time now) {
     saboteur_->OnTime(now);
     now = platform_.Now();
   }
+  engine_.Poll(now);
   bool received = false;
   for (size_t index = 0; index < ports_.size(); ++index)
     received = Receive(static_cast<uint8_t>(index), now) || received;
-  engine_.Poll(now);
-  return Flush(now) || received;
+  return (has_work() && Flush(now)) || received;
 }
 
 bool Pump::Receive(uint8_t index, Time& now) {

@@ -50,6 +50,10 @@ class Pump {
 
   // One round of receiving, timers and sending. True if any datagram moved.
   bool Progress(Time now);
+  // Whether Flush() would do anything.
+  bool has_work() {
+    return engine_.anything_due() || !engine_.outboxes().empty() || !engine_.log().empty();
+  }
   // Sends what the program's last call made due. True if any datagram left.
   bool Flush(Time now);
   // When Progress() is next needed, if the descriptor stays quiet.

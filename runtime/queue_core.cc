@@ -43,7 +43,7 @@ Result<int> QueueCore::OpenDescriptor() {
   return readable_.get();
 }
 
-void QueueCore::Deliver(Completion completion) {
+void QueueCore::Deliver(Completion&& completion) {
   if (completions_.empty() && readable_.valid()) eventfd_write(readable_.get(), 1);
   completions_.PushBack(std::move(completion));
   domain_->NoteNews();

@@ -26,7 +26,7 @@ class QueueCore final : public CompletionSink {
 
   // These need the domain's lock.
   size_t unread() const override { return completions_.size(); }
-  void Deliver(Completion completion) override;
+  void Deliver(Completion&& completion) override;
 
  private:
   const std::shared_ptr<DomainCore> domain_;

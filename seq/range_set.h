@@ -56,6 +56,7 @@ class RangeSet {
 
   // The first stretch of `within` that is not in the set; empty if there is none.
   Range<T> FirstGap(Range<T> within) const {
+    if (within.empty() || ranges_.empty() || ranges_.back().end <= within.begin) return within;
     auto next = std::partition_point(ranges_.begin(), ranges_.end(),
                                      [&](const Range<T>& r) { return r.end <= within.begin; });
     if (next != ranges_.end() && next->begin <= within.begin) within.begin = (next++)->end;

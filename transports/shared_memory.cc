@@ -84,8 +84,7 @@ class LocalTransport final : public Transport {
       if (channel.ring) Read(channel.peer, *channel.ring);
     }
 
-    events_.insert(events_.end(), errors_.begin(), errors_.end());
-    errors_.clear();
+    for (; !errors_.empty(); errors_.pop_back()) events_.push_back(errors_.back());
     return events_;
   }
 
@@ -150,7 +149,11 @@ class LocalTransport final : public Transport {
     for (size_t used = 0; used < kReadBudget;) {
       const std::optional<SharedRing::Datagram> datagram = ring.Read();
       if (!datagram) return;
-      events_.push_back({{sender, datagram->bytes, datagram->bytes.size(), 0, datagram->unsealed}});
+      Burst& burst = events_.emplace_back().burst;
+      burst.peer = sender;
+      burst.bytes = datagram->bytes;
+      burst.stride = datagram->bytes.size();
+      burst.unsealed = datagram->unsealed;
       used += std::max(datagram->bytes.size(), kDatagramCost);
     }
   }

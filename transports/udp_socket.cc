@@ -3,6 +3,8 @@
 #include <linux/errqueue.h>
 #include <net/if.h>
 #include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -115,10 +117,11 @@ int UdpSocket::SendStaged(size_t staged) {
   if (staged > 1 || datagrams_in_send_[0] > 1) {
     return sendmmsg(socket_.get(), send_headers_.data(), static_cast<unsigned>(staged), 0);
   }
-  // The plainest call is the quickest, by a part of a small message's latency that shows.
+  // The plainest call is the quickest, by a part of a small message's latency that shows. So is
+  // going past libc's wrapper, which spends two atomic operations on thread cancellation.
   const msghdr& lone = send_headers_[0].msg_hdr;
-  const ssize_t size = sendto(socket_.get(), lone.msg_iov->iov_base, lone.msg_iov->iov_len, 0,
-                              static_cast<const sockaddr*>(lone.msg_name), lone.msg_namelen);
+  const ssize_t size = syscall(SYS_sendto, socket_.get(), lone.msg_iov->iov_base,
+                               lone.msg_iov->iov_len, 0, lone.msg_name, lone.msg_namelen);
   return size < 0 ? -1 : 1;
 }
 
@@ -179,7 +182,8 @@ int UdpSocket::ReceiveSome() {
   int count = -1;
   if (busy_receiving_) {
     count = recvmmsg(socket_.get(), receive_headers_.data(), kReceiveBatch, 0, nullptr);
-  } else if (const ssize_t size = recvmsg(socket_.get(), &receive_headers_[0].msg_hdr, 0);
+  } else if (const ssize_t size =
+                 syscall(SYS_recvmsg, socket_.get(), &receive_headers_[0].msg_hdr, 0);
              size >= 0) {
     receive_headers_[0].msg_len = static_cast<unsigned>(size);
     count = 1;

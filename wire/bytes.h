@@ -61,7 +61,7 @@ class Reader {
 
   bool ok() const { return ok_; }
   bool empty() const { return rest_.empty(); }
-  uint8_t front() const { return static_cast<uint8_t>(rest_.front()); }  // If it is not empty.
+  void Skip() { rest_ = {}; }  // All that is left.
 
   void Require(bool condition) {
     if (condition) return;

@@ -8,11 +8,6 @@
 namespace holdfast::wire {
 namespace {
 
-constexpr uint8_t kPaddingType = 0x00;
-constexpr uint8_t kAckType = 0x01;
-constexpr uint8_t kPingType = 0x02;
-constexpr uint8_t kDataType = 0x03;
-constexpr uint8_t kControlType = 0x04;
 constexpr uint8_t kMessageType = 0x10;  // With the four flags below in its low bits.
 
 constexpr uint8_t kAccessType = 0x20;  // Likewise.
@@ -141,28 +136,12 @@ void WriteControl(Writer& writer, OperationNumber operation, const Control& cont
 }
 
 std::optional<Frame> FrameReader::Next() {
-  if (reader_.empty() || reader_.front() == kPaddingType) return std::nullopt;
-  std::optional<Frame> frame = Read();
-  if (!reader_.ok()) frame.reset();
-  return frame;
+  std::optional<Frame> next;
+  VisitNext([&](const auto& frame) { next = frame; });
+  return next;
 }
 
-Frame FrameReader::Read() {
-  switch (const auto type = reader_.Get<uint8_t>()) {
-    case kAckType:
-      return ReadAck();
-    case kPingType:
-      return PingFrame{GetLocator(reader_)};
-    case kDataType:
-      return ReadData();
-    case kControlType:
-      return ReadControl();
-    default:
-      reader_.Require((type & ~kMessageFlags) == kMessageType ||
-                      (type & ~kMessageFlags) == kAccessType);
-      return ReadMessage(type);
-  }
-}
+PingFrame FrameReader::ReadPing() { return {GetLocator(reader_)}; }
 
 AckFrame FrameReader::ReadAck() {
   AckFrame ack{.largest = reader_.Get<PacketNumber::Wire>(),
@@ -178,6 +157,8 @@ AckFrame FrameReader::ReadAck() {
 }
 
 MessageFrame FrameReader::ReadMessage(uint8_t type) {
+  reader_.Require((type & ~kMessageFlags) == kMessageType ||
+                  (type & ~kMessageFlags) == kAccessType);
   MessageFrame frame{.operation = reader_.Get<OperationNumber::Wire>()};
   MessageHeader& header = frame.header;
   header.has_immediate = (type & kHasImmediate) != 0;

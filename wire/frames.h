@@ -23,6 +23,13 @@
 
 namespace holdfast::wire {
 
+// The first byte of each. That of a message has flags in it.
+inline constexpr uint8_t kPaddingType = 0x00;
+inline constexpr uint8_t kAckType = 0x01;
+inline constexpr uint8_t kPingType = 0x02;
+inline constexpr uint8_t kDataType = 0x03;
+inline constexpr uint8_t kControlType = 0x04;
+
 // Which packets have arrived, from the largest number downwards.
 struct AckFrame {
   static constexpr size_t kMaxRuns = 255;
@@ -140,8 +147,32 @@ class FrameReader {
   std::optional<Frame> Next();
   bool ok() const { return reader_.ok(); }
 
+  // The same, without a copy: calls `visit` with the next frame. False if there is none.
+  template <typename Visit>
+  bool VisitNext(Visit visit) {
+    const auto offer = [&](const auto& frame) {
+      if (ok()) visit(frame);
+      return ok();
+    };
+    switch (const uint8_t type = reader_.empty() ? kPaddingType : reader_.Get<uint8_t>()) {
+      case kPaddingType:
+        reader_.Skip();
+        return false;
+      case kAckType:
+        return offer(ReadAck());
+      case kPingType:
+        return offer(ReadPing());
+      case kDataType:
+        return offer(ReadData());
+      case kControlType:
+        return offer(ReadControl());
+      default:
+        return offer(ReadMessage(type));
+    }
+  }
+
  private:
-  Frame Read();
+  PingFrame ReadPing();
   AckFrame ReadAck();
   MessageFrame ReadMessage(uint8_t type);
   DataFrame ReadData();

@@ -206,7 +206,7 @@ void Actor::ReceiveClaimed() {
     receipt.claimed = message;
     Oracle::Prepare(receipt, message->size);
     const Result<OperationId> id =
-        endpoint_.PostReceive(receipt.buffer, claim, static_cast<Operation*>(&receipt));
+        endpoint_.PostReceiveClaimed(receipt.buffer, claim, static_cast<Operation*>(&receipt));
     if (id.status().code() == StatusCode::kTryAgain) {
       stage_.ledger.receipts.pop_back();
       if (!draining_.empty()) CancelReceives();  // They may be what fills the limit.

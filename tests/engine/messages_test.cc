@@ -87,10 +87,10 @@ TEST_P(MessagesOfSize, AClaimedOneIsOutOfOtherReceivesReach) {
   EXPECT_EQ(claimed.size, sent.size());
   Request other = b->StartReceive({});
   EXPECT_FALSE(other.WaitFor(1s));
-  EXPECT_TRUE(Ok(b->Receive(got, claimed.claim).status));
+  EXPECT_TRUE(Ok(b->ReceiveClaimed(got, claimed.claim).status));
   EXPECT_EQ(got, sent);
   EXPECT_TRUE(Ok(send.Wait().status));
-  EXPECT_TRUE(Is(b->Receive(got, claimed.claim).status, kInvalidArgument));
+  EXPECT_TRUE(Is(b->ReceiveClaimed(got, claimed.claim).status, kInvalidArgument));
 }
 
 TEST_P(MessagesOfSize, ReleasingAContextEndsWhatWaitsInIt) {

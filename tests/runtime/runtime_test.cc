@@ -47,7 +47,7 @@ TEST(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
       for (uint64_t nth = 0; nth < kMessages; ++nth) {
         const MessageInfo claimed = b->Claim({.tag = tag}).message;
         Buffer got(claimed.size);
-        ASSERT_TRUE(Ok(b->StartReceive(got, claimed.claim).Wait().status));
+        ASSERT_TRUE(Ok(b->StartReceiveClaimed(got, claimed.claim).Wait().status));
         ASSERT_TRUE(got == message(tag, nth));
       }
     });

@@ -26,7 +26,7 @@ void MessageFindsReceive(benchmark::State& state) {
     matcher.Post(matched);
   }
 }
-BENCHMARK(MessageFindsReceive)->Arg(10)->Arg(100'000);
+BENCHMARK(MessageFindsReceive)->Arg(10)->Arg(100)->Arg(100'000);
 
 void ReceiveFindsMessage(benchmark::State& state) {
   Matcher matcher;
@@ -43,7 +43,7 @@ void ReceiveFindsMessage(benchmark::State& state) {
     matcher.Keep(matched);
   }
 }
-BENCHMARK(ReceiveFindsMessage)->Arg(10)->Arg(100'000);
+BENCHMARK(ReceiveFindsMessage)->Arg(10)->Arg(100)->Arg(100'000);
 
 }  // namespace
 }  // namespace holdfast

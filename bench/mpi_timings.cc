@@ -6,6 +6,7 @@
 //   mpi_timings last-first  peak memory, when the last of 100,000 sends of 16 KiB is wanted first
 //   mpi_timings flood       peak memory, when 20 million sends meet a receiver that starts late
 //   mpi_timings incast      what rank 0 takes from all the others at once
+//   mpi_timings collectives a barrier, a small allreduce and an all-to-all of 16 KiB
 //
 // Build: mpicxx -O2 -std=c++20 mpi_timings.cc -o mpi_timings
 
@@ -148,6 +149,27 @@ void Incast() {
   std::printf("rank %d: mbit_per_s=%.1f\n", rank, 8e-6 * count * kSize / (Now() - start));
 }
 
+void Collectives() {
+  constexpr int kRounds = 1000;
+  constexpr int kSize = 16 << 10;
+  int ranks = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  const std::vector<char> sent(static_cast<size_t>(ranks) * kSize);
+  std::vector<char> got(sent.size());
+  const auto time = [](const char* name, auto collective) {
+    for (int i = 0; i < kRounds / 10; ++i) collective();
+    const double start = Now();
+    for (int i = 0; i < kRounds; ++i) collective();
+    if (rank == 0) std::printf("%s_us=%.1f\n", name, (Now() - start) * 1e6 / kRounds);
+  };
+  time("barrier", [] { MPI_Barrier(MPI_COMM_WORLD); });
+  time("allreduce",
+       [&] { MPI_Allreduce(sent.data(), got.data(), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); });
+  time("alltoall", [&] {
+    MPI_Alltoall(sent.data(), kSize, MPI_BYTE, got.data(), kSize, MPI_BYTE, MPI_COMM_WORLD);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -164,11 +186,14 @@ int main(int argc, char** argv) {
     Flood();
   } else if (mode == "incast") {
     Incast();
+  } else if (mode == "collectives") {
+    Collectives();
   } else if (mode == "finalize") {
     int word = 0;
     MPI_Bcast(&word, 1, MPI_INT, 0, MPI_COMM_WORLD);
   } else {
-    std::fputs("usage: mpi_timings depth|computing|finalize|last-first|flood|incast\n", stderr);
+    std::fputs("usage: mpi_timings depth|computing|finalize|last-first|flood|incast|collectives\n",
+               stderr);
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
   const double start = Now();

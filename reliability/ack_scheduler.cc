@@ -8,14 +8,15 @@ namespace holdfast {
 
 static_assert(SequenceTracker::kMaxRanges <= wire::AckFrame::kMaxRuns);
 
-void AckScheduler::Record(PacketNumber number, Urgency urgency, Time arrived) {
+void AckScheduler::Record(PacketNumber number, Urgency urgency, Time arrived, Time now) {
   const bool in_order = number == tracker_.expected();
   if (number >= tracker_.expected()) largest_arrived_ = arrived;
   tracker_.Record(number);
   if (urgency == Urgency::kNone) return;
   lowest_[0] = std::min(lowest_[0], number);
-  const Duration delay = urgency == Urgency::kBulk && in_order ? kBulkDelay : kMaxDelay;
-  due_ = std::min(due_, urgency == Urgency::kPrompt ? arrived : arrived + delay);
+  const Duration delay = in_order ? kMaxDelay : kShortDelay;
+  // From now, since a process that has waited for its core is about to reply.
+  due_ = std::min(due_, urgency == Urgency::kPrompt ? arrived : now + delay);
 }
 
 std::span<const Range<PacketNumber>> AckScheduler::Unreported() const {

@@ -18,11 +18,13 @@ namespace holdfast {
 // burden every later ack.
 class AckScheduler {
  public:
-  static constexpr Duration kMaxDelay = std::chrono::microseconds(40);
+  static constexpr Duration kMaxDelay = std::chrono::microseconds(200);
+  // After a gap, which may be a loss.
+  static constexpr Duration kShortDelay = std::chrono::microseconds(40);
 
   enum class Urgency {
     kNone,  // The packet held only an ack, and is not answered.
-    kBulk,  // The middle of a transfer, whose sender asks for the acks that its window needs.
+
     kSoon,
     kPrompt,
   };
@@ -33,7 +35,7 @@ class AckScheduler {
   bool pending() const { return due_ != kNever; }
   Time due() const { return due_; }
 
-  void Record(PacketNumber number, Urgency urgency, Time arrived);
+  void Record(PacketNumber number, Urgency urgency, Time arrived, Time now);
 
   // Appends the pending ack if all of it fits.
   void WriteIfRoom(wire::Writer& writer, Time now);
@@ -41,7 +43,6 @@ class AckScheduler {
   void Write(wire::Writer& writer, Time now);
 
  private:
-  static constexpr Duration kBulkDelay = std::chrono::microseconds(200);
   static constexpr size_t kRepeats = 4;
   static constexpr PacketNumber kNothing{UINT64_MAX};
 

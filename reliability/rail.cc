@@ -18,6 +18,7 @@ constexpr int kMaxCountedProbes = 1000;
 // Shorter silences are usually a peer that is waiting for its core.
 constexpr Duration kTryOutletsAfter = std::chrono::milliseconds(20);
 constexpr int kTryOutletsAfterScouts = 3;
+constexpr Duration kMaxPatience = std::chrono::microseconds(640);
 constexpr Duration kLongestTrickle = std::chrono::microseconds(100);
 // The rate of loss is an average over about this many packets.
 constexpr double kLossMemory = 256;
@@ -65,6 +66,8 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   }
   outlets_.OnAck(outlet);
   if (acked->packets > 0) {
+    if (silent_probes_ > 0)
+      patience_ = std::min(2 * patience_, kMaxPatience);  // Unless they show a loss.
     mtu_.OnAcked(acked->largest_size);
     last_proof_ = acked->latest_sent;
     silent_probes_ = 0;
@@ -112,6 +115,7 @@ bool Rail::DetectLosses(Time now) {
   if (lost.packets == 0) return false;
   round_.lost_packets += lost.packets;
   counters_.lost += lost.packets;
+  patience_ = AckScheduler::kShortDelay;
   NoteFate(lost.packets, 1);
   if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
   return true;
@@ -124,7 +128,7 @@ void Rail::OnTime(Time now) {
 
 Time Rail::ProbeTime() const {
   if (!awaiting_acks()) return kNever;
-  return last_sent_ + BackOff(round_trip_.timeout() + AckScheduler::kMaxDelay, fruitless_probes_);
+  return last_sent_ + BackOff(round_trip_.timeout() + patience_, fruitless_probes_);
 }
 
 Time Rail::SendTime(Cargo::Kind kind) const {

@@ -23,7 +23,7 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
 
   bool ping = false;
   bool data = false;
-  bool bulk = false;
+
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
       return rail->OnAck(frame, from.outlet, arrived, now) ? FrameFate::kKept
@@ -33,7 +33,7 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
       return FrameFate::kKept;
     } else {
       data = true;
-      bulk = std::is_same_v<Kind, wire::DataFrame>;
+
       return reassembler_.Accept(frame, recipient);
     }
   };
@@ -47,10 +47,8 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
   if (worst == FrameFate::kDeferred) return true;
 
   using Urgency = AckScheduler::Urgency;
-  const Urgency asked = packet.header.prompt ? Urgency::kPrompt
-                        : bulk               ? Urgency::kBulk
-                                             : Urgency::kSoon;
-  rail->acks().Record(number, ping || data ? asked : Urgency::kNone, arrived);
+  const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
+  rail->acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
   if (ping || data) rail->OnAckElicited(packet.header, from.remote, ping);
   if (data && !ping) rails_.Follow(*rail);
   return true;

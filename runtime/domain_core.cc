@@ -179,6 +179,7 @@ void DomainCore::YieldIfSpinning(Access& access) {
   std::this_thread::yield();
   access.Lock();
   last_progress_ = platform_->Now();  // The time away was not the program's work.
+  Progress(last_progress_);  // Or a program that yields too would waste this turn on the core.
 }
 
 bool DomainCore::StandIn() {

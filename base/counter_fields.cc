@@ -10,6 +10,10 @@ void AddCounters(const Counters& counters, Counters& total) {
     total.injected.*field.member += counters.injected.*field.member;
 }
 
+void AddCounters(const LinkCounters& counters, LinkCounters& total) {
+  for (const auto& field : kLinkFields) total.*field.member += counters.*field.member;
+}
+
 uint64_t Total(const Counters::Injected& injected) {
   uint64_t total = 0;
   for (const auto& field : kInjectedFields) total += injected.*field.member;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "holdfast/counters.h"
+#include "holdfast/links.h"
 
 namespace holdfast {
 
@@ -54,6 +55,35 @@ static_assert(sizeof(Counters) ==
                   (kCounterFields.size() + kInjectedFields.size()) * sizeof(uint64_t),
               "every counter is listed");
 
+inline constexpr auto kLinkFields = std::to_array<CounterField<LinkCounters>>({
+    {"sent", &LinkCounters::sent},
+    {"sent_bytes", &LinkCounters::sent_bytes},
+    {"delivered", &LinkCounters::delivered},
+    {"lost", &LinkCounters::lost},
+    {"resent", &LinkCounters::resent},
+    {"needlessly_resent", &LinkCounters::needlessly_resent},
+    {"calm_delivered", &LinkCounters::calm_delivered},
+    {"calm_lost", &LinkCounters::calm_lost},
+    {"received", &LinkCounters::received},
+    {"received_bytes", &LinkCounters::received_bytes},
+    {"missing", &LinkCounters::missing},
+    {"gaps", &LinkCounters::gaps},
+    {"rejected", &LinkCounters::rejected},
+    {"duplicates", &LinkCounters::duplicates},
+    {"reordered", &LinkCounters::reordered},
+    {"outages", &LinkCounters::outages},
+    {"outage_us", &LinkCounters::outage_us},
+    {"outage_missing", &LinkCounters::outage_missing},
+    {"stalled_us", &LinkCounters::stalled_us},
+    {"left", &LinkCounters::left},
+    {"returned", &LinkCounters::returned},
+    {"mtu_changes", &LinkCounters::mtu_changes},
+});
+
+static_assert(sizeof(LinkCounters) == kLinkFields.size() * sizeof(uint64_t),
+              "every counter is listed");
+
+void AddCounters(const LinkCounters& counters, LinkCounters& total);
 void AddCounters(const Counters& counters, Counters& total);
 uint64_t Total(const Counters::Injected& injected);
 // Such as "12 dropped, 3 corrupted"; or "nothing".

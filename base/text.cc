@@ -50,6 +50,10 @@ std::string Describe(const Address& address) {
                       address.locators.front().ToString());
 }
 
+std::string Counted(uint64_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 Status SystemError(std::string_view action, int error) {
   return {StatusCode::kSystem,
           absl::StrCat(std::string(action), ": ", std::generic_category().message(error))};

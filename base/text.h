@@ -26,6 +26,9 @@ std::string Excerpt(std::string_view text);
 // Such as "rank 3 on node7 at 10.0.0.7:4000". The name came from the network, and is escaped.
 std::string Describe(const Address& address);
 
+// Such as "1 host" or "2 hosts".
+std::string Counted(uint64_t count, const char* noun);
+
 // A kSystem status that reads "`action`: <what the errno means>".
 Status SystemError(std::string_view action, int error);
 

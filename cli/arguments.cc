@@ -20,6 +20,8 @@ Status CheckOperands(Operands wanted, const std::vector<std::string>& given) {
   if (wanted == Operands::kCommandLine)
     return given.empty() ? Misuse("missing the command to run") : Status();
   if (wanted == Operands::kAddress && given.empty()) return Misuse("missing HOST:PORT");
+  if (wanted == Operands::kFile && given.empty()) return Misuse("missing FILE");
+  if (wanted == Operands::kFolder && given.empty()) return Misuse("missing DIR");
   const size_t most = wanted == Operands::kNone ? 0 : 1;
   return given.size() > most ? Misuse("unexpected argument " + Quoted(given[most])) : Status();
 }

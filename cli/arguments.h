@@ -31,6 +31,10 @@ struct Arguments {
   std::string save;
   bool print = false;
   bool module = false;
+  bool watch = false;
+  bool prometheus = false;
+  std::string html;
+  uint64_t job = 1;
 };
 
 struct Flag {
@@ -41,7 +45,7 @@ struct Flag {
   const char* (*apply)(const std::string& value, Arguments& arguments);
 };
 
-enum class Operands : uint8_t { kNone, kAddress, kOptionalFile, kCommandLine };
+enum class Operands : uint8_t { kNone, kAddress, kOptionalFile, kFile, kFolder, kCommandLine };
 
 struct Command {
   const char* name;

@@ -11,6 +11,8 @@ Status Recv(const Arguments& arguments);
 Status Bench(const Arguments& arguments);
 Status Env(const Arguments& arguments);
 Status Sim(const Arguments& arguments);
+Status Report(const Arguments& arguments);
+Status Decode(const Arguments& arguments);
 // Gives the exit status of the command that it ran.
 Result<int> RunJob(const Arguments& arguments);
 

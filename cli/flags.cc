@@ -49,6 +49,12 @@ const char* SetSeed(const std::string& value, Arguments& arguments) {
 
 constexpr Flag kFaults{"faults", "SPEC", "faults to inject, such as 'loss=5% corrupt=1%', or @FILE",
                        SetFaults};
+constexpr Flag kTraceDir{"trace-dir", "DIR",
+                         "leave a Perfetto trace of each endpoint in this folder",
+                         [](const std::string& value, Arguments& arguments) {
+                           arguments.endpoint.trace_dir = value;
+                           return value.empty() ? "a folder" : nullptr;
+                         }};
 constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
 
 }  // namespace
@@ -92,6 +98,7 @@ std::vector<Flag> RunFlags() {
          arguments.endpoint.stats_dir = value;
          return value.empty() ? "a folder" : nullptr;
        }},
+      kTraceDir,
       kHelp,
   };
 }
@@ -105,6 +112,31 @@ std::vector<Flag> EnvFlags() {
       kHelp,
   };
 }
+
+std::vector<Flag> ReportFlags() {
+  return {
+      {"json", nullptr, "print one JSON object, with the suspects likeliest first",
+       TurnOn<&Arguments::json>},
+      {"prometheus", nullptr, "print metrics in Prometheus's text format",
+       TurnOn<&Arguments::prometheus>},
+      {"html", "FILE", "also write one self-contained page",
+       [](const std::string& value, Arguments& arguments) {
+         arguments.html = value;
+         return value.empty() ? "a file name" : nullptr;
+       }},
+      {"watch", nullptr, "report every 2 seconds, until the job has closed",
+       TurnOn<&Arguments::watch>},
+      {"job", "N", "which of the folder's jobs, from the latest (default 1)",
+       [](const std::string& value, Arguments& arguments) {
+         return absl::SimpleAtoi(value, &arguments.job) && arguments.job > 0
+                    ? nullptr
+                    : "a whole number from 1";
+       }},
+      kHelp,
+  };
+}
+
+std::vector<Flag> DecodeFlags() { return {kHelp}; }
 
 std::vector<Flag> SimFlags() {
   return {
@@ -128,6 +160,7 @@ std::vector<Flag> SimFlags() {
          arguments.save = value;
          return value.empty() ? "a file name" : nullptr;
        }},
+      kTraceDir,
       {"print", nullptr, "print the seed's scenario, and do not run it", TurnOn<&Arguments::print>},
       {"json", nullptr, "print the totals as one JSON object", TurnOn<&Arguments::json>},
       kHelp,

@@ -14,6 +14,8 @@ std::vector<Flag> BenchFlags();
 std::vector<Flag> RunFlags();
 std::vector<Flag> EnvFlags();
 std::vector<Flag> SimFlags();
+std::vector<Flag> ReportFlags();
+std::vector<Flag> DecodeFlags();
 
 }  // namespace holdfast::cli
 

@@ -1,43 +1,31 @@
 #include "cli/job_summary.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/counter_fields.h"
 #include "base/text.h"
+#include "report/report.h"
 
 namespace holdfast::cli {
 
-namespace {
-
-std::string Counted(size_t count, const char* noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
-}  // namespace
-
-std::set<std::string> JobSummary::Files() const {
-  std::set<std::string> files;
-  std::error_code error;
-  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder_, error)) {
-    if (path.filename().string().starts_with(kStatisticsPrefix) &&
-        path.extension() == kStatisticsExtension)
-      files.insert(path);
-  }
-  return files;
+JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
+  if (Result<std::set<std::string>> files = report::ListFolder(folder_); files.ok())
+    earlier_ = *std::move(files);
 }
 
 void JobSummary::Collect(const std::string& job_key) {
-  for (const std::string& path : Files()) {
-    if (earlier_.contains(path)) continue;
-    const Result<Statistics> statistics = ReadStatistics(path);
-    if (!statistics.ok()) {
-      unreadable_.push_back(statistics.status().message());
-    } else if (statistics->job_key == job_key) {
-      Add(*statistics);
-    }
+  const Result<report::Folder> folder = report::ReadFolder(folder_, earlier_);
+  remarks_ = folder.ok() ? folder->problems : std::vector{folder.status().message()};
+  // A script may have launched several.
+  for (size_t which = 0; folder.ok() && which < folder->jobs.size(); ++which) {
+    const std::vector<Statistics>& endpoints = folder->jobs[which].endpoints();
+    if (endpoints.front().job_key != job_key) continue;
+    for (const Statistics& endpoint : endpoints) Add(endpoint);
+    const report::Report report(*folder, which);
+    for (const report::Suspect& suspect : report.suspects)
+      remarks_.push_back("suspect: " + report.Headline(suspect));
   }
 }
 
@@ -45,8 +33,8 @@ void JobSummary::Add(const Statistics& statistics) {
   ++endpoints_;
   if (!statistics.closed) ++unfinished_;
   if (statistics.faults.empty()) ++without_faults_;
-  hosts_.insert(statistics.host);
-  if (statistics.rank) ranks_.insert(*statistics.rank);
+  hosts_.insert(statistics.self.host);
+  if (statistics.self.rank) ranks_.insert(*statistics.self.rank);
   ranks_known_ = std::max(ranks_known_, statistics.ranks_known);
   AddCounters(statistics.counters, counters_);
   for (const Statistics::Rule& rule : statistics.faults) {
@@ -79,7 +67,7 @@ Status JobSummary::CheckUsed(bool with_faults) const {
 }
 
 std::vector<std::string> JobSummary::Lines() const {
-  std::vector<std::string> lines = unreadable_;
+  std::vector<std::string> lines = remarks_;
   if (endpoints_ == 0) return lines;
   lines.push_back(
       absl::StrCat(Counted(endpoints_, "endpoint"), " on ", Counted(hosts_.size(), "host"),
@@ -90,7 +78,7 @@ std::vector<std::string> JobSummary::Lines() const {
                    " in ", Counted(counters_.sent, "datagram")));
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
-                                 " never closed, so what they did is mostly missing here"));
+                                 " never closed, so their last seconds are missing here"));
   const size_t missing = ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
   if (missing > 0)
     lines.push_back(absl::StrCat("at least ", Counted(missing, "rank"),

@@ -15,7 +15,7 @@ class JobSummary {
  public:
   // Make it before the job starts, and Collect() afterwards. Files that were there already, and
   // those of other jobs, are passed over.
-  explicit JobSummary(std::string folder) : folder_(std::move(folder)), earlier_(Files()) {}
+  explicit JobSummary(std::string folder);
   void Collect(const std::string& job_key);
 
   // Fails, with the likely causes, unless the job used holdfast.
@@ -23,7 +23,6 @@ class JobSummary {
   std::vector<std::string> Lines() const;
 
  private:
-  std::set<std::string> Files() const;
   void Add(const Statistics& statistics);
 
   std::string folder_;
@@ -36,7 +35,7 @@ class JobSummary {
   std::set<std::string> hosts_;
   Counters counters_;
   std::vector<Statistics::Rule> rules_;
-  std::vector<std::string> unreadable_;
+  std::vector<std::string> remarks_;
 };
 
 }  // namespace holdfast::cli

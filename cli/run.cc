@@ -16,6 +16,7 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/job_summary.h"
+#include "diagnostics/files.h"
 #include "runtime/fault_file.h"
 
 namespace holdfast::cli {
@@ -55,13 +56,8 @@ Result<Arguments> WithInheritedSettings(Arguments arguments) {
 
 // The working directory is the likeliest to be shared by every host.
 Result<std::string> MakeFolder(const std::string& chosen) {
+  if (!chosen.empty()) return UseFolder(chosen);
   std::error_code error;
-  if (!chosen.empty()) {
-    std::filesystem::create_directories(chosen, error);
-    if (error || access(chosen.c_str(), W_OK | X_OK) != 0)
-      return SystemError("cannot use the folder " + Quoted(chosen), error ? error.value() : errno);
-    return std::filesystem::absolute(chosen, error).string();
-  }
   const std::filesystem::path parent = access(".", W_OK) == 0
                                            ? std::filesystem::current_path(error)
                                            : std::filesystem::temp_directory_path(error);
@@ -73,8 +69,13 @@ Result<std::string> MakeFolder(const std::string& chosen) {
 
 Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
   const EndpointOptions& options = arguments.endpoint;
-  const Result<Variables> variables = JobEnvironment(
-      arguments, {{"FI_HOLDFAST_JOB_KEY", options.job_key}, {"FI_HOLDFAST_STATS_DIR", folder}});
+  Variables settings{{"FI_HOLDFAST_JOB_KEY", options.job_key}, {"FI_HOLDFAST_STATS_DIR", folder}};
+  if (!options.trace_dir.empty()) {
+    const Result<std::string> traces = UseFolder(options.trace_dir);
+    if (!traces.ok()) return traces.status();
+    settings["FI_HOLDFAST_TRACE_DIR"] = *traces;
+  }
+  const Result<Variables> variables = JobEnvironment(arguments, settings);
   if (!variables.ok()) return variables.status();
   if (!options.faults.empty())
     Say(absl::StrCat("--faults ", ShellWord(options.faults), " --seed ", *arguments.seed));

@@ -46,14 +46,17 @@ Result<Scenario> Load(const std::string& path) {
 }
 
 // Results are taken in order, so the totals and the first failure do not depend on `jobs`.
-Result<Campaign> RunAll(const std::function<Scenario(uint64_t)>& nth, uint64_t runs,
-                        uint64_t jobs) {
+Result<Campaign> RunAll(const std::function<Scenario(uint64_t)>& nth, uint64_t runs, uint64_t jobs,
+                        const std::string& trace_folder) {
   Campaign campaign;
   ProgressBar bar(runs);
   std::deque<sim::Trial> running;
   for (uint64_t started = 0; campaign.runs < runs && !campaign.last.breach; running.pop_front()) {
     for (; started < runs && running.size() < jobs; ++started) {
-      Result<sim::Trial> trial = sim::Trial::Start([&] { return sim::Play(nth(started)); });
+      Result<sim::Trial> trial = sim::Trial::Start([&] {
+        return sim::Play(nth(started),
+                         [&](sim::World& world) { world.SetTraceFolder(trace_folder); });
+      });
       if (!trial.ok()) return trial.status();
       running.push_back(*std::move(trial));
     }
@@ -86,7 +89,7 @@ Status ShrinkAndSave(const Scenario& scenario, sim::Breach breach, const std::st
   return {};
 }
 
-std::string Report(const Campaign& campaign, uint64_t first_seed, bool json) {
+std::string Summary(const Campaign& campaign, uint64_t first_seed, bool json) {
   const sim::Totals& totals = campaign.totals;
   const Counters& counters = totals.counters;
   const double seconds = std::chrono::duration<double>(totals.simulated).count();
@@ -137,17 +140,22 @@ Status Sim(const Arguments& arguments) {
   if (Status size = largest.CheckSize(); !size.ok()) return size;
   if (arguments.print) return Print(nth(0).Format());
 
+  if (const std::string& folder = arguments.endpoint.trace_dir; !folder.empty()) {
+    if (arguments.runs > 1) return {StatusCode::kInvalidArgument, "--trace-dir is for one run"};
+    if (const Result<std::string> made = UseFolder(folder); !made.ok()) return made.status();
+  }
+
   // With some to spare, a long run leaves no core idle behind it.
   const uint64_t jobs =
       arguments.jobs != 0 ? arguments.jobs : 4 * std::max(std::thread::hardware_concurrency(), 1U);
-  const Result<Campaign> campaign = RunAll(nth, arguments.runs, jobs);
+  const Result<Campaign> campaign = RunAll(nth, arguments.runs, jobs, arguments.endpoint.trace_dir);
   if (!campaign.ok()) return campaign.status();
   if (given && arguments.runs == 1) {
     for (const std::string& line : campaign->last.log) {
       if (!line.ends_with("never fired")) Say(line);  // That is judged below, for all hosts.
     }
   }
-  if (Status printed = Print(Report(*campaign, first_seed, arguments.json)); !printed.ok())
+  if (Status printed = Print(Summary(*campaign, first_seed, arguments.json)); !printed.ok())
     return printed;
   const std::optional<sim::Breach>& breach = campaign->last.breach;
   const FaultRules typed = given ? largest.faults : added;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -14,15 +15,26 @@ namespace holdfast {
 
 Result<std::string> ReadFile(const std::string& path, size_t limit) {
   std::ifstream file(path, std::ios::binary);
-  std::string content(limit + 1, '\0');
-  file.read(content.data(), static_cast<std::streamsize>(content.size()));
+  std::string content;
+  for (std::array<char, 65536> block; file && content.size() <= limit;) {
+    file.read(block.data(), block.size());
+    content.append(block.data(), file.gcount());
+  }
   if (!file && !file.eof()) return SystemError("cannot read " + Quoted(path), errno);
-  if (!file.eof()) {
+  if (content.size() > limit) {
     return Status(StatusCode::kInvalidArgument,
                   absl::StrCat(Quoted(path), " is longer than ", limit, " bytes"));
   }
-  content.resize(file.gcount());
+
   return content;
+}
+
+Result<std::string> UseFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error || access(path.c_str(), W_OK | X_OK) != 0)
+    return SystemError("cannot use the folder " + Quoted(path), error ? error.value() : errno);
+  return std::filesystem::absolute(path, error).string();
 }
 
 Status ReplaceFile(const std::string& path, std::string_view content) {

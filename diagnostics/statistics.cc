@@ -1,5 +1,9 @@
 #include "diagnostics/statistics.h"
 
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -16,50 +20,215 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 constexpr const char* kVersionKey = "holdfast_statistics";
-constexpr size_t kMaxFileSize = 256 << 10;
+constexpr size_t kMaxFileSize = 256 << 20;
+constexpr Milliseconds kLastTime = 253'402'300'800'000;
+constexpr std::array kStates{"untried", "in_use", "stalled", "down", "resting"};
 
-Json ToJson(const Statistics& statistics) {
-  Json json{{kVersionKey, kVersion},
-            {"job_key", statistics.job_key},
-            {"host", statistics.host},
-            {"incarnation", absl::StrFormat("%016x", statistics.incarnation)},
-            {"ranks_known", statistics.ranks_known},
-            {"closed", statistics.closed},
-            {"faults", Json::array()}};
-  if (statistics.rank) json["rank"] = *statistics.rank;
-  for (const auto& [name, member] : kCounterFields)
-    json["counters"][name] = statistics.counters.*member;
-  for (const auto& [name, member] : kInjectedFields)
-    json["injected"][name] = statistics.counters.injected.*member;
-  for (const auto& [text, fired] : statistics.faults)
-    json["faults"].push_back({{"rule", text}, {"fired", fired}});
-  return json;
+// Each record's fields are listed once, in Fields(), for both of these.
+class Writer {
+ public:
+  template <typename Record>
+  static Json Write(const Record& record) {
+    Writer writer;
+    Fields(writer, const_cast<Record&>(record));
+    return std::move(writer.json_);
+  }
+
+  template <typename T>
+  void Value(const char* key, const T& value) {
+    json_[key] = value;
+  }
+  template <typename T>
+  void Value(const char* key, const std::optional<T>& value) {
+    if (value) json_[key] = *value;
+  }
+  void Count(const char* key, uint64_t count) {
+    if (count != 0) json_[key] = count;
+  }
+  void Moment(const char* key, Milliseconds time) { Count(key, time); }
+  // As text, since many readers of JSON keep only 53 bits of a number.
+  void Hex(const char* key, uint64_t value) { json_[key] = absl::StrFormat("%016x", value); }
+  void State(const char* key, LinkState state) { json_[key] = kStates[static_cast<size_t>(state)]; }
+  template <typename Record>
+  void Nested(const char* key, const Record& record) {
+    json_[key] = Write(record);
+  }
+  template <typename Record>
+  void Nested(const char* key, const std::optional<Record>& record) {
+    if (record) Nested(key, *record);
+  }
+  template <typename Record>
+  void Nested(const char* key, const std::vector<Record>& records) {
+    Json& list = json_[key] = Json::array();
+    for (const Record& record : records) list.push_back(Write(record));
+  }
+
+ private:
+  Json json_ = Json::object();
+};
+
+// It throws what nlohmann::json does, or std::out_of_range. A count or a time that is absent is 0.
+class Reader {
+ public:
+  template <typename Record>
+  static void Read(const Json& json, Record& record) {
+    Reader reader(json);
+    Fields(reader, record);
+  }
+
+  template <typename T>
+  void Value(const char* key, T& value) const {
+    json_.at(key).get_to(value);
+  }
+  template <typename T>
+  void Value(const char* key, std::optional<T>& value) const {
+    if (json_.contains(key)) Value(key, value.emplace());
+  }
+  void Count(const char* key, uint64_t& count) const {
+    const auto found = json_.find(key);
+    if (found == json_.end()) return;
+    Require(found->is_number_unsigned());
+    found->get_to(count);
+  }
+  void Moment(const char* key, Milliseconds& time) const {
+    uint64_t count = 0;
+    Count(key, count);
+    Require(count < kLastTime);
+    time = static_cast<Milliseconds>(count);
+  }
+  void Hex(const char* key, uint64_t& value) const {
+    Require(absl::SimpleHexAtoi(json_.at(key).get<std::string>(), &value));
+  }
+  void State(const char* key, LinkState& state) const {
+    const auto* found = std::find(kStates.begin(), kStates.end(), json_.at(key).get<std::string>());
+    Require(found != kStates.end());
+    state = static_cast<LinkState>(found - kStates.begin());
+  }
+  template <typename Record>
+  void Nested(const char* key, Record& record) const {
+    Read(json_.at(key), record);
+  }
+  template <typename Record>
+  void Nested(const char* key, std::optional<Record>& record) const {
+    if (json_.contains(key)) Nested(key, record.emplace());
+  }
+  template <typename Record>
+  void Nested(const char* key, std::vector<Record>& records) const {
+    Require(json_.at(key).is_array());
+    for (const Json& item : json_.at(key)) Read(item, records.emplace_back());
+  }
+
+  static void Require(bool holds) {
+    if (!holds) throw std::out_of_range("a value");
+  }
+
+ private:
+  explicit Reader(const Json& json) : json_(json) { Require(json.is_object()); }
+
+  const Json& json_;
+};
+
+// Found through their first argument, so the order here does not matter.
+
+void Fields(auto& io, Counters& counters) {
+  for (const auto& [name, member] : kCounterFields) io.Count(name, counters.*member);
 }
 
-// A counter that is missing was added after the file was written.
-Statistics FromJson(const Json& json) {
-  Statistics statistics{.job_key = json.at("job_key"),
-                        .host = json.at("host"),
-                        .ranks_known = json.at("ranks_known"),
-                        .closed = json.at("closed")};
-  if (json.contains("rank")) statistics.rank = json.at("rank").get<uint32_t>();
-  static_cast<void>(
-      absl::SimpleHexAtoi(json.at("incarnation").get<std::string>(), &statistics.incarnation));
-  for (const auto& [name, member] : kCounterFields)
-    statistics.counters.*member = json.at("counters").value(name, uint64_t{0});
-  for (const auto& [name, member] : kInjectedFields)
-    statistics.counters.injected.*member = json.at("injected").value(name, uint64_t{0});
-  for (const Json& rule : json.at("faults"))
-    statistics.faults.push_back({rule.at("rule"), rule.at("fired")});
-  return statistics;
+void Fields(auto& io, Counters::Injected& injected) {
+  for (const auto& [name, member] : kInjectedFields) io.Count(name, injected.*member);
+}
+
+void Fields(auto& io, LinkCounters& counters) {
+  for (const auto& [name, member] : kLinkFields) io.Count(name, counters.*member);
+}
+
+void Fields(auto& io, Statistics::Rule& rule) {
+  io.Value("rule", rule.text);
+  io.Value("fired", rule.fired);
+}
+
+void Fields(auto& io, Statistics::Identity& identity) {
+  io.Hex("incarnation", identity.incarnation);
+  io.Value("host", identity.host);
+  io.Value("rank", identity.rank);
+}
+
+void Fields(auto& io, Statistics::Sample& sample) {
+  io.Moment("time", sample.time);
+  io.Count("received", sample.received);
+  io.Count("received_bytes", sample.received_bytes);
+  io.Count("missing", sample.missing);
+}
+
+void Fields(auto& io, Statistics::Interface& interface) {
+  io.Value("name", interface.name);
+  io.Value("address", interface.address);
+  io.Count("overflows", interface.overflows);
+  io.Count("injected_in", interface.injected_in);
+  io.Count("injected_out", interface.injected_out);
+  io.Value("device", interface.device);
+  io.Nested("history", interface.history);
+}
+
+void Fields(auto& io, Statistics::Link& link) {
+  io.Nested("peer", link.peer);
+  io.Value("interface", link.interface);
+  io.Value("peer_interface", link.peer_interface);
+  io.Value("peer_address", link.peer_address);
+  io.State("state", link.state);
+  io.Value("round_trip_us", link.round_trip_us);
+  io.Value("datagram_size", link.datagram_size);
+  io.Moment("stalled_since", link.stalled_since);
+  io.Moment("first_trouble", link.first_trouble);
+  io.Moment("last_trouble", link.last_trouble);
+  io.Nested("counters", link.counters);
+}
+
+void Fields(auto& io, Statistics::Event& event) {
+  io.Moment("time", event.time);
+  io.Value("kind", event.kind);
+  io.Value("interface", event.interface);
+  io.Value("peer_host", event.peer_host);
+  io.Value("datagram_size", event.datagram_size);
+}
+
+void Fields(auto& io, Statistics::Pending& pending) {
+  io.Value("kind", pending.kind);
+  io.Nested("peer", pending.peer);
+  io.Value("context", pending.context);
+  io.Hex("tag", pending.tag);
+  io.Count("size", pending.size);
+  io.Moment("since", pending.since);
+  io.Moment("silent_ms", pending.silent_ms);
+  io.Value("held_back_by", pending.held_back_by);
+}
+
+void Fields(auto& io, Statistics& statistics) {
+  Fields(io, statistics.self);
+  io.Value("job_key", statistics.job_key);
+  io.Value("job_id", statistics.job_id);
+  io.Value("ranks_known", statistics.ranks_known);
+  io.Moment("opened", statistics.opened);
+  io.Moment("written", statistics.written);
+  io.Moment("last_progress", statistics.last_progress);
+  io.Value("closed", statistics.closed);
+  io.Nested("counters", statistics.counters);
+  io.Nested("injected", statistics.counters.injected);
+  io.Nested("faults", statistics.faults);
+  io.Nested("interfaces", statistics.interfaces);
+  io.Nested("links", statistics.links);
+  io.Nested("events", statistics.events);
+  io.Nested("pending", statistics.pending);
 }
 
 }  // namespace
 
 Status WriteStatistics(const Statistics& statistics, const std::string& folder) {
+  Json json = Writer::Write(statistics);
+  json[kVersionKey] = kVersion;
   return ReplaceFile(absl::StrFormat("%s/%s%016x%s", folder, kStatisticsPrefix,
-                                     statistics.incarnation, kStatisticsExtension),
-                     ToJson(statistics).dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+                                     statistics.self.incarnation, kStatisticsExtension),
+                     json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 Result<Statistics> ReadStatistics(const std::string& path) {
@@ -68,14 +237,24 @@ Result<Statistics> ReadStatistics(const std::string& path) {
   const auto refusal = [&](const std::string& why) {
     return Status(StatusCode::kInvalidArgument, absl::StrCat(Quoted(path), " ", why));
   };
+  const Json json = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) return refusal("is cut off, or is not JSON");
+  if (!json.contains(kVersionKey)) return refusal("is not a holdfast statistics file");
   try {
-    const Json json = Json::parse(*text);
-    if (const int version = json.at(kVersionKey); version > kVersion) {
-      return refusal(absl::StrCat("has format version ", version, ", and needs a newer holdfast"));
+    if (const uint64_t version = json.at(kVersionKey); version > kVersion) {
+      return refusal(absl::StrCat("has format version ", version,
+                                  ", and needs a newer holdfast than this one, which reads ",
+                                  kVersion));
     }
-    return FromJson(json);
-  } catch (const Json::exception&) {
-    return refusal("is not a whole holdfast statistics file");
+    Statistics statistics;
+    Reader::Read(json, statistics);
+    for (const Statistics::Link& link : statistics.links)
+      Reader::Require(link.interface < statistics.interfaces.size());
+    for (const Statistics::Event& event : statistics.events)
+      Reader::Require(event.interface < statistics.interfaces.size());
+    return statistics;
+  } catch (const std::exception&) {
+    return refusal("is damaged: a field is missing, or has an impossible value");
   }
 }
 

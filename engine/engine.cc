@@ -87,14 +87,6 @@ Result<Address> Engine::PeerAddress(PeerId id) const {
   return peer->address;
 }
 
-uint32_t Engine::RanksKnown() const {
-  uint32_t known = 0;
-  parts_.peers.ForEach([&](const Peer& peer) {
-    if (peer.address.rank) known = std::max(known, *peer.address.rank + 1);
-  });
-  return known;
-}
-
 Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                                  Notify notify, Time now) {
   const Result<Peer*> found = Lookup(id);
@@ -304,25 +296,33 @@ void Engine::OnTransportEvent(uint8_t port, const TransportEvent& event, Time no
   const Route route{event.burst.peer, port, event.burst.outlet};
   if (event.error != 0) return driver_.OnSendError(route, event.error, now);
   for (size_t i = 0, count = event.burst.count(); i < count; ++i) {
-    const auto check = event.burst.unsealed ? wire::Verified::Trust : wire::Verified::From;
-    OnDatagram(check(event.burst[i]), route, now - event.waited, now);
+    ++parts_.counters.received;
+    const wire::Bytes datagram = event.burst[i];
+    const std::optional<wire::Verified> verified =
+        event.burst.unsealed ? wire::Verified::Trust(datagram) : wire::Verified::From(datagram);
+    verified ? OnDatagram(*verified, route, now - event.waited, now)
+             : OnDamage(datagram, route, now);
   }
 }
 
-void Engine::OnDatagram(const std::optional<wire::Verified>& verified, const Route& from,
-                        Time arrived, Time now) {
-  ++parts_.counters.received;
-  if (!verified) {
-    ++parts_.counters.rejected;
-    // What a stranger sends need never have been whole.
-    const Peer* sender = parts_.peers.FindByLocator(from.remote);
-    if (sender != nullptr || from.remote == Locator()) parts_.log.OnDamage(sender, from, now);
-  } else if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) {
+void Engine::OnDamage(wire::Bytes datagram, const Route& from, Time now) {
+  ++parts_.counters.rejected;
+  // Only to lay the blame: 64 bits do not name a session by chance.
+  Peer* sender = parts_.peers.FindBySession(wire::ApparentSession(datagram));
+  if (sender == nullptr) sender = parts_.peers.FindByLocator(from.remote);
+  // What a stranger sends need never have been whole.
+  if (sender != nullptr || from.remote == Locator()) parts_.log.OnDamage(sender, from, now);
+  if (sender != nullptr && sender->session() != nullptr)
+    sender->session()->rails().OnRejected(from, now);
+}
+
+void Engine::OnDatagram(const wire::Verified& datagram, const Route& from, Time arrived, Time now) {
+  if (const std::optional<wire::Packet> packet = wire::ParsePacket(datagram)) {
     Peer* peer = parts_.peers.FindBySession(packet->header.session);
     if (peer == nullptr) return connector_.OnStrayPacket(*packet, from, now);
     if (peer->session() == nullptr) connector_.OnWelcomed(*peer);
     driver_.OnPacket(*peer, *packet, from, arrived, now);
-  } else if (const std::optional<wire::Signal> signal = wire::ParseSignal(*verified)) {
+  } else if (const std::optional<wire::Signal> signal = wire::ParseSignal(datagram)) {
     connector_.OnSignal(*signal, from, now);
   } else {
     ++parts_.counters.malformed;
@@ -331,6 +331,7 @@ void Engine::OnDatagram(const std::optional<wire::Verified>& verified, const Rou
 
 void Engine::Poll(Time now) {
   ++polls_;
+  parts_.last_poll = now;
   parts_.agenda.Advance(now);
 }
 

@@ -9,6 +9,7 @@
 #include "engine/lifecycle.h"
 #include "engine/link_driver.h"
 #include "engine/parts.h"
+#include "engine/survey.h"
 #include "holdfast/address.h"
 #include "holdfast/buffers.h"
 #include "holdfast/message.h"
@@ -36,8 +37,7 @@ class Engine {
   Status RemovePeer(PeerId id);
   Status Watch(PeerId id);
   Result<Address> PeerAddress(PeerId id) const;
-  // One more than the highest rank of any peer.
-  uint32_t RanksKnown() const;
+  Survey survey() const { return Survey(parts_); }
 
   Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                            Notify notify, Time now);
@@ -92,8 +92,8 @@ class Engine {
   Time deadline() const { return parts_.agenda.deadline(); }
 
  private:
-  void OnDatagram(const std::optional<wire::Verified>& verified, const Route& from, Time arrived,
-                  Time now);
+  void OnDamage(wire::Bytes datagram, const Route& from, Time now);
+  void OnDatagram(const wire::Verified& datagram, const Route& from, Time arrived, Time now);
   // The peer that a call names, if calls are still taken.
   Result<Peer*> Lookup(PeerId id) const;
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.

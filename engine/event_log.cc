@@ -33,6 +33,8 @@ std::string EventLog::NameOf(uint8_t port) const {
 }
 
 void EventLog::OnRail(const Peer& peer, const RailEvent& event, Time now) {
+  if (rail_changes_.size() == kMaxChanges) rail_changes_.PopFront();
+  rail_changes_.PushBack({now, event.kind, event.port, peer.address.host, event.datagram_size});
   Add(limits_[event.port].rail[static_cast<size_t>(event.kind)], now, [&] {
     const std::string rail =
         absl::StrCat("the rail from ", NameOf(event.port), " to ", PeerAt(peer, event.remote));
@@ -45,7 +47,11 @@ void EventLog::OnRail(const Peer& peer, const RailEvent& event, Time now) {
 void EventLog::OnDamage(const Peer* sender, const Route& from, Time now) {
   Add(limits_[from.port].damage, now, [&] {
     return absl::StrCat("dropped a corrupt datagram on ", NameOf(from.port),
-                        sender != nullptr ? " from " + PeerAt(*sender, from.remote) : "");
+                        sender != nullptr
+                            ? " from " + PeerAt(*sender, from.remote != Locator()
+                                                             ? from.remote
+                                                             : sender->address.locators.front())
+                            : "");
   });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/rate_limit.h"
+#include "base/ring.h"
 #include "engine/peer.h"
 #include "reliability/handshake.h"
 #include "reliability/rail_set.h"
@@ -17,9 +18,19 @@ namespace holdfast {
 // port has its own rate limit, and cannot crowd out the others. Its owner takes the lines away.
 class EventLog {
  public:
+  struct RailChange {
+    Time time;
+    RailEvent::Kind kind = RailEvent::Kind::kLeft;
+    uint8_t port = 0;
+    std::string peer_host;
+    size_t datagram_size = 0;
+  };
+
   explicit EventLog(const Identity& self) : self_(self), limits_(self.ports.size()) {}
 
   std::vector<std::string>& lines() { return lines_; }
+  // The latest kMaxChanges, whether they were logged or not.
+  const Ring<RailChange>& rail_changes() const { return rail_changes_; }
 
   void OnRail(const Peer& peer, const RailEvent& event, Time now);
   // `sender` is null if the transport cannot tell.
@@ -30,6 +41,7 @@ class EventLog {
   void OnEnded(const Peer& peer) { lines_.push_back(peer.fate.message()); }
 
  private:
+  static constexpr size_t kMaxChanges = 64;
   static constexpr int kBurst = 4;
   static constexpr Duration kInterval = std::chrono::seconds(10);
 
@@ -51,6 +63,7 @@ class EventLog {
   Topic heard_again_;
   Topic held_back_;
   std::vector<std::string> lines_;
+  Ring<RailChange> rail_changes_;
 };
 
 }  // namespace holdfast

@@ -30,6 +30,9 @@ class Initiator {
   // One could not even be posted, and the next flush is to say so.
   void NoteRefusal(PeerId id, const Status& status);
   OperationId Flush(PeerId peer, Notify notify);
+  static OperationId IdOf(const AccessOperation& operation) {
+    return OperationId{Pool<AccessOperation>::HandleOf(operation) | kAccessBit};
+  }
   // Null for the id of any other kind of operation.
   AccessOperation* Find(OperationId id) const {
     return pool_.Find(static_cast<uint64_t>(id) ^ kAccessBit);
@@ -71,9 +74,6 @@ class Initiator {
     bool reported = false;
   };
 
-  static OperationId IdOf(const AccessOperation& operation) {
-    return OperationId{Pool<AccessOperation>::HandleOf(operation) | kAccessBit};
-  }
   // For one that has been answered.
   void Conclude(Peer& peer, AccessOperation& operation, wire::Verdict verdict);
   void Finish(AccessOperation& operation, const Status& status, bool may_have_arrived);

@@ -90,6 +90,7 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
       incomplete = link->session->reassembler().AbandonAll();
       std::erase_if(incomplete,
                     [](const Incoming* one) { return one->role != Incoming::Role::kMessage; });
+      peer.last_links = link->session->rails().Statistics(parts_.last_poll);
       link->session.reset();
       parts_.cookies.Void(peer.address.incarnation);
     }

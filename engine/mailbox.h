@@ -51,6 +51,12 @@ class Mailbox {
   // Fails the unmatched receives, and discards every unmatched message from now on.
   void Close(const Status& status);
 
+  template <typename Visit>
+  void ForEachReceive(Visit visit) const {
+    receives_.ForEach(visit);
+  }
+  static OperationId IdOf(const ReceiveOperation& receive);
+
   // From a peer's session.
   [[nodiscard]] bool OnMessage(Peer& peer, OperationNumber number, const wire::MessageFrame& frame);
   static void OnBytes(Arrival& arrival, uint64_t offset, wire::Bytes bytes);
@@ -66,7 +72,6 @@ class Mailbox {
   static constexpr uint64_t kReceiveBit = uint64_t{1} << 63;
 
   Result<ReceiveOperation*> Create(const std::optional<ReceiveBuffers>& buffers, Notify notify);
-  static OperationId IdOf(const ReceiveOperation& receive);
   ReceiveOperation* Find(OperationId id) const;
   void Seek(ReceiveOperation& receive);
   void Unpost(ReceiveOperation& receive);

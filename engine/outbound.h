@@ -33,6 +33,11 @@ class Outbound {
     return unfetched_ > 0 ? "unexpected_bytes" : nullptr;
   }
 
+  // Null if there is none.
+  const SendOperation* oldest() const {
+    return started_.empty() ? unstarted_.front() : started_.front();
+  }
+
   void Post(SendOperation& send);
   // Removes the oldest send, which must not have started, so that it can go to another Outbound.
   SendOperation* TakeUnstarted();

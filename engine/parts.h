@@ -45,6 +45,7 @@ struct EngineParts {
   const Identity self;
   Cookies cookies;
   Counters counters;
+  Time last_poll;
   EventLog log{self};
   Outboxes outboxes{self.ports};
   Copies copies;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/list.h"
 #include "base/timer_queue.h"
@@ -72,6 +73,7 @@ struct Peer : Timer, ListNode<struct Due>, ListNode<struct Held> {
   uint64_t serial = 0;  // Rises with each peer created.
   std::unique_ptr<Link> link;
   Status fate;
+  std::vector<LinkStatistics> last_links;  // Those of its session, once that has ended.
   PeerId merged_into{};  // An alias that turned out to name a known peer stands for that peer.
   uint32_t posted_receives = 0;  // Unmatched ones that name this peer.
   uint32_t backlog = 0;          // Its messages that are here.

@@ -74,6 +74,8 @@ Mishap FaultDice::Roll(const Passage& passage, Time now) {
     }
     if (rule.schedule.Picks(++die.met)) Strike(die, lane, passage.datagram.size(), now, mishap);
   }
+  if (mishap.copies == 0 || mishap.flipped_bit || mishap.swapped_words || mishap.cut_to)
+    ++spoiled_[passage.port][static_cast<size_t>(passage.direction)];
   return mishap;
 }
 

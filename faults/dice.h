@@ -61,6 +61,10 @@ class FaultDice {
 
   bool Concerns(uint8_t port, Direction direction) const;
   Mishap Roll(const Passage& passage, Time now);
+  // How many it has had dropped or damaged there.
+  uint64_t spoiled(uint8_t port, Direction direction) const {
+    return spoiled_[port][static_cast<size_t>(direction)];
+  }
 
  private:
   // One direction of one port, as one rule sees it.
@@ -83,6 +87,7 @@ class FaultDice {
   Time epoch_;
   Identify identify_;
   std::vector<Die> dice_;
+  std::array<std::array<uint64_t, 2>, Address::kMaxLocators> spoiled_{};
 };
 
 }  // namespace holdfast

@@ -10,6 +10,7 @@
 #include "holdfast/address.h"
 #include "holdfast/buffers.h"
 #include "holdfast/counters.h"
+#include "holdfast/links.h"
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
 #include "holdfast/request.h"
@@ -37,6 +38,9 @@ class Endpoint {
 
   Address address() const;
   Counters counters() const;
+  // Of every peer that has not been removed, ended ones too. Both are empty after Close().
+  std::vector<LinkStatistics> links() const;
+  std::vector<InterfaceStatistics> interfaces() const;
 
   // Costs no traffic until the peer is used, and returns the same id for a peer that is known. A
   // peer need not be added to be heard: its id comes with its messages.

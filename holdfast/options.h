@@ -60,8 +60,12 @@ struct EndpointOptions {
   void* user_data = nullptr;  // Of all such events.
   // Log a line at the close, with what was sent and what was repaired.
   bool summary = false;
-  // If set, a folder in which the endpoint keeps a file of its statistics.
+  // If set, a folder in which the endpoint keeps a file of its statistics. A thread writes it.
   std::string stats_dir;
+  // If set, a folder in which it leaves a trace of its last datagrams when it closes.
+  std::string trace_dir;
+  // What the launcher calls the job. It tells the files of different jobs apart.
+  std::string job_id;
   // The process's number in its job. It is shown in messages, and fault rules can name it.
   std::optional<uint32_t> rank;
   Limits limits;

@@ -74,6 +74,9 @@ class Transport {
   // Some of what has happened since the last call. The result is valid until the next.
   virtual std::span<const TransportEvent> Receive(Time now) = 0;
 
+  // How many arrivals it has dropped for want of room, if it can tell.
+  virtual uint64_t overflows() const { return 0; }
+
   // Asked before sleeping: when Receive() must be called even if the descriptors stay quiet.
   virtual Time Deadline(Time now) = 0;
 };

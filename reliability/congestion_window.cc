@@ -107,12 +107,16 @@ Duration CongestionWindow::StandingQueue(Duration least_round_trip, Time now) {
   return least_round_trip - base_round_trip_;
 }
 
-bool CongestionWindow::CouldHaveOverflowed(const Round& round) {
-  const Duration peak = round.most_round_trip - base_round_trip_;
-  deepest_queue_ = std::max(deepest_queue_ - deepest_queue_ / kDepthMemory, peak);
+bool CongestionWindow::WasCalm(const Round& round) const {
   // One stall of a host looks like a very deep queue, hence the cap.
   const Duration deep = std::max(std::min(deepest_queue_ / 2, target()), base_round_trip_ / 8);
-  return peak > deep && window_ > 2 * kMinPackets * packet_size_;
+  return round.least_round_trip != kForever && round.most_round_trip - base_round_trip_ <= deep;
+}
+
+bool CongestionWindow::CouldHaveOverflowed(const Round& round) {
+  deepest_queue_ = std::max(deepest_queue_ - deepest_queue_ / kDepthMemory,
+                            round.most_round_trip - base_round_trip_);
+  return !WasCalm(round) && window_ > 2 * kMinPackets * packet_size_;
 }
 
 // The share of the round's packets lost beyond what background loss explains.

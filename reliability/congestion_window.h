@@ -41,6 +41,8 @@ class CongestionWindow {
   bool starting() const { return starting_; }
 
   void OnRound(const Round& round, Time now);
+  // Whether the queue stayed well short of the deepest seen, in the round just given.
+  bool WasCalm(const Round& round) const;
   // Forgets the path.
   void Restart() { *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_)}; }
 

@@ -67,7 +67,7 @@ size_t Packetizer::FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, b
   AddAck(packet);
   const size_t size = Finish(packet, prompt, rail_.remote(), rail_.outlets().current());
   rail_.OnSent(cargo, size, prompt, now_);
-  if (resend) ++counters_.resent;
+  if (resend) CountResend();
   return size;
 }
 
@@ -82,7 +82,7 @@ void Packetizer::SendProbe(const Locator& local) {
   if (rail_.probe_may_carry()) AddAck(packet);
   rail_.OnProbeSent(sent, Finish(packet, prompt, rail_.remote(), rail_.ProbeOutlet(now_)), now_);
   ++counters_.probes;
-  if (!sent.range.empty()) ++counters_.resent;
+  if (!sent.range.empty()) CountResend();
 }
 
 void Packetizer::SendPing(const Locator& local, uint8_t outlet, size_t size) {
@@ -155,6 +155,8 @@ size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator
                                      .number = rail_.next_number().wire()},
                                     /*seal=*/!outbox_.unsealed());
   outbox_.Commit(to, size, outlet);
+  ++rail_.meter().counters().sent;
+  rail_.meter().counters().sent_bytes += size;
   return size;
 }
 

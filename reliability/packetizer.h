@@ -50,6 +50,10 @@ class Packetizer {
 
   wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.mtu().size())); }
   void AddAck(wire::PacketWriter& packet);
+  void CountResend() {
+    ++counters_.resent;
+    ++rail_.meter().counters().resent;
+  }
   size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t outlet);
 
   wire::SessionId session_;

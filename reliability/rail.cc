@@ -49,6 +49,8 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   const PacketNumber largest = next_number().Unwrap(ack.largest);
   round_.acked_bytes += acked->bytes;
   round_.acked_packets += acked->packets;
+  meter_.counters().delivered += acked->packets + acked->late_packets;
+  meter_.counters().needlessly_resent += acked->late_packets;
   NoteFate(acked->packets, 0);
   // Two hosts' clocks measured the parts, so the difference can come out as nothing.
   const Duration sample =
@@ -71,7 +73,7 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
     mtu_.OnAcked(acked->largest_size);
     last_proof_ = acked->latest_sent;
     silent_probes_ = 0;
-    stalled_since_ = kNever;
+    meter_.OnStallEnded(std::exchange(stalled_since_, kNever), now);
   }
 
   // Where probes pass and data never does, the back-off must stand, or resending would spin.
@@ -94,6 +96,7 @@ void Rail::NoteFate(uint64_t packets, double lost) {
 
 void Rail::EndRound(Time now) {
   window_.OnRound(round_, now);
+  meter_.OnRound(round_.acked_packets, round_.lost_packets, window_.WasCalm(round_));
   if (round_.acked_bytes >= mtu_.size()) {
     recent_bytes_ += round_.acked_bytes - recent_bytes_ / kRateMemory;
     recent_time_ += now - round_.began - recent_time_ / kRateMemory;
@@ -115,6 +118,7 @@ bool Rail::DetectLosses(Time now) {
   if (lost.packets == 0) return false;
   round_.lost_packets += lost.packets;
   counters_.lost += lost.packets;
+  meter_.counters().lost += lost.packets;
   patience_ = AckScheduler::kShortDelay;
   NoteFate(lost.packets, 1);
   if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
@@ -179,14 +183,15 @@ Rail::Scout Rail::BeginScout() {
   return {outlets_.TryAnother(), scout_size_};
 }
 
-void Rail::Abandon() {
+void Rail::Abandon(Time now) {
   sent_.Abandon(owner_);
   window_.Restart();
   pacer_ = {};
   round_ = {};
   mtu_.Forgive();
   loss_ = 0;
-  stalled_since_ = kNever;
+  meter_.OnStallEnded(std::exchange(stalled_since_, kNever), now);
+  meter_.OnLeft(now);
   fruitless_probes_ = silent_probes_ = 0;
   probe_due_ = false;
 }

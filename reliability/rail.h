@@ -15,6 +15,7 @@
 #include "reliability/outlet_choice.h"
 #include "reliability/pacer.h"
 #include "reliability/path_mtu.h"
+#include "reliability/rail_meter.h"
 #include "reliability/round_trip.h"
 #include "reliability/route.h"
 #include "reliability/sent_packets.h"
@@ -46,6 +47,7 @@ class Rail {
   const Locator& remote() const { return remote_; }
   bool local() const { return IsLocal(remote_); }
   PathMtu& mtu() { return mtu_; }
+  RailMeter& meter() { return meter_; }
   OutletChoice& outlets() { return outlets_; }
   PacketNumber next_number() const { return sent_.next_number(); }
   bool awaiting_acks() const { return sent_.bytes_in_flight() > 0; }
@@ -114,7 +116,7 @@ class Rail {
   void CopySentBy(Time time) { sent_.CopySentBy(time, owner_); }
   Time OldestUncopied() const { return sent_.OldestUncopied(); }
   // The same for everything. The rail awaits nothing more, and will start afresh.
-  void Abandon();
+  void Abandon(Time now);
 
  private:
   static constexpr int kProbesToStall = 3;
@@ -140,6 +142,7 @@ class Rail {
   OutletChoice outlets_;
   CongestionWindow window_;
   Pacer pacer_;
+  RailMeter meter_;
   CongestionWindow::Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;

@@ -50,6 +50,8 @@ bool Worse(const Rail& rail, const Rail& than, Duration margin) {
 }
 
 void Tell(RailObserver observer, RailEvent::Kind kind, Rail& rail) {
+  if (kind == RailEvent::Kind::kReturned) ++rail.meter().counters().returned;
+  if (kind == RailEvent::Kind::kResized) ++rail.meter().counters().mtu_changes;
   observer({kind, rail.id().from, rail.remote(), rail.mtu().size()});
 }
 
@@ -168,7 +170,7 @@ void RailSet::Judge(Member& member, Time last_proof, Time now, RailObserver obse
   }
   if (member.dark() || (last_proof >= member.alone_since + kLeaveAfter &&
                         member.silent_probes() >= kProbesToLeave)) {
-    member.Abandon();
+    member.Abandon(now);
     member.standing.Leave(now);
     Tell(observer, RailEvent::Kind::kLeft, member);
   }
@@ -253,6 +255,33 @@ RailSet::Refused RailSet::OnRefused(const Route& route) {
     all = all && member->refused;
   }
   return !counts ? Refused::kNone : all ? Refused::kAll : Refused::kSome;
+}
+
+void RailSet::OnRejected(const Route& route, Time now) {
+  // Its source may be unknown, or another outlet's; the port that it came to is certain.
+  Member* likeliest = nullptr;
+  for (const auto& member : members_) {
+    if (member->id().from == route.port &&
+        (likeliest == nullptr || member->remote() == route.remote))
+      likeliest = member.get();
+  }
+  if (likeliest != nullptr) likeliest->meter().OnRejected(now);
+}
+
+std::vector<LinkStatistics> RailSet::Statistics(Time now) const {
+  std::vector<LinkStatistics> links;
+  for (const auto& member : members_) {
+    RailMeter meter = member->meter();
+    meter.OnStallEnded(member->stalled_since(), now);
+    LinkStatistics& link = links.emplace_back(meter.Read());
+    link.interface = member->id().from;
+    link.peer_interface = member->id().to;
+    link.state = member->stalled_since() != kNever ? LinkState::kStalled : member->standing.state();
+    link.round_trip = member->round_trip().smoothed();
+    link.datagram_size = member->mtu().size();
+    link.stalled_since = member->stalled_since();
+  }
+  return links;
 }
 
 void RailSet::OnHeard() {

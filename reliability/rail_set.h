@@ -74,6 +74,11 @@ class RailSet {
   Time CopyTime() const;
 
   bool awaiting_acks() const;
+  // With no peer filled in.
+  std::vector<LinkStatistics> Statistics(Time now) const;
+  // A damaged datagram came by `route`.
+  void OnRejected(const Route& route, Time now);
+
   // Only small packets pass, on every rail in use.
   bool dark() const { return leader_->dark(); }
 

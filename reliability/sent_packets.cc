@@ -125,7 +125,10 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& 
     record.in_flight &= ~named;
     record.lost &= ~named;
 
-    if (late != 0) LearnReordering(record, late, arrived);
+    if (late != 0) {
+      LearnReordering(record, late, arrived);
+      if (!record.probe) acked.late_packets += std::popcount(late);
+    }
     if (const PacketNumber top = record.first + (std::bit_width(timely | late) - 1);
         top >= largest_acked_) {
       largest_acked_ = top;

@@ -25,6 +25,7 @@ class SentPackets {
   struct Acked {
     uint64_t bytes = 0;
     uint64_t packets = 0;
+    uint64_t late_packets = 0;  // They had been judged lost, and are not among `packets`.
     bool any_cargo = false;
     size_t largest_size = 0;
     Time latest_sent;

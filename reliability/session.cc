@@ -14,12 +14,17 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
   Rail* rail = rails_.Find(packet.header.rail.Reversed());
   if (rail == nullptr) return false;
   rails_.OnHeard();
+  const auto count_duplicate = [&] {
+    ++counters_.duplicates;
+    ++rail->meter().counters().duplicates;
+  };
   const SequenceTracker& tracker = rail->acks().tracker();
   const PacketNumber number = tracker.expected().Unwrap(packet.header.number);
   if (tracker.Classify(number) != SequenceTracker::Arrival::kNew) {
-    ++counters_.duplicates;
+    count_duplicate();
     return true;
   }
+  rail->meter().OnArrival(number, packet.frames.size() + wire::kPacketOverhead, arrived);
 
   bool ping = false;
   bool data = false;
@@ -43,7 +48,7 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
     if (worst == FrameFate::kViolation) return false;
   }
   if (!frames.ok()) return false;
-  if (worst == FrameFate::kDuplicate) ++counters_.duplicates;
+  if (worst == FrameFate::kDuplicate) count_duplicate();
   if (worst == FrameFate::kDeferred) return true;
 
   using Urgency = AckScheduler::Urgency;

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "holdfast/links.h"
 #include "holdfast/time.h"
 
 namespace holdfast {
@@ -15,9 +16,10 @@ namespace holdfast {
 // each time it fails again soon, so that a flapping link is not returned to at every flicker.
 class Standing {
  public:
-  bool in_use() const { return state_ == State::kInUse; }
-  bool ever_worked() const { return state_ != State::kUnproven; }
-  bool was_left() const { return state_ == State::kLeft; }
+  LinkState state() const { return state_; }
+  bool in_use() const { return state_ == LinkState::kInUse; }
+  bool ever_worked() const { return state_ != LinkState::kUntried; }
+  bool was_left() const { return state_ == LinkState::kDown; }
 
   // For a rail in use, this is when to check on it if it carries nothing.
   bool ScoutDue(Time now) const { return now - last_scout_ >= interval_; }
@@ -32,23 +34,21 @@ class Standing {
   [[nodiscard]] bool OnAnswer() { return ++answers_ >= answers_needed_; }
 
   void Admit(Time now) {
-    state_ = State::kInUse;
+    state_ = LinkState::kInUse;
     interval_ = kInterval;
     admitted_ = now;
   }
   // It works, and is not needed.
-  void Rest() { state_ = State::kResting; }
+  void Rest() { state_ = LinkState::kResting; }
 
   void Leave(Time now) {
     const bool relapse = now - admitted_ < kProbation;
     answers_needed_ = std::clamp(relapse ? 2 * answers_needed_ : 0, kMinAnswers, kMaxAnswers);
     answers_ = 0;
-    state_ = State::kLeft;
+    state_ = LinkState::kDown;
   }
 
  private:
-  enum class State : uint8_t { kUnproven, kInUse, kLeft, kResting };
-
   static constexpr Duration kInterval = std::chrono::milliseconds(100);
   static constexpr Duration kUnprovenInterval = std::chrono::milliseconds(250);
   static constexpr Duration kProbation = std::chrono::seconds(10);
@@ -56,7 +56,7 @@ class Standing {
   static constexpr int kMaxAnswers = 12;
   static constexpr int kMissesThatUndo = 3;
 
-  State state_ = State::kUnproven;
+  LinkState state_ = LinkState::kUntried;
   int answers_ = 0;
   int answers_needed_ = 1;
   Duration interval_ = std::chrono::milliseconds(1);

@@ -1,9 +1,8 @@
 #include "runtime/background_thread.h"
 
 #include <chrono>
-#include <csignal>
 
-#include "base/text.h"
+#include "runtime/quiet_thread.h"
 
 namespace holdfast {
 namespace {
@@ -13,32 +12,20 @@ constexpr std::chrono::milliseconds kGlanceInterval{1};
 }  // namespace
 
 Status BackgroundThread::Start() {
-  // A new thread inherits its creator's mask, so it never has a moment in which to take a signal.
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const auto run = [](void* self) -> void* {
-    static_cast<BackgroundThread*>(self)->Run();
-    return nullptr;
-  };
-  const int error = pthread_create(&thread_, nullptr, run, this);
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  if (error != 0) return SystemError("cannot start the background thread", error);
-  started_ = true;
-  pthread_setname_np(thread_, "holdfast");
-  return {};
+  Result<std::thread> started = StartQuietThread("holdfast", [this] { Run(); });
+  if (started.ok()) thread_ = std::move(*started);
+  return started.status();
 }
 
 void BackgroundThread::Stop(const std::function<void()>& interrupt) {
-  if (!std::exchange(started_, false)) return;
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   changed_.notify_one();
   interrupt();
-  pthread_join(thread_, nullptr);
+  thread_.join();
 }
 
 void BackgroundThread::Resume() {

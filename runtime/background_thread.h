@@ -1,13 +1,12 @@
 #ifndef HOLDFAST_RUNTIME_BACKGROUND_THREAD_H_
 #define HOLDFAST_RUNTIME_BACKGROUND_THREAD_H_
 
-#include <pthread.h>
-
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "holdfast/status.h"
@@ -41,8 +40,7 @@ class BackgroundThread {
   std::condition_variable changed_;
   bool resumed_ = false;
   bool stopping_ = false;
-  bool started_ = false;
-  pthread_t thread_{};
+  std::thread thread_;
 };
 
 }  // namespace holdfast

@@ -46,7 +46,17 @@ Address Endpoint::address() const { return core_->address(); }
 
 Counters Endpoint::counters() const { return core_->counters(); }
 
-std::vector<int> Endpoint::descriptors() const { return core_->descriptors(); }
+std::vector<int> Endpoint::descriptors() const {
+  return core_->Inspect([](const Pump& pump, Time) { return pump.descriptors(); });
+}
+
+std::vector<LinkStatistics> Endpoint::links() const {
+  return core_->Inspect([](Pump& pump, Time now) { return pump.engine().survey().Links(now); });
+}
+
+std::vector<InterfaceStatistics> Endpoint::interfaces() const {
+  return core_->Inspect([](Pump& pump, Time) { return pump.reporter().interfaces(); });
+}
 
 Result<PeerId> Endpoint::AddPeer(const Address& address) {
   return core_->Use([&](Engine& engine) { return engine.AddPeer(address); });

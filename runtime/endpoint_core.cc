@@ -42,7 +42,7 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       pump_(std::move(pump)) {
   const DomainCore::Access access(*domain_);
   domain_->Attach(*pump_);
-  pump_->Save();
+  pump_->reporter().OnTime(domain_->platform().Now());
   for (const std::string& name : UnknownInterfaces(options.interfaces)) {
     pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed",
                domain_->platform().Now());
@@ -52,13 +52,7 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
 Counters EndpointCore::counters() {
   if (domain_->inherited()) return {};
   const DomainCore::Access access(*domain_);
-  return pump_ ? pump_->counters() : final_counters_;
-}
-
-std::vector<int> EndpointCore::descriptors() {
-  if (domain_->inherited()) return {};
-  const DomainCore::Access access(*domain_);
-  return pump_ ? pump_->descriptors() : std::vector<int>();
+  return pump_ ? pump_->reporter().counters() : final_counters_;
 }
 
 void EndpointCore::FlushIfDue() {
@@ -166,8 +160,8 @@ Status EndpointCore::Close(std::optional<Duration> timeout) {
   if (const std::unique_ptr<Pump> pump = std::move(pump_)) {
     close_outcome_ = pump->engine().FinishClosing();
     pump->Flush(domain_->platform().Now());
-    final_counters_ = pump->counters();
-    pump->Conclude();
+    final_counters_ = pump->reporter().counters();
+    pump->reporter().Conclude();
     domain_->NoteNews();
     domain_->Detach(access, *pump);
   }

@@ -48,7 +48,15 @@ class EndpointCore {
 
   const Address& address() const { return address_; }
   Counters counters();
-  std::vector<int> descriptors();
+
+  // Returns `read(pump, now)`; or an empty value, once the endpoint is closed.
+  template <typename Read>
+  std::invoke_result_t<Read, Pump&, Time> Inspect(Read read) {
+    if (domain_->inherited()) return {};
+    const DomainCore::Access access(*domain_);
+    if (!pump_) return {};
+    return read(*pump_, domain_->platform().Now());
+  }
 
   // Calls `call(engine)`, which returns a Status or a Result.
   template <typename Call>

@@ -23,6 +23,10 @@ class Platform {
   virtual ~Platform() = default;
 
   virtual Time Now() = 0;
+  // The time since 1970 at which Now() would have been Time().
+  virtual Duration Epoch() = 0;
+  // Whether it has threads and network devices, as a simulation does not.
+  virtual bool real() const = 0;
   virtual uint64_t Seed() = 0;
   virtual std::string HostName() = 0;
   // From 1 to Address::kMaxLocators of them.

@@ -87,13 +87,17 @@ Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& plat
 
 Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
            const EngineSettings& settings, Platform& platform, holdfast::Log& log)
-    : platform_(platform), log_(log), reporter_(options), engine_(settings) {
+    : platform_(platform),
+      log_(log),
+      engine_(settings),
+      reporter_(options, {engine_, saboteur_, platform, transports,
+                          [this](const std::string& line) { Log(line, platform_.Now()); }}) {
   const Time now = platform.Now();
   if (!faults.empty()) {
     saboteur_.emplace(std::move(faults), options.fault_seed, engine_, settings.ports, platform, now,
                       [this](const std::string& line) {
                         Log(line, platform_.Now());
-                        Save();
+                        reporter_.SaveAll();
                       });
   }
   for (const std::shared_ptr<Transport>& transport : transports) {
@@ -106,35 +110,8 @@ Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRu
   }
 }
 
-Counters Pump::counters() {
-  Counters counters = engine_.counters();
-  if (saboteur_) counters.injected = saboteur_->injected();
-  return counters;
-}
-
-Statistics Pump::statistics() {
-  const Address self = engine_.address();
-  Statistics statistics{.host = self.host,
-                        .rank = self.rank,
-                        .incarnation = self.incarnation,
-                        .ranks_known = engine_.RanksKnown(),
-                        .counters = counters()};
-  if (saboteur_) statistics.faults = saboteur_->Report();
-  return statistics;
-}
-
-void Pump::Save() { Log(reporter_.Save(statistics())); }
-
-void Pump::Conclude() {
-  Log(reporter_.Conclude(
-      statistics(), saboteur_ ? saboteur_->RulesThatNeverFired() : std::vector<std::string>()));
-}
-
-void Pump::Log(const std::vector<std::string>& lines) {
-  for (const std::string& line : lines) Log(line, platform_.Now());
-}
-
 void Pump::Log(const std::string& line, Time now) {
+  if (Trace* trace = reporter_.trace()) trace->OnLine(line, now);
   log_.Add(absl::StrCat(Describe(engine_.address()), ": ", line), now);
 }
 
@@ -143,6 +120,7 @@ bool Pump::Progress(Time now) {
     saboteur_->OnTime(now);
     now = platform_.Now();
   }
+  if (now >= reporter_.next_look()) reporter_.OnTime(now);
   engine_.Poll(now);
   bool received = false;
   for (size_t index = 0; index < ports_.size(); ++index)
@@ -164,6 +142,8 @@ bool Pump::Receive(uint8_t index, Time& now) {
     for (const TransportEvent& event : events) {
       port.proven = port.proven || event.error == 0;
       budget -= std::min(budget, event.burst.bytes.size() + kEventCost);
+      if (Trace* trace = reporter_.trace(); trace != nullptr && event.error == 0)
+        trace->OnReceived(event.burst, index, now);
       engine_.OnTransportEvent(index, event, now);
     }
     if (events.size() < kBacklogBatch) break;
@@ -187,16 +167,19 @@ bool Pump::Flush(Time now) {
   engine_.log().clear();
   bool sent = false;
   for (size_t index = 0; index < ports_.size(); ++index)
-    sent = Send(ports_[index], outboxes[index], now) || sent;
+    sent = Send(static_cast<uint8_t>(index), now) || sent;
   return sent;
 }
 
-bool Pump::Send(Port& port, Outbox& outbox, Time now) {
+bool Pump::Send(uint8_t index, Time now) {
+  Port& port = ports_[index];
+  Outbox& outbox = engine_.outboxes()[index];
   if (outbox.empty() || now < port.retry_at) return false;
   const size_t taken = port.transport->Send(outbox.bursts(), now);
   engine_.counters().sent += taken;
   port.last_used = now;
   if (port.proven) port.next_read = {};
+  if (Trace* trace = reporter_.trace()) trace->OnSent(outbox.bursts(), taken, index, now);
   outbox.Consume(taken);
 
   port.stuck_since = taken > 0 ? kNever : std::min(port.stuck_since, now);
@@ -223,7 +206,7 @@ Time Pump::Deadline(Time now) {
     deadline = std::min({deadline, port.transport->Deadline(now),
                          outboxes[index].empty() ? kNever : port.retry_at});
   }
-  return saboteur_ ? std::min(deadline, saboteur_->deadline()) : deadline;
+  return std::min({deadline, reporter_.deadline(), saboteur_ ? saboteur_->deadline() : kNever});
 }
 
 }  // namespace holdfast

@@ -26,12 +26,9 @@ class Pump {
                                             CompletionSink* queue);
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
-  Counters counters();
+  Reporter& reporter() { return reporter_; }
   // Logs a line under this endpoint's name.
   void Log(const std::string& line, Time now);
-  // Brings its statistics file up to date. The second also reports that it has closed.
-  void Save();
-  void Conclude();
 
   // As Engine::Send() and Access(), and subject to the fault rules.
   Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
@@ -74,17 +71,15 @@ class Pump {
   Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
        const EngineSettings& settings, Platform& platform, holdfast::Log& log);
 
-  Statistics statistics();
-  void Log(const std::vector<std::string>& lines);
   bool Receive(uint8_t index, Time& now);
   Duration RestAfterRead(const Port& port, Time now) const;
-  bool Send(Port& port, Outbox& outbox, Time now);
+  bool Send(uint8_t index, Time now);
 
   Platform& platform_;
   holdfast::Log& log_;
-  Reporter reporter_;
   Engine engine_;
   std::optional<Saboteur> saboteur_;
+  Reporter reporter_;
   std::vector<Port> ports_;
   std::vector<int> descriptors_;
 };

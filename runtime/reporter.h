@@ -1,29 +1,69 @@
 #ifndef HOLDFAST_RUNTIME_REPORTER_H_
 #define HOLDFAST_RUNTIME_REPORTER_H_
 
+#include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "diagnostics/statistics.h"
-#include "holdfast/options.h"
+#include "diagnostics/trace.h"
+#include "runtime/chronicle.h"
+#include "runtime/platform.h"
+#include "runtime/saboteur.h"
+#include "runtime/scribe.h"
 
 namespace holdfast {
 
-// Tells an endpoint's owner what it has done: in its statistics file, and in its last log lines.
+// Tells an endpoint's owner what it has done: in its statistics file, its trace and its last log
+// lines. A file that cannot be written is logged, and stops nothing. Its owner serialises the
+// calls.
 class Reporter {
  public:
-  explicit Reporter(const EndpointOptions& options)
-      : folder_(options.stats_dir), job_key_(options.job_key), summary_(options.summary) {}
+  // All of these outlive the reporter.
+  struct Sources {
+    Engine& engine;
+    const std::optional<Saboteur>& saboteur;
+    Platform& platform;
+    Transports transports;
+    std::function<void(const std::string& line)> log;
+  };
 
-  // Each returns the lines to log. A file that cannot be written stops nothing.
-  std::vector<std::string> Save(Statistics statistics) const;
-  std::vector<std::string> Conclude(Statistics statistics,
-                                    const std::vector<std::string>& idle_rules) const;
+  Reporter(const EndpointOptions& options, Sources sources);
+
+  Counters counters() const;
+  std::vector<InterfaceStatistics> interfaces() const;
+  // Null unless it was asked for.
+  Trace* trace() { return trace_ ? &*trace_ : nullptr; }
+
+  // Call OnTime() by deadline(), and in a busy endpoint by next_look().
+  Time deadline() const { return next_save_; }
+  Time next_look() const {
+    return chronicle_ ? std::min(next_save_, chronicle_->next_sample()) : kNever;
+  }
+  void OnTime(Time now);
+  // Writes both files, and waits a little for the disk: the process may be about to end.
+  void SaveAll(bool closed = false);
+  void Conclude();
 
  private:
-  std::string folder_;
-  std::string job_key_;
+  using DeviceCounts = std::vector<std::map<std::string, uint64_t>>;
+
+  Scribe::Job StatisticsJob(bool closed, Time now);
+  void LogFailure();
+
+  Sources sources_;
+  std::string stats_dir_;
+  std::string trace_dir_;
   bool summary_;
+  std::vector<std::string> names_;  // Of the interfaces.
+  std::optional<Chronicle> chronicle_;
+  std::optional<Trace> trace_;
+  std::optional<Scribe> scribe_;
+  std::shared_ptr<DeviceCounts>
+      device_counts_at_open_;  // The scribe's alone. Null in a simulation.
+  Time next_save_ = kNever;
+  Duration save_interval_ = std::chrono::milliseconds(125);
 };
 
 }  // namespace holdfast

@@ -36,6 +36,7 @@ class Saboteur {
   Time deadline() const { return triggers_.deadline(); }
 
   const Counters::Injected& injected() const { return tally_.injected; }
+  const FaultDice& dice() const { return dice_; }
   std::vector<Statistics::Rule> Report() const;
   // Of those that are aimed at this process.
   std::vector<std::string> RulesThatNeverFired() const;

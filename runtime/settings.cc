@@ -122,6 +122,13 @@ constexpr std::array kDefinitions{
                  options.stats_dir = value;
                  return Status();
                }},
+    Definition{
+        {"trace_dir",
+         "A folder in which each endpoint leaves a trace of its last datagrams (default: none)"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.trace_dir = value;
+          return Status();
+        }},
 };
 
 // The nearest launcher comes first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
@@ -131,6 +138,13 @@ std::optional<uint32_t> RankFromLauncher() {
     if (uint32_t rank = 0; value != nullptr && absl::SimpleAtoi(value, &rank)) return rank;
   }
   return std::nullopt;
+}
+
+std::string JobFromLauncher() {
+  for (const char* variable : {"PMIX_NAMESPACE", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+    if (const char* value = std::getenv(variable)) return value;
+  }
+  return "";
 }
 
 Status Apply(const std::string& variable, const std::string& value, EndpointOptions& options) {
@@ -149,7 +163,7 @@ Status Apply(const std::string& variable, const std::string& value, EndpointOpti
 std::vector<Setting> Settings() { return {kDefinitions.begin(), kDefinitions.end()}; }
 
 Result<EndpointOptions> OptionsFromEnvironment() {
-  EndpointOptions options{.rank = RankFromLauncher()};
+  EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kPrefix)) continue;
     const std::pair<std::string, std::string> assignment =

@@ -33,6 +33,11 @@ class SystemPlatform final : public Platform {
 
   Time Now() override { return std::chrono::steady_clock::now(); }
 
+  Duration Epoch() override {
+    return std::chrono::system_clock::now().time_since_epoch() - Now().time_since_epoch();
+  }
+  bool real() const override { return true; }
+
   uint64_t Seed() override {
     std::random_device device("/dev/urandom");
     return std::uniform_int_distribution<uint64_t>()(device);

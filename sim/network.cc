@@ -83,6 +83,7 @@ class Network::Port final : public Transport {
     return events_;
   }
 
+  uint64_t overflows() const override { return overflows_; }
   Time Deadline(Time now) override { return inbox_.empty() ? kNever : now; }
 
  private:
@@ -114,6 +115,7 @@ class Network::Port final : public Transport {
   Time frozen_until_;
   std::deque<std::pair<Time, InFlight>> inbox_;
   size_t inbox_bytes_ = 0;
+  uint64_t overflows_ = 0;
   std::vector<std::vector<std::byte>> handed_over_;
   std::vector<TransportEvent> events_;
 };
@@ -179,6 +181,7 @@ void Network::DeliverDue(Time now) {
     } else if (port->inbox_bytes_ + datagram.bytes.size() >
                (IsLocal(datagram.to) ? SharedRing::kCapacity : options_.receive_buffer)) {
       ++overflows_;
+      ++port->overflows_;
     } else {
       port->inbox_bytes_ += datagram.bytes.size();
       port->inbox_.emplace_back(now, std::move(item));

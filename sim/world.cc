@@ -38,6 +38,8 @@ class World::HostPlatform final : public Platform {
     if (world_.running_ != nullptr) world_.running_->wait.host = &host_;
     return world_.now_;
   }
+  Duration Epoch() override { return {}; }
+  bool real() const override { return false; }
   uint64_t Seed() override { return world_.random_.Next(); }
   std::string HostName() override { return absl::StrCat("host", host_.number); }
 
@@ -86,6 +88,7 @@ class World::HostPlatform final : public Platform {
   Time FaultEpoch(Time now) const override { return world_.job_faults_ ? kBeginning : now; }
 
   void Amend(EndpointOptions& options) override {
+    if (options.trace_dir.empty()) options.trace_dir = world_.trace_folder_;
     if (!world_.job_faults_) return;
     options.rank = options.rank.value_or(host_.number);
     options.fault_seed = Mix(options.fault_seed, Seed());

@@ -47,6 +47,8 @@ class World {
   // rank, and these fault rules beside its own. The times in rules run from the world's beginning.
   void SetJobFaults(std::string faults) { job_faults_ = std::move(faults); }
 
+  // Each endpoint that opens from now on leaves its trace there.
+  void SetTraceFolder(std::string folder) { trace_folder_ = std::move(folder); }
   bool Fired(const std::string& rule) const { return fired_.contains(rule); }
   const std::optional<std::string>& job_faults() const { return job_faults_; }
 
@@ -130,6 +132,7 @@ class World {
   Observer observer_;
   std::optional<std::string> job_faults_;
   std::set<std::string> fired_;
+  std::string trace_folder_;
   std::vector<std::string> log_;
   Time now_ = kBeginning;
 };

@@ -31,6 +31,7 @@ class Injector final : public Transport {
   size_t Send(std::span<const Burst> bursts, Time now) override;
   std::span<const TransportEvent> Receive(Time now) override;
   Time Deadline(Time now) override;
+  uint64_t overflows() const override { return inner_->overflows(); }
 
  private:
   struct Held {

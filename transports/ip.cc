@@ -1,6 +1,7 @@
 #include "transports/ip.h"
 
 #include <ifaddrs.h>
+#include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netdb.h>
 
@@ -155,6 +156,13 @@ size_t UsableReceiveBuffer(int socket) {
   socklen_t size = sizeof nominal;
   getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &nominal, &size);
   return static_cast<size_t>(nominal) / 2;  // The kernel's bookkeeping can take as much again.
+}
+
+uint64_t SocketOverflows(int socket) {
+  std::array<uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof figures;
+  getsockopt(socket, SOL_SOCKET, SO_MEMINFO, figures.data(), &size);
+  return figures[SK_MEMINFO_DROPS];
 }
 
 Result<SocketAddress> SourceToward(const SocketAddress& remote) {

@@ -61,6 +61,9 @@ Result<SocketAddress> SourceToward(const SocketAddress& remote);
 // How many bytes of datagrams this socket's buffer can be relied on to hold.
 size_t UsableReceiveBuffer(int socket);
 
+// How many datagrams the kernel has dropped at this socket.
+uint64_t SocketOverflows(int socket);
+
 // The largest datagram that an Ethernet frame of 1500 bytes carries.
 constexpr size_t EthernetDatagram(bool v6) { return v6 ? 1452 : 1472; }
 

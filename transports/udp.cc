@@ -92,6 +92,8 @@ class UdpTransport final : public Transport {
     return events_;
   }
 
+  uint64_t overflows() const override { return general_.overflows() + twin_.overflows(); }
+
   Time Deadline(Time now) override {
     quiet_read_at_ = {};  // Whichever socket ends the sleep must be read.
     outlets_.ExpectAnything();

@@ -36,6 +36,7 @@ class UdpSocket {
   int descriptor() const { return socket_.get(); }
   size_t receive_buffer() const { return UsableReceiveBuffer(descriptor()); }
   bool has_errors() const { return !errors_.empty(); }
+  uint64_t overflows() const { return SocketOverflows(descriptor()); }
 
   // From then on, it must be given only bursts for `peer`.
   [[nodiscard]] bool Connect(const SocketAddress& peer);

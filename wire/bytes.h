@@ -61,6 +61,7 @@ class Reader {
 
   bool ok() const { return ok_; }
   bool empty() const { return rest_.empty(); }
+  size_t size() const { return rest_.size(); }
   void Skip() { rest_ = {}; }  // All that is left.
 
   void Require(bool condition) {

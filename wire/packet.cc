@@ -19,8 +19,18 @@ std::optional<Packet> ParsePacket(const Verified& datagram) {
       .session = reader.Get<SessionId>(),
       .number = reader.Get<PacketNumber::Wire>(),
   };
-  if (!reader.ok() || (form & ~(kPromptBit | kDetourBit)) != kPacketForm) return std::nullopt;
+  if (!reader.ok() || !LooksLikePacket(datagram.body())) return std::nullopt;
   return Packet{header, datagram.body().subspan(PacketHeader::kSize)};
+}
+
+bool LooksLikePacket(Bytes datagram) {
+  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kDetourBit)) == kPacketForm;
+}
+
+SessionId ApparentSession(Bytes datagram) {
+  Reader reader(datagram);
+  reader.Get<uint16_t>();
+  return reader.Get<SessionId>();
 }
 
 size_t PacketWriter::Finish(const PacketHeader& header, bool seal) {

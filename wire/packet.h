@@ -53,6 +53,10 @@ struct Packet {
 // Nothing if the datagram is not a packet.
 std::optional<Packet> ParsePacket(const Verified& datagram);
 
+// Guesses from the first bytes of a datagram that need not be whole. They serve diagnosis alone.
+bool LooksLikePacket(Bytes datagram);
+SessionId ApparentSession(Bytes datagram);
+
 // Builds one packet in a buffer as large as the packet may be.
 class PacketWriter {
  public:

@@ -1,0 +1,69 @@
+// `holdfast report`.
+
+#include "report/report.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "diagnostics/files.h"
+
+namespace holdfast::cli {
+
+namespace {
+
+constexpr std::chrono::seconds kWatchInterval{2};
+
+Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
+
+Status Show(const Arguments& arguments, const report::Folder& folder) {
+  if (arguments.job > folder.jobs.size())
+    return Invalid(absl::StrCat("there is no job ", arguments.job, ": the folder has ",
+                                Counted(folder.jobs.size(), "job")));
+  const report::Report report(folder, arguments.job - 1);
+  if (!arguments.html.empty()) {
+    if (Status written = ReplaceFile(arguments.html, AsHtml(report)); !written.ok()) return written;
+  }
+  if (arguments.json) return Print(AsJson(report));
+  if (arguments.prometheus) {
+    for (const std::string& problem : folder.problems)
+      absl::FPrintF(stderr, "holdfast report: %s\n", problem);
+    return Print(AsPrometheus(report));
+  }
+  const char* clear = !arguments.watch ? "" : isatty(STDOUT_FILENO) != 0 ? "\033[H\033[2J" : "\n";
+  return Print(clear + AsText(report));
+}
+
+}  // namespace
+
+Status Report(const Arguments& arguments) {
+  if (arguments.json && arguments.prometheus)
+    return Invalid("--json and --prometheus both go to standard output: choose one");
+  const std::string& path = arguments.operands.front();
+  for (bool said = false;; std::this_thread::sleep_for(kWatchInterval)) {
+    const Result<report::Folder> folder = report::ReadFolder(path);
+    if (!folder.ok()) return folder.status();
+    if (!folder->jobs.empty()) {
+      Status shown = Show(arguments, *folder);
+      if (!shown.ok() || !arguments.watch || folder->jobs[arguments.job - 1].closed()) return shown;
+      continue;
+    }
+    const std::string nothing = absl::StrCat(
+        "no usable statistics in ", Quoted(path),
+        folder->problems.empty() ? "; a job leaves them where FI_HOLDFAST_STATS_DIR says" : ":\n  ",
+        absl::StrJoin(folder->problems, "\n  "));
+    if (!arguments.watch) return {StatusCode::kSystem, nothing};
+    if (!std::exchange(said, true))
+      absl::FPrintF(stderr, "holdfast report: waiting, with %s\n", nothing);
+  }
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,77 @@
+// What an endpoint knows of each path to each peer. It is always counted.
+
+#ifndef HOLDFAST_LINKS_H_
+#define HOLDFAST_LINKS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "holdfast/message.h"
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// What one rail to one peer has met. They count packets, unless their names say otherwise.
+struct LinkCounters {
+  // Outgoing.
+  uint64_t sent = 0;  // Acks and probes included.
+  uint64_t sent_bytes = 0;
+  uint64_t delivered = 0;  // Were acked. Acks themselves never are.
+  uint64_t lost = 0;
+  uint64_t resent = 0;
+  uint64_t needlessly_resent = 0;  // Were judged lost, and then acked.
+  // The same two, of round trips in which the path had no queue: congestion cannot explain these.
+  uint64_t calm_delivered = 0;
+  uint64_t calm_lost = 0;
+
+  // Incoming. Every packet has a number, so this side knows how many did not come, acks included.
+  uint64_t received = 0;
+  uint64_t received_bytes = 0;
+  uint64_t missing = 0;   // The rejected among them.
+  uint64_t gaps = 0;      // Runs of them.
+  uint64_t rejected = 0;  // Failed the checksum.
+  uint64_t duplicates = 0;
+  uint64_t reordered = 0;
+  uint64_t outages = 0;         // Long silences in which a run went missing,
+  uint64_t outage_us = 0;       // their length,
+  uint64_t outage_missing = 0;  // and those packets.
+
+  // The rail as a whole.
+  uint64_t stalled_us =
+      0;              // Probes went unanswered: the link was out, or the peer was not running.
+  uint64_t left = 0;  // Times that it was found down while another rail worked.
+  uint64_t returned = 0;
+  uint64_t mtu_changes = 0;
+};
+
+enum class LinkState : uint8_t { kUntried, kInUse, kStalled, kDown, kResting };
+
+struct LinkStatistics {
+  PeerId peer{};
+  // Indexes into the locators of the two addresses.
+  uint8_t interface = 0;
+  uint8_t peer_interface = 0;
+  LinkState state = LinkState::kUntried;
+  Duration round_trip{};  // Smoothed, and without the time spent waiting in either host.
+  size_t datagram_size = 0;
+  Time stalled_since = kNever;
+  // Of packets that went missing or were rejected, and of the rail's being left.
+  Time first_trouble = kNever;
+  Time last_trouble = kNever;
+  LinkCounters counters;
+};
+
+// One for each of an endpoint's locators.
+struct InterfaceStatistics {
+  std::string name;
+  // Arrivals that our own socket buffer had no room for. The kernel does not say whose they were.
+  uint64_t overflows = 0;
+  // Datagrams that fault rules dropped or damaged here.
+  uint64_t injected_in = 0;
+  uint64_t injected_out = 0;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_LINKS_H_

@@ -1,0 +1,92 @@
+#ifndef HOLDFAST_RELIABILITY_RAIL_METER_H_
+#define HOLDFAST_RELIABILITY_RAIL_METER_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+#include "holdfast/links.h"
+#include "seq/sequence_number.h"
+
+namespace holdfast {
+
+// Keeps one rail's counters. Nothing in the protocol depends on them.
+class RailMeter {
+ public:
+  LinkCounters& counters() { return counters_; }
+
+  // For a packet that has not arrived before.
+  void OnArrival(PacketNumber number, size_t size, Time arrived) {
+    ++counters_.received;
+    counters_.received_bytes += size;
+    if (number < expected_) {
+      ++counters_.reordered;
+      counters_.missing -= std::min<uint64_t>(counters_.missing, 1);
+      return;
+    }
+    if (number > expected_) OnGap(number - expected_, arrived);
+    expected_ = number + 1;
+    last_arrival_ = arrived;
+  }
+
+  void OnRejected(Time now) {
+    ++counters_.rejected;
+    OnTrouble(now);
+  }
+
+  void OnLeft(Time now) {
+    ++counters_.left;
+    OnTrouble(now);
+  }
+
+  void OnStallEnded(Time since, Time now) {
+    if (since < now) counters_.stalled_us += Microseconds(now - since);
+  }
+
+  // A loss is found a round after the queue that caused it, so that round must be calm too.
+  void OnRound(uint64_t delivered, uint64_t lost, bool calm) {
+    if (!std::exchange(was_calm_, calm) || !calm) return;
+    counters_.calm_delivered += delivered;
+    counters_.calm_lost += lost;
+  }
+
+  LinkStatistics Read() const {
+    return {.first_trouble = first_trouble_, .last_trouble = last_trouble_, .counters = counters_};
+  }
+
+ private:
+  // A sender that hears nothing has probed this often by then. Chance loses no such run.
+  static constexpr Duration kOutage = std::chrono::milliseconds(30);
+  static constexpr uint64_t kOutagePackets = 8;
+
+  static uint64_t Microseconds(Duration time) { return time / std::chrono::microseconds(1); }
+
+  void OnGap(uint64_t packets, Time arrived) {
+    counters_.missing += packets;
+    ++counters_.gaps;
+    if (packets >= kOutagePackets && arrived >= After(last_arrival_, kOutage)) {
+      ++counters_.outages;
+      counters_.outage_us += Microseconds(arrived - last_arrival_);
+      counters_.outage_missing += packets;
+      OnTrouble(last_arrival_);
+    }
+    OnTrouble(arrived);
+  }
+
+  void OnTrouble(Time now) {
+    first_trouble_ = std::min(first_trouble_, now);
+    last_trouble_ = now;
+  }
+
+  LinkCounters counters_;
+  PacketNumber expected_;
+  Time last_arrival_ = kNever;
+  Time first_trouble_ = kNever;
+  Time last_trouble_ = kNever;
+  bool was_calm_ = false;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_RAIL_METER_H_

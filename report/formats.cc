@@ -1,0 +1,130 @@
+// A report as text, as JSON and as metrics.
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "nlohmann/json.hpp"
+#include "report/report.h"
+#include "report/words.h"
+
+namespace holdfast::report {
+
+namespace {
+
+constexpr size_t kMaxLines = 12;  // Of one section, as text.
+
+std::string Label(const char* name, const std::string& value) {
+  return absl::StrCat(
+      name, "=\"", absl::StrReplaceAll(Printable(value), {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
+}
+
+std::string Labels(const Port& port, bool peer) {
+  return absl::StrCat(Label(peer ? "peer_host" : "host", port.host), ",",
+                      Label(peer ? "peer_interface" : "interface", port.interface), ",",
+                      Label(peer ? "peer_address" : "address", port.address));
+}
+
+struct PathMetric {
+  const char* name;
+  const char* help;
+  LinkCounters Path::*end;
+  uint64_t LinkCounters::*counter;
+};
+
+constexpr auto kPathMetrics = std::to_array<PathMetric>({
+    {"sent_packets", "Packets sent to the peer", &Path::sender, &LinkCounters::sent},
+    {"sent_bytes", "Bytes sent to the peer", &Path::sender, &LinkCounters::sent_bytes},
+    {"resent_packets", "Packets that repeated earlier ones", &Path::sender, &LinkCounters::resent},
+    {"arrived_packets", "Packets that reached the peer intact", &Path::receiver,
+     &LinkCounters::received},
+    {"missing_packets", "Packets that did not", &Path::receiver, &LinkCounters::missing},
+    {"rejected_packets", "Packets that failed the peer's checksum", &Path::receiver,
+     &LinkCounters::rejected},
+    {"outages", "Silences in which a run of packets went missing", &Path::receiver,
+     &LinkCounters::outages},
+    {"downs", "Times that a rail was left", &Path::sender, &LinkCounters::left},
+});
+
+}  // namespace
+
+std::string AsText(const Report& report) {
+  std::string text = absl::StrCat(report.job.Title(), "\n\n", report.Verdict(), "\n");
+  size_t place = 0;
+  for (const Suspect& suspect : report.suspects) {
+    absl::StrAppend(&text, "\n", ++place, ". ", report.Headline(suspect), "\n");
+    for (const std::string& line : suspect.evidence) absl::StrAppend(&text, "   ", line, "\n");
+  }
+  for (const auto& [key, heading, lines] : report.sections) {
+    if (!lines.empty()) absl::StrAppend(&text, "\n", heading, ":\n");
+    for (size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i)
+      absl::StrAppend(&text, "   ", lines[i], "\n");
+    if (lines.size() > kMaxLines)
+      absl::StrAppend(&text, "   And ", lines.size() - kMaxLines, " more, which --json lists.\n");
+  }
+  return text;
+}
+
+std::string AsJson(const Report& report) {
+  using Json = nlohmann::ordered_json;
+  const auto identify = [&](size_t index) {
+    const Port& port = report.network.ports[index];
+    return Json{{"host", port.host}, {"interface", port.interface}, {"address", port.address}};
+  };
+  const Job& job = report.job;
+  Json json{{"suspects", Json::array()},
+            {"verdict", report.Verdict()},
+            {"job",
+             {{"id", job.endpoints().front().job_id},
+              {"endpoints", job.endpoints().size()},
+              {"opened", job.opened()},
+              {"written", job.written()},
+              {"closed", job.closed()}}}};
+  for (const Suspect& suspect : report.suspects) {
+    Json& entry = json["suspects"].emplace_back(identify(suspect.port));
+    entry.update({{"direction", suspect.direction},
+                  {"causes", suspect.causes},
+                  {"first", suspect.first},
+                  {"last", suspect.last},
+                  {"evidence", suspect.evidence}});
+    if (suspect.or_else) entry["or_else"] = identify(*suspect.or_else);
+  }
+  for (const Report::Section& section : report.sections) json[section.key] = section.lines;
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string AsPrometheus(const Report& report) {
+  const Network& network = report.network;
+  std::string text;
+  const auto declare = [&](const std::string& name, const char* type, const char* help) {
+    absl::StrAppendFormat(&text, "# HELP %1$s %3$s.\n# TYPE %1$s %2$s\n", name, type, help);
+  };
+  std::vector<size_t> places(network.ports.size());
+  for (size_t i = report.suspects.size(); i > 0; --i) places[report.suspects[i - 1].port] = i;
+  declare("holdfast_suspect", "gauge",
+          "The interface's place among the suspects, from 1; 0 if it is none");
+  for (size_t i = 0; i < places.size(); ++i)
+    absl::StrAppend(&text, "holdfast_suspect{", Labels(network.ports[i], false), "} ", places[i],
+                    "\n");
+  declare("holdfast_socket_overflows_total", "counter",
+          "Datagrams that found a socket buffer full");
+  for (const Port& port : network.ports)
+    absl::StrAppend(&text, "holdfast_socket_overflows_total{", Labels(port, false), "} ",
+                    port.overflows, "\n");
+
+  std::vector<std::string> labels;
+  for (const Path& path : network.paths)
+    labels.push_back(absl::StrCat("{", Labels(network.ports[path.from], false), ",",
+                                  Labels(network.ports[path.to], true), "} "));
+  for (const PathMetric& metric : kPathMetrics) {
+    const std::string name = absl::StrCat("holdfast_link_", metric.name, "_total");
+    declare(name, "counter", metric.help);
+    for (size_t i = 0; i < labels.size(); ++i)
+      absl::StrAppend(&text, name, labels[i], network.paths[i].*metric.end.*metric.counter, "\n");
+  }
+  return text;
+}
+
+}  // namespace holdfast::report

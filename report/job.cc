@@ -1,0 +1,142 @@
+#include "report/job.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "report/words.h"
+
+namespace holdfast::report {
+
+namespace {
+
+// The last file of a process that died is this much older than its end, at most.
+constexpr Milliseconds kUnwrittenLife = 2000;
+
+std::vector<Job> IntoJobs(std::vector<Statistics> all) {
+  const auto order = [](const Statistics& one) {
+    return std::tie(one.job_key, one.job_id, one.opened, one.self.incarnation);
+  };
+  std::sort(all.begin(), all.end(),
+            [&](const auto& a, const auto& b) { return order(a) < order(b); });
+  std::vector<std::vector<Statistics>> groups;
+  std::set<uint64_t> known;  // To the last group.
+  Milliseconds until = 0;
+  for (Statistics& one : all) {
+    // Clocks can differ, so having talked counts too.
+    const bool talked = known.contains(one.self.incarnation);
+    if (groups.empty() || one.job_key != groups.back()[0].job_key ||
+        one.job_id != groups.back()[0].job_id || (one.opened > until && !talked)) {
+      groups.emplace_back();
+      known.clear();
+      until = 0;
+    }
+    until = std::max(until, one.written + (one.closed ? 0 : kUnwrittenLife));
+    for (const Statistics::Link& link : one.links) known.insert(link.peer.incarnation);
+    groups.back().push_back(std::move(one));
+  }
+  std::vector<Job> jobs;
+  for (std::vector<Statistics>& group : groups) jobs.emplace_back(std::move(group));
+  std::stable_sort(jobs.begin(), jobs.end(),
+                   [](const Job& a, const Job& b) { return a.written() > b.written(); });
+  return jobs;
+}
+
+}  // namespace
+
+Job::Job(std::vector<Statistics> endpoints)
+    : endpoints_(std::move(endpoints)), opened_(endpoints_.front().opened) {
+  std::stable_sort(endpoints_.begin(), endpoints_.end(),
+                   [](const auto& a, const auto& b) { return a.self.rank < b.self.rank; });
+  for (size_t i = 0; i < endpoints_.size(); ++i) {
+    index_[endpoints_[i].self.incarnation] = i;
+    opened_ = std::min(opened_, endpoints_[i].opened);
+    written_ = std::max(written_, endpoints_[i].written);
+  }
+}
+
+const Statistics* Job::Find(uint64_t incarnation) const {
+  const auto found = index_.find(incarnation);
+  return found == index_.end() ? nullptr : &endpoints_[found->second];
+}
+
+bool Job::closed() const {
+  return std::all_of(endpoints_.begin(), endpoints_.end(), std::mem_fn(&Statistics::closed));
+}
+
+std::string Job::Title() const {
+  std::set<std::string> hosts;
+  for (const Statistics& endpoint : endpoints_) hosts.insert(endpoint.self.host);
+  const std::string& id = endpoints_.front().job_id;
+  return absl::StrCat(id.empty() ? "A job" : "Job " + Printable(id), ": ",
+                      Counted(endpoints_.size(), "endpoint"), " on ", Counted(hosts.size(), "host"),
+                      ", from ", Clock(opened_), " for ",
+                      Seconds(static_cast<double>(written_ - opened_)),
+                      closed() ? "" : "; still running, or ended without closing");
+}
+
+std::vector<std::string> Job::Missing() const {
+  std::map<uint64_t, Statistics::Identity> absent;
+  std::set<uint32_t> ranks;
+  uint32_t ranks_known = 0;
+  for (const Statistics& endpoint : endpoints_) {
+    if (endpoint.self.rank) ranks.insert(*endpoint.self.rank);
+    ranks_known = std::max(ranks_known, endpoint.ranks_known);
+    for (const Statistics::Link& link : endpoint.links) {
+      if (Find(link.peer.incarnation) == nullptr) absent.emplace(link.peer.incarnation, link.peer);
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [incarnation, who] : absent) {
+    lines.push_back(absl::StrFormat("There is no usable file of %s (%s%016x%s).", NameOf(who),
+                                    kStatisticsPrefix, incarnation, kStatisticsExtension));
+    if (who.rank) ranks.insert(*who.rank);
+  }
+  if (ranks_known > ranks.size())
+    lines.push_back(absl::StrCat("At least ", Counted(ranks_known - ranks.size(), "rank"),
+                                 " left no trace at all."));
+  return lines;
+}
+
+Result<std::set<std::string>> ListFolder(const std::string& path) {
+  std::set<std::string> files;
+  std::error_code error;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(path, error)) {
+    // Drafts, traces and pages are holdfast's own too.
+    if (file.extension() != ".tmp" && file.extension() != ".trace" && file.extension() != ".html")
+      files.insert(file);
+  }
+  if (error) return SystemError("cannot read the folder " + Quoted(path), error.value());
+  return files;
+}
+
+Result<Folder> ReadFolder(const std::string& path, const std::set<std::string>& passed_over) {
+  const Result<std::set<std::string>> files = ListFolder(path);
+  if (!files.ok()) return files.status();
+  Folder folder;
+  std::map<uint64_t, Statistics> latest;
+  for (const std::string& file : *files) {
+    if (passed_over.contains(file)) continue;
+    std::error_code ignored;
+    Result<Statistics> read =
+        std::filesystem::is_regular_file(file, ignored)
+            ? ReadStatistics(file)
+            : Status(StatusCode::kInvalidArgument, Quoted(file) + " is not a file");
+    if (!read.ok()) {
+      folder.problems.push_back(read.status().message());
+    } else if (Statistics& kept = latest[read->self.incarnation]; read->written >= kept.written) {
+      kept = *std::move(read);
+    }
+  }
+  std::vector<Statistics> all;
+  for (auto& [incarnation, statistics] : latest) all.push_back(std::move(statistics));
+  folder.jobs = IntoJobs(std::move(all));
+  return folder;
+}
+
+}  // namespace holdfast::report

@@ -1,0 +1,129 @@
+#include "report/report.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/counter_fields.h"
+#include "base/text.h"
+#include "report/waits.h"
+#include "report/words.h"
+
+namespace holdfast::report {
+
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr double kWorthMentioning = 5;  // Packets.
+constexpr uint64_t kManyTries = 10;
+
+Lines OtherCauses(const Report& report) {
+  Lines lines;
+  Counters total;
+  for (const Statistics& endpoint : report.job.endpoints()) AddCounters(endpoint.counters, total);
+  if (Total(total.injected) > 0)
+    lines.push_back("Faults were injected, and are not held against any link: " +
+                    Describe(total.injected) + ".");
+  for (size_t index = 0; index < report.network.ports.size(); ++index) {
+    const Port& port = report.network.ports[index];
+    double packets = 0;
+    double congestion = 0;
+    for (const size_t path : port.in) {
+      packets += report.network.paths[path].packets();
+      congestion += report.network.paths[path].congestion;
+    }
+    if (congestion >= kWorthMentioning) {
+      lines.push_back(absl::StrFormat(
+          "Congestion: %.0f packets towards %s (%s) were dropped while the path's queue was deep.",
+          congestion, report.NameOf(index), Percent(congestion, packets)));
+    }
+    if (port.overflows > 0) {
+      lines.push_back(
+          absl::StrCat("A slow receiver: ", Counted(port.overflows, "datagram"), " reached ",
+                       report.NameOf(index),
+                       " and found the socket buffer full. A larger net.core.rmem_max helps."));
+    }
+  }
+  for (const Path& path : report.network.paths) {
+    if (path.sender.sent >= kManyTries && path.sender.received + path.receiver.received == 0 &&
+        path.injected == 0 && report.network.ports[path.from].injected_out == 0) {
+      lines.push_back(absl::StrCat("Nothing ever passed from ", report.NameOf(path.from), " to ",
+                                   report.NameOf(path.to),
+                                   ". If they are meant to be connected, that link is dead."));
+    }
+  }
+  return lines;
+}
+
+Lines Cost(const Job& job) {
+  Counters total;
+  uint64_t longest_stall_us = 0;
+  for (const Statistics& endpoint : job.endpoints()) {
+    AddCounters(endpoint.counters, total);
+    for (const Statistics::Link& link : endpoint.links)
+      longest_stall_us = std::max(longest_stall_us, link.counters.stalled_us);
+  }
+  return {
+      absl::StrFormat("Of %d datagrams, %d were resends (%s). %d arrived damaged, and %d twice.",
+                      total.sent, total.resent,
+                      Percent(static_cast<double>(total.resent), static_cast<double>(total.sent)),
+                      total.rejected, total.duplicates),
+      absl::StrCat("The rail that stalled most waited ",
+                   Seconds(static_cast<double>(longest_stall_us) / 1000),
+                   " in all, for its link or for its peer.")};
+}
+
+Lines OtherJobs(const Folder& folder, size_t which) {
+  Lines lines;
+  for (size_t index = 0; index < folder.jobs.size(); ++index) {
+    if (index != which)
+      lines.push_back(absl::StrCat("--job ", index + 1, ": ", folder.jobs[index].Title()));
+  }
+  return lines;
+}
+
+}  // namespace
+
+Report::Report(const Folder& folder, size_t which)
+    : job(folder.jobs[which]), network(job), suspects(FindSuspects(network)) {
+  Lines files = folder.problems;
+  for (std::string& line : job.Missing()) files.push_back(std::move(line));
+  sections = {{"waits", "Stuck", DescribeWaits(job)},
+              {"other_causes", "Not the fault of a link", OtherCauses(*this)},
+              {"cost", "Cost", Cost(job)},
+              {"files", "Files", files},
+              {"other_jobs", "Other jobs in this folder", OtherJobs(folder, which)}};
+}
+
+std::string Report::NameOf(size_t port) const {
+  return absl::StrCat(Printable(network.ports[port].interface), " on ",
+                      Printable(network.ports[port].host));
+}
+
+std::string Report::Verdict() const {
+  if (suspects.empty()) return "No link is suspected.";
+  const Suspect& first = suspects.front();
+  return absl::StrCat("Have ", NameOf(first.port),
+                      first.or_else ? " or " + NameOf(*first.or_else) : "",
+                      " looked at: ", absl::StrJoin(first.causes, " and "), ".");
+}
+
+std::string Report::Headline(const Suspect& suspect) const {
+  return absl::StrCat(
+      NameOf(suspect.port), ": ", absl::StrJoin(suspect.causes, " and "),
+      suspect.direction == "in"    ? " of what comes in"
+      : suspect.direction == "out" ? " of what goes out"
+                                   : " in both directions",
+      suspect.first == 0
+          ? ""
+          : absl::StrCat(", from ", Clock(suspect.first), " to ", Clock(suspect.last)),
+      ".",
+      suspect.or_else ? absl::StrCat(" The data cannot tell it from the other end, ",
+                                     NameOf(*suspect.or_else), ", or from what lies between.")
+                      : "");
+}
+
+}  // namespace holdfast::report

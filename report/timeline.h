@@ -1,0 +1,23 @@
+#ifndef HOLDFAST_REPORT_TIMELINE_H_
+#define HOLDFAST_REPORT_TIMELINE_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "report/report.h"
+
+namespace holdfast::report {
+
+// What came in at some ports, in equal steps from a job's opening to its last file.
+struct Timeline {
+  static constexpr size_t kSteps = 60;
+
+  Timeline(const Job& job, const std::vector<const Port*>& ports);
+
+  std::vector<double> megabytes_per_second = std::vector<double>(kSteps);
+  std::vector<double> percent_missing = std::vector<double>(kSteps);
+};
+
+}  // namespace holdfast::report
+
+#endif  // HOLDFAST_REPORT_TIMELINE_H_

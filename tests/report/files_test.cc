@@ -1,0 +1,105 @@
+// Statistics files and traces, and what stands in the way of writing and reading them.
+
+#include "diagnostics/files.h"
+
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "diagnostics/trace.h"
+#include "gmock/gmock.h"
+#include "nlohmann/json.hpp"
+#include "runtime/scribe.h"
+#include "tests/report/simulated_job.h"
+
+namespace holdfast {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+// These files are never to be changed: later versions must still read them.
+TEST(Files, OfVersion1AreReadWholeAndWrittenTheSame) {
+  const ScratchFolder copy;
+  const std::set<std::string> paths = Must(report::ListFolder("tests/report/version1"));
+  ASSERT_EQ(paths.size(), 3);
+  for (const std::filesystem::path path : paths) {
+    ASSERT_TRUE(Ok(WriteStatistics(Must(ReadStatistics(path)), copy.path)));
+    EXPECT_EQ(nlohmann::json::parse(std::ifstream(copy.path / path.filename())),
+              nlohmann::json::parse(std::ifstream(path)));
+  }
+}
+
+TEST(Files, OfTwoJobsAreToldApart) {
+  const ScratchFolder folder;
+  const auto write = [&](uint64_t incarnation, const char* id, Milliseconds opened,
+                         Milliseconds written) {
+    ASSERT_TRUE(Ok(WriteStatistics(
+        {.job_id = id, .self = {incarnation}, .opened = opened, .written = written, .closed = true},
+        folder.path)));
+  };
+  write(1, "", 100, 200);
+  write(2, "", 150, 250);
+  write(3, "", 300, 400);
+  write(4, "other", 100, 500);
+  const report::Folder read = Must(report::ReadFolder(folder.path));
+  ASSERT_EQ(read.jobs.size(), 3);
+  EXPECT_TRUE(read.jobs[0].Find(4) && read.jobs[1].Find(3) && read.jobs[2].Find(1) &&
+              read.jobs[2].Find(2));
+}
+
+TEST(Files, ThatCannotBeWrittenAreLoggedOnceAndStopNothing) {
+  Pair pair({.stats_dir = "/dev/null/stats"});
+  pair.world.RunFor(10s);
+  EXPECT_TRUE(pair.Delivers(100'000));
+  EXPECT_EQ(pair.world.log().size(), 2);
+  EXPECT_THAT(pair.world.log(), Contains(HasSubstr("cannot write '/dev/null/stats/holdfast-")));
+}
+
+TEST(Scribe, AStuckDiskHoldsUpNoOneAndTheNewestJobWins) {
+  std::promise<void> began;
+  std::promise<void> disk;
+  int done = 0;
+  Scribe scribe(/*threaded=*/true);
+  scribe.Submit([&] {
+    began.set_value();
+    disk.get_future().wait();
+    return Status();
+  });
+  began.get_future().wait();
+  for (const int job : {1, 2}) {
+    scribe.Submit([&done, job] {
+      done += job;
+      return Status(StatusCode::kSystem, "full");
+    });
+  }
+  EXPECT_FALSE(scribe.Finish({}));
+  disk.set_value();
+  EXPECT_TRUE(scribe.Finish(1h));
+  EXPECT_EQ(done, 2);
+  EXPECT_TRUE(Is(scribe.TakeFailure(), StatusCode::kSystem, "full"));
+}
+
+TEST(Trace, KeepsTheLastDatagrams) {
+  const ScratchFolder folder;
+  sim::World world(1);
+  Node traced(world, {.trace_dir = folder.path});
+  Node other(world);
+  const PeerId peer = traced.Add(other);
+  for (size_t i = 0; i < Trace::kMaxEntries / 2; ++i) {
+    Request receive = other->StartReceive({});
+    ASSERT_TRUE(Ok(traced->Send(peer, {}, {.level = CompletionLevel::kAcknowledged}).status));
+  }
+  ASSERT_TRUE(Ok(traced->Close()));
+  const auto trace = nlohmann::json::parse(
+      std::ifstream(std::filesystem::directory_iterator(folder.path)->path()));
+  const auto& events = trace.at("traceEvents");
+  EXPECT_EQ(std::count_if(events.begin(), events.end(),
+                          [](const auto& event) { return event.at("ph") == "i"; }),
+            Trace::kMaxEntries);
+  EXPECT_GT(trace.at("metadata").at("earlier_events_dropped"), 0);
+  EXPECT_EQ(events.back().at("name"), "reset");
+}
+
+}  // namespace
+}  // namespace holdfast

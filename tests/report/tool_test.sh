@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Runs `holdfast report` and `holdfast decode` as a user would. Takes the path of the tool.
+set -uo pipefail
+
+holdfast=$(readlink -f "$1")
+samples=$(readlink -f "$(dirname "$0")")/version1
+cd "$TEST_TMPDIR" || exit 1
+failures=0
+
+fail() {
+  echo "FAILED ${FUNCNAME[-2]}: $*"
+  head -c 3000 said
+  failures=$((failures + 1))
+}
+run() {
+  "$holdfast" "${@:2}" >said 2>&1
+  local status=$?
+  ((status == $1)) || fail "exit status $status instead of $1"
+}
+expect_said() { grep -aqE -- "$1" said || fail "nothing matches: $1"; }
+fresh_files() { rm -rf stats && cp -rL --no-preserve=mode "$samples" stats; }
+
+names_the_suspect_in_every_form() {
+  fresh_files
+  run 0 report stats --watch
+  expect_said '^Have rail1 on host2 looked at: loss\.$'
+  run 0 report --json stats
+  expect_said '^\{"suspects":\[\{"host":"host2","interface":"rail1",.*"direction":"in"'
+  run 0 report --prometheus stats
+  expect_said '^holdfast_suspect\{host="host2",interface="rail1",address="10.1.0.3"\} 1$'
+  [[ -z $(grep -v '^#' said | cut -d' ' -f1 | sort | uniq -d) ]] || fail "a series comes twice"
+}
+
+bad_files_are_named_and_the_rest_reported() {
+  fresh_files
+  local files=(stats/*)
+  sed 's/"holdfast_statistics":1/"holdfast_statistics":2/' "${files[0]}" >stats/newer.json
+  sed 's/"interface":1/"interface":9/' "${files[0]}" >stats/damaged.json
+  truncate -s 500 "${files[0]}"
+  echo '[1]' >stats/foreign.json
+  mkfifo stats/pipe
+  run 0 report stats
+  expect_said "newer.json' has format version 2, and needs a newer holdfast"
+  expect_said "damaged.json' is damaged"
+  expect_said "${files[0]}' is cut off"
+  expect_said "foreign.json' is not a holdfast"
+  expect_said 'There is no usable file of rank [0-2] on host'
+  expect_said '2 endpoints on 2 hosts'
+  run 1 report absent
+  run 2 report stats --job 2
+}
+
+names_stay_text() {
+  fresh_files
+  sed -i 's|"host2"|"<img src=x id=evil>\\u001b[2J\\"\\n"|g' stats/*
+  run 0 report stats --html page.html
+  ! grep -q $'\e' said || fail "an escape reached the terminal"
+  run 0 report stats --prometheus
+  ! grep -qvE '^(# |holdfast_[a-z_]+\{([a-z_]+="([^"\\]|\\.)*",?)+\} [0-9]+$)' said || fail "a metric is malformed"
+  HOME=$PWD timeout 100 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+    --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$PWD/page.html" >said 2>/dev/null
+  expect_said '<h1 class="bad">Have rail1 on &lt;img src=x id=evil&gt;'
+  expect_said '<polyline'
+  ! grep -q '<img' said || fail "a name became markup"
+}
+
+decodes_a_capture() {
+  local packet=d3120807060504030201feffffff0104000000ac02020302080201060a0000011b58
+  packet+=13f8fffffff8ff2a0000000000000007028101686918f9fffffff9ff2a0000000000000007d00fe80302006869
+  packet+=14fafffffffaff2a00000000000000078080808020 packet+=03faffffff0000000000000000010002006869
+  packet+=04fbffffff01faffffff0f800160a20e3387dc8657
+  frame() {
+    local size=$((${#1} / 2 + 8))
+    printf '0000000000000000%08x%08x%024x0800' $((size + 34)) $((size + 34)) 0
+    printf '4500%04x00000000401100000a0000010a0000021b581b59%04x0000%s' $((size + 20)) "$size" "$1"
+  }
+  # Another protocol's datagram, two of ours in one burst, and a damaged one.
+  echo "a1b2c3d40002000400000000000000000000ffff00000001$(frame 0102)$(frame "$packet$packet")$(frame "${packet/6869/6868}")" |
+    tr a-f A-F | basenc --base16 -d >capture
+  run 0 decode capture
+  expect_said '^00:00:00.000000 10.0.0.1:7000 > 10.0.0.2:7001 140: ack largest=4 missing=2 delay=300us; ping; message .* tag=0x2a size=2;'
+  expect_said ': damaged'
+  expect_said '3 holdfast datagrams in 3 frames'
+  truncate -s -5 capture
+  run 1 decode capture
+  expect_said 'ack largest=4'
+  expect_said "cannot read 'capture': truncated"
+}
+
+a_simulated_run_leaves_traces() {
+  run 0 sim --seed 3 --trace-dir traces
+  grep -q '"name":"hello"' traces/*.trace || fail "no trace has a handshake"
+}
+
+names_the_suspect_in_every_form
+bad_files_are_named_and_the_rest_reported
+names_stay_text
+decodes_a_capture
+a_simulated_run_leaves_traces
+((failures == 0))

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
@@ -45,9 +46,13 @@ std::string Excerpt(std::string_view text) {
 }
 
 std::string Describe(const Address& address) {
-  return absl::StrCat(address.rank ? absl::StrCat("rank ", *address.rank, " on ") : "",
-                      absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
-                      address.locators.front().ToString());
+  // Shared memory does not say who is meant.
+  const auto remote = std::ranges::find_if(
+      address.locators, [](const Locator& one) { return one.kind() != Locator::Kind::kLocal; });
+  return absl::StrCat(
+      address.rank ? absl::StrCat("rank ", *address.rank, " on ") : "",
+      absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",
+      (remote != address.locators.end() ? *remote : address.locators.front()).ToString());
 }
 
 std::string Counted(uint64_t count, const char* noun) {

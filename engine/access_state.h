@@ -47,6 +47,7 @@ struct AccessOperation : Copyable,
   uint64_t serial = 0;             // Rises with each that the endpoint posts.
   uint64_t fence = 0;              // It waits for those with lower serials.
   Time not_before;
+  Status failure;  // Of a flush: the first among what it covers.
   bool numbered = false;
   bool pulled = false;
   bool answering = false;  // Its reply has begun to arrive.
@@ -63,10 +64,15 @@ struct OutgoingAccesses {
   uint64_t cost = 0;   // Of those started.
   uint64_t fence = 0;  // For whatever is posted next.
   MessageNumber next_atomic;
+  bool target_is_closing = false;
 };
 
 // A peer's request, from its first frame until the answer has been acked.
-struct Service : Outgoing, Incoming, ListNode<OfPeer>, ListNode<struct Waiting> {
+struct Service : Outgoing,
+                 Incoming,
+                 ListNode<OfPeer>,
+                 ListNode<struct Waiting>,
+                 ListNode<struct Blocked> {
   Service() : Incoming{Role::kRequest} {}
   RegionKey key() const { return RegionKey{asked.tag}; }
 
@@ -79,12 +85,13 @@ struct Service : Outgoing, Incoming, ListNode<OfPeer>, ListNode<struct Waiting> 
   bool complete = false;
 };
 
-// One link's services. Each is in `all`, and in at most one list that it waits in.
+// One link's services. Each is in `all`, and in at most one of the lists for Waiting.
 struct IncomingAccesses {
   List<Service, OfPeer> all;
   OutOfOrderQueue<Service> early_atomics{kOperationWindow};
   List<Service, Waiting> atomics;  // Those that have their place in the order.
   List<Service, Waiting> replies;  // Waiting for room in the operation window.
+  List<Service, Blocked> blocked;  // Complete, and waiting for room in the completion queue.
   uint64_t cost = 0;
 };
 

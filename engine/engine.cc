@@ -271,6 +271,7 @@ void Engine::Abort() {
 void Engine::StartClosing() {
   driver_.StartClosing();
   connector_.StopListening();
+  parts_.target.StartClosing();
   parts_.mailbox.Close(EndpointClosed());
   parts_.peers.ForEach([this](Peer& peer) {
     if (peer.link) parts_.agenda.Now(peer);

@@ -53,6 +53,7 @@ class Engine {
   void NoteRefusedAccess(PeerId id, const Status& status) {
     parts_.initiator.NoteRefusal(id, status);
   }
+  void NoteUnheardAccess(const Completion& completion) { parts_.initiator.NoteUnheard(completion); }
   Result<OperationId> FlushAccesses(PeerId id, Notify notify);
   // The region has been removed from the settings' table.
   void Revoke(RegionKey key) { parts_.target.Revoke(key); }

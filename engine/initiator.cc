@@ -34,7 +34,7 @@ Status Explain(Verdict verdict, const Peer& peer, const wire::MessageHeader& hea
       {StatusCode::kDenied, "the region may not be read"},
       {StatusCode::kDenied, "the region may not be written"},
       {StatusCode::kDenied, "the peer has no completion queue to report it to"},
-      {StatusCode::kTryAgain, "the peer has too many completions unread (Limits::operations)"},
+      {StatusCode::kPeerClosed, "the peer is closing"},
       {StatusCode::kDenied, "the region was deregistered part-way"},
       {StatusCode::kCancelled, "its request was destroyed part-way"},
   });
@@ -83,6 +83,7 @@ Result<OperationId> Initiator::Post(Peer& peer, const AccessRequest& request, No
                   "too many one-sided operations are outstanding (Limits::operations)");
   }
   OutgoingAccesses& accesses = AccessesOf(*peer.link);
+  if (accesses.target_is_closing) return Explain(Verdict::kClosing, peer, request.header);
   AccessOperation& operation = pool_.Create();
   operation.header = request.header;
   operation.peer = peer.id;
@@ -114,6 +115,7 @@ OperationId Initiator::Flush(PeerId peer, Notify notify) {
   flush.peer = peer;
   flush.notify = notify;
   flush.fence = next_serial_;
+  flush.failure = failures_.Take(Resolve(peer));
   flushes_.PushBack(flush);
   FinishFlushes();
   return id;
@@ -126,12 +128,27 @@ bool Initiator::Cancel(AccessOperation& operation) {
 }
 
 void Initiator::Detach(AccessOperation& operation) {
-  if (operation.is_flush()) return pool_.Destroy(operation);
+  if (operation.is_flush()) {
+    if (!operation.failure.ok())
+      failures_.Add(Resolve(operation.peer), operation.failure, /*heard=*/false);
+    return pool_.Destroy(operation);
+  }
   operation.notify = {};
   operation.results.Clear(copies_.blocks());
-  if (operation.copy || Cancel(operation)) return;
-  // The window bounds these copies.
-  if (!operation.header.announced) return copies_.Make(operation);
+  if (operation.copy) return;
+  const bool puts = operation.header.access.writes();
+  // The window bounds the copies of those that have started.
+  if (!operation.header.announced &&
+      (operation.numbered || (puts && copies_.HasRoom(operation.header.size))))
+    return copies_.Make(operation);
+  if (!operation.numbered) {
+    const Status status(StatusCode::kCancelled,
+                        "a put was never sent: its request was destroyed, and it could not be "
+                        "copied (Limits::send_bytes)");
+    if (puts) NoteFailure(operation, status);
+    return Finish(operation, status, /*may_have_arrived=*/false);
+  }
+
   if (std::exchange(operation.withdrawn, true)) return;
   copies_.Release(operation);
   if (!operation.pulled) return;
@@ -146,11 +163,20 @@ void Initiator::DetachAll() {
   pool_.ForEach([this](AccessOperation& operation) { Detach(operation); });
 }
 
-Status Initiator::Unreported() const {
-  for (const auto& [peer, failure] : failures_) {
-    if (!failure.reported) return failure.status;
-  }
-  return {};
+void Initiator::NoteRefusal(PeerId peer, const Status& status) {
+  // To a flush, kTryAgain would say that none of what it covers had any effect.
+  failures_.Add(
+      peers_.Find(peer) != nullptr ? Resolve(peer) : kAnyPeer,
+      status.code() == StatusCode::kTryAgain
+          ? Status(StatusCode::kCancelled, "an operation was refused: " + status.message())
+          : status,
+      /*heard=*/false);
+}
+
+void Initiator::NoteUnheard(const Completion& completion) {
+  if (completion.kind == Completion::Kind::kFlush)
+    return NoteRefusal(completion.message.peer, completion.status);
+  failures_.MarkUnheard(Resolve(completion.message.peer));
 }
 
 // The protocol
@@ -221,6 +247,7 @@ void Initiator::Conclude(Peer& peer, AccessOperation& operation, Verdict verdict
     peer.session()->reassembler().Abandon(wire::AnswerTo(operation.number));
   peer.link->accesses->started.erase(operation.number);
   peer.link->accesses->cost -= CostOf(operation.header.access);
+  if (verdict == Verdict::kClosing) peer.link->accesses->target_is_closing = true;
   const Status status = Explain(verdict, peer, operation.header);
   if (status.ok())
     ++counters_.accesses_made;
@@ -269,21 +296,22 @@ void Initiator::Finish(AccessOperation& operation, const Status& status, bool ma
   FinishFlushes();
 }
 
-void Initiator::NoteRefusal(PeerId id, const Status& status) {
+PeerId Initiator::Resolve(PeerId id) const {
   const Peer* peer = peers_.Find(id);
-  Keep(peer != nullptr ? peer->id : kAnyPeer, {status, next_serial_, /*reported=*/true});
+  return peer != nullptr ? peer->id : id;
 }
 
 void Initiator::NoteFailure(const AccessOperation& operation, const Status& status) {
-  Keep(operation.peer,
-       {status, operation.serial, operation.notify.sink != nullptr || operation.withdrawn});
-}
-
-void Initiator::Keep(PeerId peer, const Failure& failure) {
-  Failure& kept = failures_.emplace(peer, failure).first->second;
-  const bool reported = kept.reported && failure.reported;
-  if (failure.serial < kept.serial) kept = failure;
-  kept.reported = reported;
+  bool covered = false;
+  for (AccessOperation* flush = flushes_.front(); flush != nullptr;
+       flush = flushes_.After(*flush)) {
+    if (operation.serial >= flush->fence ||
+        (flush->peer != kAnyPeer && Resolve(flush->peer) != operation.peer))
+      continue;
+    covered = true;
+    if (flush->failure.ok()) flush->failure = status;
+  }
+  if (!covered) failures_.Add(operation.peer, status, /*heard=*/operation.notify.sink != nullptr);
 }
 
 void Initiator::FinishFlushes() {
@@ -296,22 +324,10 @@ void Initiator::FinishFlushes() {
                             : peer != nullptr && peer->link ? peer->link->oldest_access()
                                                             : UINT64_MAX;
     if (oldest < flush.fence) continue;
-    flush.notify({.kind = Completion::Kind::kFlush,
-                  .status = TakeFailure(peer != nullptr ? peer->id : flush.peer),
-                  .message = {flush.peer}});
+    flush.notify(
+        {.kind = Completion::Kind::kFlush, .status = flush.failure, .message = {flush.peer}});
     pool_.Destroy(flush);
   }
-}
-
-Status Initiator::TakeFailure(PeerId peer) {
-  const auto [begin, end] = peer == kAnyPeer ? std::pair(failures_.begin(), failures_.end())
-                                             : failures_.equal_range(peer);
-  if (begin == end) return {};
-  Status first = std::min_element(begin, end, [](const auto& a, const auto& b) {
-                   return a.second.serial < b.second.serial;
-                 })->second.status;
-  failures_.erase(begin, end);
-  return first;
 }
 
 }  // namespace holdfast

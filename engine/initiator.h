@@ -2,10 +2,10 @@
 #define HOLDFAST_ENGINE_INITIATOR_H_
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
 #include "base/pool.h"
+#include "engine/access_failures.h"
 #include "engine/access_request.h"
 #include "engine/access_state.h"
 #include "engine/peer_table.h"
@@ -28,7 +28,9 @@ class Initiator {
   Result<OperationId> Post(Peer& peer, const AccessRequest& request, Notify notify);
   void Fence(Peer& peer) const;
   // One could not even be posted, and the next flush is to say so.
-  void NoteRefusal(PeerId id, const Status& status);
+  void NoteRefusal(PeerId peer, const Status& status);
+  // The program has thrown away this completion of one that failed, without a look.
+  void NoteUnheard(const Completion& completion);
   OperationId Flush(PeerId peer, Notify notify);
   static OperationId IdOf(const AccessOperation& operation) {
     return OperationId{Pool<AccessOperation>::HandleOf(operation) | kAccessBit};
@@ -42,7 +44,7 @@ class Initiator {
   void Detach(AccessOperation& operation);
   void DetachAll();
   // A failure that neither a completion nor a flush has reported; or else ok.
-  Status Unreported() const;
+  Status Unreported() const { return failures_.Unheard(); }
 
   // For a peer that has a session.
   static void Start(Peer& peer, Time now);
@@ -54,13 +56,7 @@ class Initiator {
 
   // Once the peer has its fate and no session, and while it has its link.
   void OnPeerEnded(Peer& peer);
-  // Its failure is then kept under no name, so that removed peers cost no memory.
-  void OnPeerRemoved(const Peer& peer) {
-    auto entry = failures_.extract(peer.id);
-    if (!entry) return;
-    entry.key() = kAnyPeer;
-    failures_.insert(std::move(entry));
-  }
+  void OnPeerRemoved(const Peer& peer) { failures_.Anonymize(peer.id); }
   // Hands what waits on an alias to the peer that it names.
   static void Redirect(Peer& alias, Peer& real);
 
@@ -68,19 +64,14 @@ class Initiator {
   // No pool has so many objects that a handle needs this bit.
   static constexpr uint64_t kAccessBit = uint64_t{1} << 31;
 
-  struct Failure {
-    Status status;
-    uint64_t serial = 0;
-    bool reported = false;
-  };
-
   // For one that has been answered.
   void Conclude(Peer& peer, AccessOperation& operation, wire::Verdict verdict);
   void Finish(AccessOperation& operation, const Status& status, bool may_have_arrived);
   void NoteFailure(const AccessOperation& operation, const Status& status);
-  void Keep(PeerId peer, const Failure& failure);
+
   void FinishFlushes();
-  Status TakeFailure(PeerId peer);
+  // The peer that an alias has turned out to name; otherwise `id`.
+  PeerId Resolve(PeerId id) const;
 
   size_t max_operations_;
   PeerTable& peers_;
@@ -89,7 +80,7 @@ class Initiator {
   uint64_t next_serial_ = 0;
   List<AccessOperation, OfEndpoint> outstanding_;
   List<AccessOperation, OfEndpoint> flushes_;
-  std::map<PeerId, Failure> failures_;  // The first at each peer since its last flush.
+  AccessFailures failures_;
   Pool<AccessOperation> pool_;
 };
 

@@ -104,7 +104,7 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
     lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed", Reason::kClosed);
     return false;
   }
-  if (link.services) Target::SendReplies(peer);
+  if (link.services) parts_.target.SendReplies(peer);
   if (!link.peer_is_closing) {
     if (link.accesses) Initiator::Start(peer, now);
     link.outbound.StartSends(queue, link.oldest_access(), now);

@@ -3,6 +3,7 @@
 #ifndef HOLDFAST_ENGINE_PEER_H_
 #define HOLDFAST_ENGINE_PEER_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -33,8 +34,9 @@ struct Link {
   // Whether anything that was posted still needs the peer.
   bool busy() const { return outbound.busy() || oldest_access() != UINT64_MAX; }
 
-  // When something that an injected fault holds back may start.
+  // When to look again at what an injected fault, or a full completion queue, holds back.
   Time HeldUntil(Time now) const {
+    if (services && !services->blocked.empty()) return now + std::chrono::milliseconds(1);
     const AccessOperation* next = accesses ? accesses->unstarted.front() : nullptr;
     return std::min(outbound.deadline(now),
                     next != nullptr && next->not_before > now ? next->not_before : kNever);

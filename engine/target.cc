@@ -60,11 +60,9 @@ std::byte* Target::Admit(Service& service) const {
   Regions::Grant grant{Verdict::kNoSuchKey};
   if (settings_.regions != nullptr)
     grant = settings_.regions->Admit(service.key(), service.asked.access);
-  if (grant.verdict == Verdict::kDone && MustReport(service)) {
-    const CompletionSink* queue = settings_.events.sink;
-    if (queue == nullptr || queue->unread() >= max_unread_)
-      grant = {queue == nullptr ? Verdict::kNoQueue : Verdict::kQueueFull};
-  }
+  if (grant.verdict == Verdict::kDone && MustReport(service) && settings_.events.sink == nullptr)
+    grant = {Verdict::kNoQueue};
+  if (closing_) grant = {Verdict::kClosing};
   service.verdict = grant.verdict;
   return grant.memory;
 }
@@ -83,8 +81,17 @@ void Target::OnComplete(Service& service) {
   Peer& peer = *peers_.Find(service.peer);
   service.complete = true;
   if (service.asked.access.is_atomic()) return ApplyAtomics(peer);
+  if (service.verdict == Verdict::kDone && Blocks(peer, service)) return;
   if (service.asked.access.reads() && service.verdict == Verdict::kDone) return Get(peer, service);
   Reply(peer, service);
+}
+
+bool Target::Blocks(Peer& peer, Service& service) const {
+  const CompletionSink* queue = settings_.events.sink;
+  List<Service, Blocked>::Remove(service);
+  if (!MustReport(service) || queue == nullptr || queue->unread() < max_unread_) return false;
+  peer.link->services->blocked.PushBack(service);
+  return true;
 }
 
 void Target::Get(Peer& peer, Service& service) {
@@ -102,7 +109,7 @@ void Target::Get(Peer& peer, Service& service) {
 
 void Target::ApplyAtomics(Peer& peer) {
   const List<Service, Waiting>& atomics = peer.link->services->atomics;
-  while (!atomics.empty() && atomics.front()->complete) {
+  while (!atomics.empty() && atomics.front()->complete && !Blocks(peer, *atomics.front())) {
     Service& service = *atomics.front();
     std::byte* memory = Admit(service);
     if (service.verdict == Verdict::kDone)
@@ -121,10 +128,14 @@ void Target::Reply(Peer& peer, Service& service) {
                     .access = {.verb = Verb::kReply, .verdict = service.verdict}};
   service.payload.Assign(SendBuffers(service.work.get(), size).parts(), blocks_);
   List<Service, Waiting>::Remove(service);
+  List<Service, Blocked>::Remove(service);
   peer.link->services->replies.PushBack(service);
 }
 
 void Target::SendReplies(Peer& peer) {
+  const List<Service, Blocked>& blocked = peer.link->services->blocked;
+  while (!blocked.empty() && settings_.events.sink->unread() < max_unread_)
+    OnComplete(*blocked.front());
   List<Service, Waiting>& replies = peer.link->services->replies;
   SendQueue& queue = peer.session()->queue();
   while (!replies.empty() && queue.HasRoom()) queue.Add(*replies.PopFront());

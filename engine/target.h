@@ -38,9 +38,11 @@ class Target {
   static void OnBytes(Service& service, uint64_t offset, wire::Bytes bytes);
   void OnComplete(Service& service);
   void OnWithdrawn(Service& service);
-  static void SendReplies(Peer& peer);
+  void SendReplies(Peer& peer);
   void OnDelivered(Service& service);
 
+  // What is asked from now on is refused, or a busy peer could put off the close for ever.
+  void StartClosing() { closing_ = true; }
   // Once the peer has no session, and while it has its link.
   void OnPeerEnded(Peer& peer);
   // The region has been removed. On return, nothing refers to its memory.
@@ -54,6 +56,8 @@ class Target {
   bool MustReport(const Service& service) const {
     return settings_.report_all || service.asked.has_immediate;
   }
+  // Whether it must wait, for want of room for its report. If so, SendReplies() takes it up.
+  bool Blocks(Peer& peer, Service& service) const;
   void Get(Peer& peer, Service& service);
   void ApplyAtomics(Peer& peer);
   void Reply(Peer& peer, Service& service);
@@ -65,6 +69,7 @@ class Target {
   PeerTable& peers_;
   Agenda& agenda_;
   Counters& counters_;
+  bool closing_ = false;
   BlockPool blocks_{kSpareBytes};
   List<Service, Waiting> exposed_;  // Those that have `memory`.
   Pool<Service> pool_;

@@ -107,7 +107,7 @@ class Endpoint {
   }
 
   // What is posted to the peer from now on, messages too, starts only once the one-sided
-  // operations that were posted to it before have ended. It does not block.
+  // operations that were posted to it before have ended, well or not. It does not block.
   Status Fence(PeerId peer);
   // Waits for the one-sided operations posted so far to the peer, or to all. It reports the first
   // failure there since the last flush, even if a completion has reported that too.
@@ -132,9 +132,8 @@ class Endpoint {
   void ReleaseBuffers();
 
   // Fails the unmatched receives, waits for every send and one-sided operation, tells the peers,
-  // and
-  // frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok unless
-  // something was abandoned, now or earlier, that no completion has reported.
+  // and frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok
+  // unless something was abandoned, now or earlier, that no completion has reported.
   Status Close(std::optional<Duration> timeout = std::nullopt);
 
   // For a program without the background thread: when one is readable, call Domain::Poll().

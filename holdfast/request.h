@@ -21,8 +21,9 @@ struct RequestState;
 // room in Limits::send_bytes, fails the receive that matches it. A claim that was never waited for
 // discards its message.
 //
-// Likewise a get discards the rest, and a short put goes on from a copy. An atomic, or a put that
-// asked for a copy, is not even cancelled. A long put stops part-way, and the next flush says so.
+// Likewise a get discards the rest. An atomic goes on, and so does a short put, from a copy. A long
+// put, or a short one that has not left and finds no room for a copy, is abandoned, and the next
+// flush says so.
 class [[nodiscard]] Request {
  public:
   Request(Request&& other) noexcept

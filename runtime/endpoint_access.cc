@@ -17,17 +17,9 @@ auto Making(const Result<AccessRequest>& request) {
   };
 }
 
-// A program may look at the next flush alone, and never at the request.
-auto Starting(PeerId peer, const Result<AccessRequest>& request) {
-  return [peer, &request](Pump& pump, Notify notify, LazyTime& now) {
-    Result<OperationId> id = pump.PostAccess(request, notify, now());
-    if (!id.ok()) pump.engine().NoteRefusedAccess(peer, id.status());
-    return id;
-  };
-}
-
-auto Flushing(PeerId peer) {
-  return [peer](Pump& pump, Notify notify, LazyTime&) {
+auto Flushing(EndpointCore& core, PeerId peer) {
+  return [&core, peer](Pump& pump, Notify notify, LazyTime&) {
+    core.NoteUnseenRefusals();
     return pump.engine().FlushAccesses(peer, notify);
   };
 }
@@ -39,8 +31,7 @@ Completion Endpoint::Put(const Remote& to, SendBuffers data, const PutOptions& o
 }
 
 Request Endpoint::StartPut(const Remote& to, SendBuffers data, const PutOptions& options) {
-  return {core_,
-          core_->Start(Kind::kPut, Starting(to.peer, AccessRequest::Put(to, data, options)))};
+  return {core_, core_->Start(Kind::kPut, Making(AccessRequest::Put(to, data, options)), to.peer)};
 }
 
 Result<OperationId> Endpoint::PostPut(const Remote& to, SendBuffers data, const PutOptions& options,
@@ -53,7 +44,7 @@ Completion Endpoint::Get(const Remote& from, ReceiveBuffers buffers) {
 }
 
 Request Endpoint::StartGet(const Remote& from, ReceiveBuffers buffers) {
-  return {core_, core_->Start(Kind::kGet, Starting(from.peer, AccessRequest::Get(from, buffers)))};
+  return {core_, core_->Start(Kind::kGet, Making(AccessRequest::Get(from, buffers)), from.peer)};
 }
 
 Result<OperationId> Endpoint::PostGet(const Remote& from, ReceiveBuffers buffers, void* user_data) {
@@ -65,7 +56,7 @@ Completion Endpoint::Apply(const Remote& at, const Atomic& atomic) {
 }
 
 Request Endpoint::StartApply(const Remote& at, const Atomic& atomic) {
-  return {core_, core_->Start(Kind::kAtomic, Starting(at.peer, AccessRequest::Apply(at, atomic)))};
+  return {core_, core_->Start(Kind::kAtomic, Making(AccessRequest::Apply(at, atomic)), at.peer)};
 }
 
 Result<OperationId> Endpoint::PostApply(const Remote& at, const Atomic& atomic, void* user_data) {
@@ -76,10 +67,12 @@ Status Endpoint::Fence(PeerId peer) {
   return core_->Use([&](Engine& engine) { return engine.Fence(peer); });
 }
 
-Status Endpoint::Flush(PeerId peer) { return core_->Block(Kind::kFlush, Flushing(peer)).status; }
+Status Endpoint::Flush(PeerId peer) {
+  return core_->Block(Kind::kFlush, Flushing(*core_, peer)).status;
+}
 
 Request Endpoint::StartFlush(PeerId peer) {
-  return {core_, core_->Start(Kind::kFlush, Flushing(peer))};
+  return {core_, core_->Start(Kind::kFlush, Flushing(*core_, peer), peer)};
 }
 
 }  // namespace holdfast

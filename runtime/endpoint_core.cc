@@ -13,6 +13,11 @@ namespace {
 // Posts that do not need the time still look at it this often, to see whether progress is overdue.
 constexpr unsigned kLaunchesPerLook = 8;
 
+bool IsOneSided(Completion::Kind kind) {
+  using enum Completion::Kind;
+  return kind == kPut || kind == kGet || kind == kAtomic || kind == kFlush;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainCore> domain,
@@ -82,16 +87,23 @@ Completion EndpointCore::Block(Completion::Kind kind, Operation operation) {
   return *std::move(request.completion);
 }
 
-RequestState* EndpointCore::Start(Completion::Kind kind, Operation operation) {
+RequestState* EndpointCore::Start(Completion::Kind kind, Operation operation, PeerId peer) {
   if (domain_->inherited()) return nullptr;
   const DomainCore::Access access(*domain_);
   RequestState& request = requests_.Create(*domain_, kind);
   if (const Result<OperationId> id = Launch(operation, {&request}); id.ok()) {
     request.operation = *id;
   } else {
-    request.completion = {.kind = kind, .status = id.status()};
+    request.completion = {.kind = kind, .status = id.status(), .message = {peer}};
+    if (IsOneSided(kind)) refused_.PushBack(request);
   }
   return &request;
+}
+
+void EndpointCore::NoteUnseenRefusals() {
+  while (const RequestState* request = refused_.PopFront())
+    pump_->engine().NoteRefusedAccess(request->completion->message.peer,
+                                      request->completion->status);
 }
 
 Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
@@ -132,6 +144,7 @@ std::optional<Completion> EndpointCore::Wait(RequestState* request, Duration tim
   DomainCore::Access access(*domain_);
   domain_->WaitUntil(access, timeout, [&] { return request->completion.has_value(); });
   request->seen = request->completion.has_value();
+  refused_.Remove(*request);
   return request->completion;
 }
 
@@ -145,6 +158,11 @@ void EndpointCore::Release(RequestState* request) {
     // No one could ever receive through it, and its sender might wait for ever.
     pump_->engine().DiscardClaim(request->completion->message.claim);
     FlushIfDue();
+  } else if (IsOneSided(request->kind) && !request->seen && !request->completion->status.ok() &&
+             pump_) {
+    const Completion& failed = *request->completion;
+    request->linked() ? pump_->engine().NoteRefusedAccess(failed.message.peer, failed.status)
+                      : pump_->engine().NoteUnheardAccess(failed);
   }
   requests_.Destroy(*request);
 }
@@ -153,7 +171,10 @@ Status EndpointCore::Close(std::optional<Duration> timeout) {
   if (domain_->inherited()) return Inherited();
   DomainCore::Access access(*domain_);
 
-  if (pump_) pump_->engine().StartClosing();
+  if (pump_) {
+    NoteUnseenRefusals();
+    pump_->engine().StartClosing();
+  }
   // Another thread may finish closing while this one waits.
   domain_->WaitUntil(access, timeout.value_or(peer_timeout_),
                      [&] { return !pump_ || pump_->engine().closed(); });

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "base/list.h"
 #include "base/pool.h"
 #include "engine/completion_sink.h"
 #include "engine/engine.h"
@@ -17,7 +18,7 @@
 namespace holdfast {
 
 // Where the completion of a request, or of a blocking call, is kept.
-struct RequestState final : CompletionSink {
+struct RequestState final : CompletionSink, ListNode<struct Refused> {
   RequestState(DomainCore& its_domain, Completion::Kind its_kind)
       : domain(its_domain), kind(its_kind) {}
 
@@ -69,12 +70,17 @@ class EndpointCore {
     return result;
   }
 
-  // The three forms of an operation. `kind` labels the completion of one that cannot start.
+  // The three forms of an operation. `kind` and `peer` label the completion of one that cannot
+  // start.
   Completion Block(Completion::Kind kind, Operation operation);
-  RequestState* Start(Completion::Kind kind, Operation operation);
+  RequestState* Start(Completion::Kind kind, Operation operation, PeerId peer = {});
   Result<OperationId> Post(void* user_data, Operation operation);
   // For one that reports nothing.
   Status Fire(Operation operation);
+
+  // Within an Operation: lets the next flush report the one-sided requests that were refused, and
+  // that the program has not looked at.
+  void NoteUnseenRefusals();
 
   Result<std::optional<MessageInfo>> Probe(const Selector& selector, bool claim);
   bool Cancel(OperationId operation);
@@ -101,6 +107,7 @@ class EndpointCore {
 
   std::unique_ptr<Pump> pump_;  // Null once closed.
   Pool<RequestState> requests_;
+  List<RequestState, Refused> refused_;  // One-sided, and not seen.
   unsigned launches_ = 0;
   Counters final_counters_;
   Status close_outcome_;

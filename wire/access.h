@@ -16,8 +16,8 @@ enum class Verdict : uint8_t {
   kOutOfBounds = 2,
   kNotReadable = 3,
   kNotWritable = 4,
-  kNoQueue = 5,    // It has to be reported, and the target has no completion queue,
-  kQueueFull = 6,  // or no room in it.
+  kNoQueue = 5,  // It has to be reported, and the target has no completion queue.
+  kClosing = 6,
   kRevoked = 7,    // The region was deregistered while it was under way.
   kWithdrawn = 8,  // By its initiator.
 };

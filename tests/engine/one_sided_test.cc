@@ -187,11 +187,14 @@ TEST(OneSided, ImmediateDataIsReportedOnceTheBytesAreThere) {
   Window w(300'000, {.limits = {.operations = 1}, .faults = kBadLuck});
   const Buffer sent = Pattern(200'000);
   ASSERT_TRUE(Ok(w.a->Put(w.At(5), sent, {.immediate = 77}).status));
-  EXPECT_TRUE(Is(w.a->Put(w.At(0), {}, {.immediate = 78}).status, kTryAgain, "unread"));
+  Request next = w.a->StartPut(w.At(0), {}, {.immediate = 78});
+  EXPECT_FALSE(next.WaitFor(1s)) << "the queue is full";
   const Completion event = w.b.Next();
   EXPECT_EQ(std::tuple(event.kind, event.message.peer, event.message.immediate, event.message.size,
                        event.offset, event.region),
             std::tuple(Kind::kRemoteWrite, w.b_to_a, 77, sent.size(), 5, w.region.key()));
+  EXPECT_TRUE(Ok(next.Wait().status));
+  EXPECT_EQ(w.b.Next().message.immediate, 78);
 }
 
 TEST(OneSided, ADeadPeerFailsEverythingByNameAndAFlushSaysSoOnce) {
@@ -218,6 +221,73 @@ TEST(OneSided, CloseWaitsAndReportsWhatNoOneHeard) {
   static_cast<void>(w.a->StartApply(w.At(1), {.operands = {&one, 8}}));
   EXPECT_TRUE(Is(w.a->Close(), kDenied, "bounds"));
   EXPECT_EQ(w.memory[0], std::byte{100});
+}
+
+TEST(OneSided, PutsWhoseRequestsAreDroppedLandOrAreReported) {
+  for (const size_t room : {size_t{1} << 24, size_t{1} << 17}) {
+    Window w(5000, {.limits = {.send_bytes = room}});
+    const std::byte one{1};
+    for (size_t i = 0; i < w.memory.size(); ++i)
+      static_cast<void>(w.a->StartPut(w.At(i), {&one, 1}));
+    const Status flushed = w.a->Flush();
+    EXPECT_EQ(w.memory == Buffer(w.memory.size(), one), flushed.ok());
+    EXPECT_TRUE(room > 1 << 17 ? Ok(flushed) : Is(flushed, kCancelled, "never sent"));
+  }
+}
+
+TEST(OneSided, AFailureGoesToTheFlushesThatCoverIt) {
+  Window w(1'000'000);
+  const Buffer data(w.memory.size());
+  Must(w.a->PostPut(w.At(0), data, {}, nullptr));
+  Request before = w.a->StartFlush();
+  Must(w.a->PostPut(w.At(1), data, {}, nullptr));
+  Request after = w.a->StartFlush();
+  EXPECT_TRUE(Is(w.a->Flush(w.a_to_b), kDenied, "bounds"));
+  EXPECT_TRUE(Ok(before.Wait().status));
+  EXPECT_TRUE(Is(after.Wait().status, kDenied, "bounds"));
+  EXPECT_TRUE(Ok(w.a->Flush()));
+}
+
+TEST(OneSided, ARefusalIsReportedOnlyIfTheProgramHasNotSeenIt) {
+  Window w(8, {.limits = {.operations = 1}});
+  const uint64_t one = 1;
+  const auto add = [&] { return w.a->StartApply(w.At(0), {.operands = {&one, 8}}); };
+  static_cast<void>(add());
+  EXPECT_TRUE(Is(add().Wait().status, kTryAgain, "Limits::operations"));
+  EXPECT_TRUE(Ok(w.a->Flush()));
+  {
+    static_cast<void>(add());
+    const Request kept = add();
+    EXPECT_TRUE(Is(w.a->Flush(), kCancelled, "refused"));
+  }
+  EXPECT_TRUE(Ok(w.a->Flush()));
+  static_cast<void>(add());
+  static_cast<void>(add());
+  EXPECT_TRUE(Is(w.a->Close(), kCancelled, "refused"));
+}
+
+TEST(OneSided, CloseReportsAFailureWhoseRequestWasNeverLookedAt) {
+  for (const bool flushes : {false, true}) {
+    Window w(8);
+    {
+      const Request get = w.a->StartGet(w.At(9), {});
+      w.world.RunFor(1s);
+      if (flushes) static_cast<void>(w.a->StartFlush());
+    }
+    EXPECT_TRUE(Is(w.a->Close(), kDenied, "bounds"));
+  }
+}
+
+TEST(OneSided, ABusyPeerCannotPutOffAClose) {
+  Window w(1'000'000);
+  const Buffer data(w.memory.size());
+  for (int i = 0; i < 2000; ++i) Must(w.a->PostPut(w.At(0), data, {}, nullptr));
+  ASSERT_TRUE(Ok(w.a.Next().status));
+  const Time began = w.world.now();
+  EXPECT_TRUE(Ok(w.b->Close()));
+  EXPECT_TRUE(Is(w.a->Flush(), kPeerClosed, "closing"));
+  EXPECT_LT(w.b->counters().accesses_served, 2000);
+  EXPECT_LT(w.world.now() - began, 2s);
 }
 
 TEST(OneSided, ADestroyedRequestGivesItsBufferBack) {

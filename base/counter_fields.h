@@ -68,6 +68,7 @@ inline constexpr auto kLinkFields = std::to_array<CounterField<LinkCounters>>({
     {"received_bytes", &LinkCounters::received_bytes},
     {"missing", &LinkCounters::missing},
     {"gaps", &LinkCounters::gaps},
+    {"singles", &LinkCounters::singles},
     {"rejected", &LinkCounters::rejected},
     {"duplicates", &LinkCounters::duplicates},
     {"reordered", &LinkCounters::reordered},

@@ -1,14 +1,22 @@
 #include "cli/job_summary.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/counter_fields.h"
 #include "base/text.h"
+#include "diagnostics/files.h"
 #include "report/report.h"
 
 namespace holdfast::cli {
+
+namespace {
+
+constexpr size_t kTrialSize = 64 << 10;  // Of a file that shows whether the disk is full.
+
+}  // namespace
 
 JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
   if (Result<std::set<std::string>> files = report::ListFolder(folder_); files.ok())
@@ -18,6 +26,11 @@ JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
 void JobSummary::Collect(const std::string& job_key) {
   const Result<report::Folder> folder = report::ReadFolder(folder_, earlier_);
   remarks_ = folder.ok() ? folder->problems : std::vector{folder.status().message()};
+  const std::string trial = folder_ + "/holdfast-run.tmp";
+  const Status written = ReplaceFile(trial, std::string(kTrialSize, ' '));
+  std::remove(trial.c_str());
+  writable_ = written.ok();
+  if (!writable_) remarks_.push_back("statistics may be missing: " + written.message());
   // A script may have launched several.
   for (size_t which = 0; folder.ok() && which < folder->jobs.size(); ++which) {
     const std::vector<Statistics>& endpoints = folder->jobs[which].endpoints();
@@ -48,6 +61,7 @@ void JobSummary::Add(const Statistics& statistics) {
 
 Status JobSummary::CheckUsed(bool with_faults) const {
   if (endpoints_ == 0) {
+    if (!writable_) return {};
     return {
         StatusCode::kSystem,
         absl::StrCat("THE JOB DID NOT USE HOLDFAST: no process left a file in ", Quoted(folder_),

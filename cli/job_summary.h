@@ -26,6 +26,7 @@ class JobSummary {
   void Add(const Statistics& statistics);
 
   std::string folder_;
+  bool writable_ = true;
   std::set<std::string> earlier_;
   std::set<uint32_t> ranks_;
   uint32_t ranks_known_ = 0;

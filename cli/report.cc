@@ -48,18 +48,22 @@ Status Report(const Arguments& arguments) {
   if (arguments.json && arguments.prometheus)
     return Invalid("--json and --prometheus both go to standard output: choose one");
   const std::string& path = arguments.operands.front();
+  std::error_code ignored;
   for (bool said = false;; std::this_thread::sleep_for(kWatchInterval)) {
     const Result<report::Folder> folder = report::ReadFolder(path);
-    if (!folder.ok()) return folder.status();
-    if (!folder->jobs.empty()) {
+    if (!folder.ok() && (!arguments.watch || std::filesystem::exists(path, ignored)))
+      return folder.status();
+    if (folder.ok() && !folder->jobs.empty()) {
       Status shown = Show(arguments, *folder);
       if (!shown.ok() || !arguments.watch || folder->jobs[arguments.job - 1].closed()) return shown;
       continue;
     }
+    const std::vector<std::string> problems =
+        folder.ok() ? folder->problems : std::vector{folder.status().message()};
     const std::string nothing = absl::StrCat(
         "no usable statistics in ", Quoted(path),
-        folder->problems.empty() ? "; a job leaves them where FI_HOLDFAST_STATS_DIR says" : ":\n  ",
-        absl::StrJoin(folder->problems, "\n  "));
+        problems.empty() ? "; a job leaves them where FI_HOLDFAST_STATS_DIR says" : ":\n  ",
+        absl::StrJoin(problems, "\n  "));
     if (!arguments.watch) return {StatusCode::kSystem, nothing};
     if (!std::exchange(said, true))
       absl::FPrintF(stderr, "holdfast report: waiting, with %s\n", nothing);

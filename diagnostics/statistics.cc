@@ -178,6 +178,7 @@ void Fields(auto& io, Statistics::Link& link) {
   io.State("state", link.state);
   io.Value("round_trip_us", link.round_trip_us);
   io.Value("datagram_size", link.datagram_size);
+  io.Moment("first_heard", link.first_heard);
   io.Moment("stalled_since", link.stalled_since);
   io.Moment("first_trouble", link.first_trouble);
   io.Moment("last_trouble", link.last_trouble);
@@ -212,6 +213,7 @@ void Fields(auto& io, Statistics& statistics) {
   io.Moment("written", statistics.written);
   io.Moment("last_progress", statistics.last_progress);
   io.Value("closed", statistics.closed);
+  io.Value("unattended", statistics.unattended);
   io.Nested("counters", statistics.counters);
   io.Nested("injected", statistics.counters.injected);
   io.Nested("faults", statistics.faults);

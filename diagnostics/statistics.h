@@ -47,6 +47,7 @@ struct Statistics {
     LinkState state = LinkState::kUntried;
     double round_trip_us = 0;
     size_t datagram_size = 0;
+    Milliseconds first_heard = 0;
     Milliseconds stalled_since = 0;
     Milliseconds first_trouble = 0;
     Milliseconds last_trouble = 0;
@@ -78,6 +79,7 @@ struct Statistics {
   Milliseconds written = 0;
   Milliseconds last_progress = 0;  // When it was last seen to have completed anything.
   bool closed = false;
+  bool unattended = false;  // Its program was making no calls.
   Counters counters;
   std::vector<Rule> faults;
   std::vector<Interface> interfaces;

@@ -30,6 +30,7 @@ struct LinkCounters {
   uint64_t received_bytes = 0;
   uint64_t missing = 0;   // The rejected among them.
   uint64_t gaps = 0;      // Runs of them.
+  uint64_t singles = 0;   // Runs of one. A packet that then comes late still counts in these two.
   uint64_t rejected = 0;  // Failed the checksum.
   uint64_t duplicates = 0;
   uint64_t reordered = 0;
@@ -38,9 +39,8 @@ struct LinkCounters {
   uint64_t outage_missing = 0;  // and those packets.
 
   // The rail as a whole.
-  uint64_t stalled_us =
-      0;              // Probes went unanswered: the link was out, or the peer was not running.
-  uint64_t left = 0;  // Times that it was found down while another rail worked.
+  uint64_t stalled_us = 0;  // With probes unanswered, for the link or the peer.
+  uint64_t left = 0;        // Times that it was found down while another rail worked.
   uint64_t returned = 0;
   uint64_t mtu_changes = 0;
 };
@@ -55,6 +55,7 @@ struct LinkStatistics {
   LinkState state = LinkState::kUntried;
   Duration round_trip{};  // Smoothed, and without the time spent waiting in either host.
   size_t datagram_size = 0;
+  Time first_heard = kNever;
   Time stalled_since = kNever;
   // Of packets that went missing or were rejected, and of the rail's being left.
   Time first_trouble = kNever;

@@ -163,6 +163,7 @@ uint8_t Rail::ProbeOutlet(Time now) {
 
 void Rail::OnProbeSent(const Cargo& cargo, size_t size, Time now) {
   sent_.AddProbe(cargo, size, now, /*replace=*/silent_probes_ >= kMaxRememberedProbes);
+  meter_.OnProbe();
   fruitless_probes_ = std::min(fruitless_probes_ + 1, kMaxCountedProbes);
   silent_probes_ = std::min(silent_probes_ + 1, kMaxCountedProbes);
   if (silent_probes_ == kProbesToStall) stalled_since_ = now;

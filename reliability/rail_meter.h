@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <utility>
 
 #include "holdfast/links.h"
 #include "seq/sequence_number.h"
@@ -18,7 +17,7 @@ class RailMeter {
 
   // For a packet that has not arrived before.
   void OnArrival(PacketNumber number, size_t size, Time arrived) {
-    ++counters_.received;
+    if (++counters_.received == 1) first_heard_ = arrived;
     counters_.received_bytes += size;
     if (number < expected_) {
       ++counters_.reordered;
@@ -44,27 +43,36 @@ class RailMeter {
     if (since < now) counters_.stalled_us += Microseconds(now - since);
   }
 
-  // A loss is found a round after the queue that caused it, so that round must be calm too.
+  // What a full queue drops at the end of a burst is found by probes, when all is calm again.
+  void OnProbe() { calm_rounds_ = 0; }
+
+  // A loss is found some time after the queue that caused it, so that must have been calm too.
   void OnRound(uint64_t delivered, uint64_t lost, bool calm) {
-    if (!std::exchange(was_calm_, calm) || !calm) return;
+    calm_rounds_ = calm ? std::min(calm_rounds_ + 1, kCalmRounds) : 0;
+    if (calm_rounds_ < kCalmRounds) return;
     counters_.calm_delivered += delivered;
     counters_.calm_lost += lost;
   }
 
   LinkStatistics Read() const {
-    return {.first_trouble = first_trouble_, .last_trouble = last_trouble_, .counters = counters_};
+    return {.first_heard = first_heard_,
+            .first_trouble = first_trouble_,
+            .last_trouble = last_trouble_,
+            .counters = counters_};
   }
 
  private:
   // A sender that hears nothing has probed this often by then. Chance loses no such run.
   static constexpr Duration kOutage = std::chrono::milliseconds(30);
   static constexpr uint64_t kOutagePackets = 8;
+  static constexpr int kCalmRounds = 3;
 
   static uint64_t Microseconds(Duration time) { return time / std::chrono::microseconds(1); }
 
   void OnGap(uint64_t packets, Time arrived) {
     counters_.missing += packets;
     ++counters_.gaps;
+    if (packets == 1) ++counters_.singles;
     if (packets >= kOutagePackets && arrived >= After(last_arrival_, kOutage)) {
       ++counters_.outages;
       counters_.outage_us += Microseconds(arrived - last_arrival_);
@@ -81,10 +89,11 @@ class RailMeter {
 
   LinkCounters counters_;
   PacketNumber expected_;
+  Time first_heard_ = kNever;
   Time last_arrival_ = kNever;
   Time first_trouble_ = kNever;
   Time last_trouble_ = kNever;
-  bool was_calm_ = false;
+  int calm_rounds_ = 0;
 };
 
 }  // namespace holdfast

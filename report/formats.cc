@@ -81,7 +81,8 @@ std::string AsJson(const Report& report) {
               {"endpoints", job.endpoints().size()},
               {"opened", job.opened()},
               {"written", job.written()},
-              {"closed", job.closed()}}}};
+              {"closed", job.closed()},
+              {"stuck", report.stuck}}}};
   for (const Suspect& suspect : report.suspects) {
     Json& entry = json["suspects"].emplace_back(identify(suspect.port));
     entry.update({{"direction", suspect.direction},
@@ -91,6 +92,7 @@ std::string AsJson(const Report& report) {
                   {"evidence", suspect.evidence}});
     if (suspect.or_else) entry["or_else"] = identify(*suspect.or_else);
   }
+  if (report.suspect_network) json["suspect_network"] = *report.suspect_network;
   for (const Report::Section& section : report.sections) json[section.key] = section.lines;
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
@@ -101,6 +103,14 @@ std::string AsPrometheus(const Report& report) {
   const auto declare = [&](const std::string& name, const char* type, const char* help) {
     absl::StrAppendFormat(&text, "# HELP %1$s %3$s.\n# TYPE %1$s %2$s\n", name, type, help);
   };
+  const auto gauge = [&](const char* name, const char* help, int64_t value) {
+    declare(name, "gauge", help);
+    absl::StrAppend(&text, name, " ", value, "\n");
+  };
+  gauge("holdfast_job_stuck", "1 if the job is stuck", report.stuck ? 1 : 0);
+  gauge("holdfast_job_closed", "1 if every endpoint has closed", report.job.closed() ? 1 : 0);
+  gauge("holdfast_job_written_timestamp_seconds", "When its newest file was written",
+        report.job.written() / 1000);
   std::vector<size_t> places(network.ports.size());
   for (size_t i = report.suspects.size(); i > 0; --i) places[report.suspects[i - 1].port] = i;
   declare("holdfast_suspect", "gauge",
@@ -113,6 +123,14 @@ std::string AsPrometheus(const Report& report) {
   for (const Port& port : network.ports)
     absl::StrAppend(&text, "holdfast_socket_overflows_total{", Labels(port, false), "} ",
                     port.overflows, "\n");
+
+  declare("holdfast_device_events_total", "counter",
+          "The rise in one of the kernel's counts of the interface");
+  for (const Port& port : network.ports) {
+    for (const auto& [name, count] : port.device)
+      absl::StrAppend(&text, "holdfast_device_events_total{", Labels(port, false), ",",
+                      Label("event", name), "} ", count, "\n");
+  }
 
   std::vector<std::string> labels;
   for (const Path& path : network.paths)

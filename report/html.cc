@@ -208,8 +208,8 @@ std::vector<Series> ChooseSeries(const Report& report) {
 
 std::string AsHtml(const Report& report) {
   std::string html = absl::StrCat(kHead, "<p>", Escaped(report.job.Title()), "</p>\n<h1",
-                                  report.suspects.empty() ? "" : R"( class="bad")", ">",
-                                  Escaped(report.Verdict()), "</h1>\n<ol>");
+                                  report.suspects.empty() && !report.stuck ? "" : R"( class="bad")",
+                                  ">", Escaped(report.Verdict()), "</h1>\n<ol>");
   for (const Suspect& suspect : report.suspects)
     absl::StrAppend(&html, "<li>", Escaped(report.Headline(suspect)), List(suspect.evidence),
                     "</li>");
@@ -223,7 +223,7 @@ std::string AsHtml(const Report& report) {
   return absl::StrCat(
       html, HeatMap(report.network),
       Chart("Throughput, MB/s", report.job, series, &Timeline::megabytes_per_second, events),
-      Chart("Packets missing, %", report.job, series, &Timeline::percent_missing, events),
+      Chart("Packets found missing, %", report.job, series, &Timeline::percent_missing, events),
       EventTable(report.job, events), "</html>\n");
 }
 

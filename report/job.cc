@@ -18,6 +18,17 @@ namespace {
 // The last file of a process that died is this much older than its end, at most.
 constexpr Milliseconds kUnwrittenLife = 2000;
 
+// 0 if never.
+Milliseconds FirstHeard(const Statistics& by, const Statistics& of) {
+  Milliseconds first = 0;
+  for (const Statistics::Link& link : by.links) {
+    if (link.peer.incarnation == of.self.incarnation && link.first_heard != 0 &&
+        (first == 0 || link.first_heard < first))
+      first = link.first_heard;
+  }
+  return first;
+}
+
 std::vector<Job> IntoJobs(std::vector<Statistics> all) {
   const auto order = [](const Statistics& one) {
     return std::tie(one.job_key, one.job_id, one.opened, one.self.incarnation);
@@ -65,6 +76,12 @@ const Statistics* Job::Find(uint64_t incarnation) const {
   return found == index_.end() ? nullptr : &endpoints_[found->second];
 }
 
+Milliseconds Job::WrittenAsSeenBy(const Statistics& other, const Statistics& one) {
+  const Milliseconds here = FirstHeard(one, other);
+  const Milliseconds there = FirstHeard(other, one);
+  return other.written + (here != 0 && there != 0 ? here - there : 0);
+}
+
 bool Job::closed() const {
   return std::all_of(endpoints_.begin(), endpoints_.end(), std::mem_fn(&Statistics::closed));
 }
@@ -77,7 +94,7 @@ std::string Job::Title() const {
                       Counted(endpoints_.size(), "endpoint"), " on ", Counted(hosts.size(), "host"),
                       ", from ", Clock(opened_), " for ",
                       Seconds(static_cast<double>(written_ - opened_)),
-                      closed() ? "" : "; still running, or ended without closing");
+                      closed() ? "" : "; still running at " + Clock(written_) + ", and not closed");
 }
 
 std::vector<std::string> Job::Missing() const {
@@ -97,6 +114,17 @@ std::vector<std::string> Job::Missing() const {
                                     kStatisticsPrefix, incarnation, kStatisticsExtension));
     if (who.rank) ranks.insert(*who.rank);
   }
+  std::vector<const Statistics*> stale;
+  for (const Statistics& endpoint : endpoints_) {
+    if (!endpoint.closed && endpoint.written + 2 * kUnwrittenLife < written_)
+      stale.push_back(&endpoint);
+  }
+  std::stable_sort(stale.begin(), stale.end(),
+                   [](auto* a, auto* b) { return a->written < b->written; });
+  for (const Statistics* endpoint : stale)
+    lines.push_back(absl::StrCat("The file of ", NameOf(endpoint->self), " stops ",
+                                 Seconds(static_cast<double>(written_ - endpoint->written)),
+                                 " before the newest, without a close."));
   if (ranks_known > ranks.size())
     lines.push_back(absl::StrCat("At least ", Counted(ranks_known - ranks.size(), "rank"),
                                  " left no trace at all."));

@@ -19,12 +19,15 @@ class Job {
   const std::vector<Statistics>& endpoints() const { return endpoints_; }
   // Null if it left no file.
   const Statistics* Find(uint64_t incarnation) const;
+  // When `other` wrote its file, by the clock of `one`. Both heard their first packets at about one
+  // moment.
+  static Milliseconds WrittenAsSeenBy(const Statistics& other, const Statistics& one);
   Milliseconds opened() const { return opened_; }
   Milliseconds written() const { return written_; }
   bool closed() const;
   // Such as "job 1234: 8 endpoints on 2 hosts, from ... for 3.5 s".
   std::string Title() const;
-  // A sentence for each endpoint or rank that others know of, and that left no file.
+  // A sentence for each endpoint or rank that others know of, and that left no file or a stale one.
   std::vector<std::string> Missing() const;
 
  private:

@@ -19,6 +19,7 @@ struct Port {
   uint64_t overflows = 0;
   uint64_t injected_in = 0;
   uint64_t injected_out = 0;
+  bool injects_damage = false;
   std::map<std::string, uint64_t> device;
   // Of the paths into it and out of it.
   std::vector<size_t> in;
@@ -38,6 +39,7 @@ struct Path {
   bool cut = false;       // It is stalled, though the other end is running.
   Milliseconds first_trouble = 0;
   Milliseconds last_trouble = 0;
+  size_t datagram_size = SIZE_MAX;  // The least among its senders.
 
   // Why packets went missing. The first three are the link's own fault.
   double lost = 0;
@@ -46,6 +48,7 @@ struct Path {
   double congestion = 0;
   double overflowed = 0;
   double injected = 0;
+  double slight = 0;  // Lost as a bad link loses them, but too few to suspect it.
 };
 
 // A job's links, with the two ends of each joined and every missing packet put down to a cause. It

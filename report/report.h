@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_REPORT_REPORT_H_
 #define HOLDFAST_REPORT_REPORT_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Report {
   const Job& job;
   Network network;
   std::vector<Suspect> suspects;
+  std::optional<std::string> suspect_network;
+  bool stuck;
   std::vector<Section> sections;
 };
 

@@ -97,9 +97,12 @@ void AddEvidence(const Network& network, const Side& side, bool incoming, Suspec
   const std::string paths = absl::StrCat(incoming ? "coming in from " : "going out to ",
                                          Counted(side.faulty.size(), "interface"));
   LinkCounters total;
+  bool cut = false;
   for (const size_t index : side.faulty) {
     const Path& path = network.paths[index];
     total.outages = std::max(total.outages, path.receiver.outages);
+    cut = cut || path.cut || path.receiver.received == 0;
+    total.received += path.receiver.received;
     total.outage_us = std::max(total.outage_us, path.receiver.outage_us);
     total.left = std::max({total.left, path.sender.left, path.receiver.left});
     if (path.first_trouble != 0)
@@ -109,12 +112,14 @@ void AddEvidence(const Network& network, const Side& side, bool incoming, Suspec
   }
   if (side.outages > 0) {
     AddCause("outage", suspect);
+    if (cut || total.outages == 0) suspect.last = 0;
     suspect.evidence.push_back(absl::StrCat(
         "Traffic ", paths,
         total.outages > 0
             ? absl::StrCat(" stopped ", Counted(total.outages, "time"), ", for ",
                            Seconds(static_cast<double>(total.outage_us) / 1000), " in all")
-            : " stopped, and has not resumed",
+        : total.received > 0 ? " stopped, and has not resumed"
+                             : " never got through",
         total.left > 0 ? ", while other rails worked." : "."));
   }
   if (side.damaged >= 1) {
@@ -130,7 +135,8 @@ void AddEvidence(const Network& network, const Side& side, bool incoming, Suspec
         "%.0f of %.0f packets %s were lost (%s), and no queue or socket buffer explains it.",
         side.lost, side.packets, paths, Percent(side.lost, side.packets)));
   }
-  if (side.sound > 0)
+  // A path that was idle during an outage looks sound.
+  if (side.sound > 0 && side.outages == 0 && !DeviceComplains(network.ports[suspect.port]))
     suspect.evidence.push_back(
         absl::StrCat("But ", Counted(side.sound, "other path"),
                      " that way had no such trouble, so the fault may be in a switch."));
@@ -177,19 +183,20 @@ std::vector<Suspect> FindSuspects(const Network& network) {
   std::vector<Suspect> suspects;
   std::vector<bool> explained(network.paths.size());
   std::vector<bool> accused(network.ports.size());
-  while (suspects.size() < kMaxSuspects) {
+  for (size_t round = 0; round < kMaxSuspects; ++round) {
     const std::optional<Candidate> best = Likeliest(network, explained);
     if (!best) break;
     const Path& path = network.paths[best->paths.front()];
     const Candidate rival(network, path.from == best->port ? path.to : path.from, explained);
+    for (const size_t index : best->paths) explained[index] = true;
+    if (accused[best->port]) continue;
     suspects.push_back(Accuse(network, *best));
-    if (rival.paths == best->paths && rival.score == best->score) {
+    if (rival.paths == best->paths && rival.score == best->score && !accused[rival.port]) {
       suspects.back().or_else = rival.port;
       suspects.emplace_back(Accuse(network, rival)).or_else = best->port;
       accused[rival.port] = true;
     }
     accused[best->port] = true;
-    for (const size_t index : best->paths) explained[index] = true;
   }
   for (size_t index = 0; index < network.ports.size() && suspects.size() < kMaxSuspects; ++index) {
     const Port& port = network.ports[index];
@@ -201,6 +208,23 @@ std::vector<Suspect> FindSuspects(const Network& network) {
                                 index, Device(port, "carrier_changes") > 0 ? "both" : "in"}));
   }
   return suspects;
+}
+
+std::optional<std::string> FindSuspectNetwork(const Network& network,
+                                              const std::vector<Suspect>& suspects) {
+  if (suspects.size() < 2) return std::nullopt;
+  const size_t first = suspects.front().port;
+  const std::string& name = network.ports[first].interface;
+  size_t faulty = 0;
+  size_t others = 0;
+  for (const Path& path : network.paths) {
+    if (path.from == first || path.to == first || path.from == path.to ||
+        network.ports[path.to].interface != name || path.sender.delivered == 0)
+      continue;
+    ++others;
+    faulty += path.faulty() ? 1 : 0;
+  }
+  return faulty >= 2 && 4 * faulty >= 3 * others ? std::optional(name) : std::nullopt;
 }
 
 }  // namespace holdfast::report

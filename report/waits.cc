@@ -54,7 +54,8 @@ std::string Why(const Job& job, const Statistics& endpoint, const Statistics::Pe
     return silence +
            " and has no file, so the data cannot tell whether it or the network has failed.";
   if (peer->closed) return silence + ", and has closed.";
-  if (peer->written >= endpoint.written - pending.silent_ms + kSilentAfter / 2)
+  if (Job::WrittenAsSeenBy(*peer, endpoint) >=
+      endpoint.written - pending.silent_ms + kSilentAfter / 2)
     return silence + ", yet it still writes its file: the network is the cause.";
   return silence +
          ", and its file has stopped too: its process is stopped or dead, or its host is cut off "
@@ -67,7 +68,8 @@ std::vector<std::string> Cycles(const Job& job) {
   absl::flat_hash_map<const Statistics*, const Statistics*> reached_from;
   const auto next = [&](const Statistics& endpoint) -> const Statistics* {
     const Statistics::Pending* pending = StuckOn(endpoint);
-    return pending != nullptr && pending->peer && pending->silent_ms < kSilentAfter
+    return pending != nullptr && pending->peer && pending->silent_ms < kSilentAfter &&
+                   !endpoint.unattended
                ? job.Find(pending->peer->incarnation)
                : nullptr;
   };
@@ -86,6 +88,18 @@ std::vector<std::string> Cycles(const Job& job) {
 
 }  // namespace
 
+bool IsStuck(const Job& job) {
+  const auto waits = [](const Statistics& endpoint) { return StuckOn(endpoint) != nullptr; };
+  const auto on_silent_peer = [&](const Statistics& endpoint) {
+    return waits(endpoint) && StuckOn(endpoint)->silent_ms >= kSilentAfter;
+  };
+  const auto at_work = [&](const Statistics& endpoint) {
+    return !endpoint.closed && (endpoint.unattended || !waits(endpoint));
+  };
+  return std::ranges::any_of(job.endpoints(), on_silent_peer) || !Cycles(job).empty() ||
+         (!job.closed() && std::ranges::none_of(job.endpoints(), at_work));
+}
+
 std::vector<std::string> DescribeWaits(const Job& job) {
   std::vector<std::string> lines = Cycles(job);
   std::vector<std::string> others;  // Those with a silent peer come first, as the likely root.
@@ -95,7 +109,10 @@ std::vector<std::string> DescribeWaits(const Job& job) {
     (pending->silent_ms >= kSilentAfter ? lines : others)
         .push_back(absl::StrCat(NameOf(endpoint.self), " has waited at least ",
                                 Seconds(static_cast<double>(endpoint.written - pending->since)),
-                                " ", What(*pending), ".", Why(job, endpoint, *pending)));
+                                " ", What(*pending), ".", Why(job, endpoint, *pending),
+                                endpoint.unattended
+                                    ? " Its own program is making no calls, and may be computing."
+                                    : ""));
   }
   lines.insert(lines.end(), others.begin(), others.end());
   return lines;

@@ -101,6 +101,7 @@ Statistics::Link Chronicle::Describe(const LinkStatistics& link) const {
           link.state,
           static_cast<double>(link.round_trip.count()) / 1000,
           link.datagram_size,
+          WallClock(link.first_heard),
           WallClock(link.stalled_since),
           WallClock(link.first_trouble),
           WallClock(link.last_trouble),

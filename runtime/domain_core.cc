@@ -117,16 +117,16 @@ void DomainCore::Detach(Access& access, Pump& pump) {
 
 bool DomainCore::Progress(Time now) {
   background_.NoteActivity();
-  return RunPumps(now);
+  return RunPumps(now, /*unattended=*/false);
 }
 
 void DomainCore::ProgressIfOverdue(Time now) {
   if (now - last_progress_ >= kProgressOverdue) Progress(platform_->Now());
 }
 
-bool DomainCore::RunPumps(Time now) {
+bool DomainCore::RunPumps(Time now, bool unattended) {
   bool moved = false;
-  for (Pump* pump : pumps_) moved = pump->Progress(now) || moved;
+  for (Pump* pump : pumps_) moved = pump->Progress(now, unattended) || moved;
   if (moved || now - last_progress_ > kSpinGap) spinning_since_ = now;
   last_progress_ = now;
   return moved;
@@ -187,7 +187,7 @@ bool DomainCore::StandIn() {
   access.by_caller_ = false;
   background_resting_ = waiting_callers_ > 0;
   if (background_resting_) return false;
-  RunPumps(platform_->Now());
+  RunPumps(platform_->Now(), /*unattended=*/true);
   WakeSleepers();
   SleepOnTransports(access, Sleeper::kBackground, kNever);
   return true;

@@ -94,7 +94,7 @@ class DomainCore {
 
   DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform);
 
-  bool RunPumps(Time now);
+  bool RunPumps(Time now, bool unattended);
   bool StandIn();
   void Pause(Access& access, Time now, Time last_traffic, Time give_up);
   void SleepOnTransports(Access& access, Sleeper who, Time until);

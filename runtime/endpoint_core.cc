@@ -47,7 +47,7 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       pump_(std::move(pump)) {
   const DomainCore::Access access(*domain_);
   domain_->Attach(*pump_);
-  pump_->reporter().OnTime(domain_->platform().Now());
+  pump_->reporter().OnTime(domain_->platform().Now(), /*unattended=*/false);
   for (const std::string& name : UnknownInterfaces(options.interfaces)) {
     pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed",
                domain_->platform().Now());

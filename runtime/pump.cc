@@ -115,12 +115,12 @@ void Pump::Log(const std::string& line, Time now) {
   log_.Add(absl::StrCat(Describe(engine_.address()), ": ", line), now);
 }
 
-bool Pump::Progress(Time now) {
+bool Pump::Progress(Time now, bool unattended) {
   if (saboteur_ && now >= saboteur_->deadline()) {
     saboteur_->OnTime(now);
     now = platform_.Now();
   }
-  if (now >= reporter_.next_look()) reporter_.OnTime(now);
+  if (now >= reporter_.next_look()) reporter_.OnTime(now, unattended);
   engine_.Poll(now);
   bool received = false;
   for (size_t index = 0; index < ports_.size(); ++index)

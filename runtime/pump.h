@@ -46,7 +46,7 @@ class Pump {
   }
 
   // One round of receiving, timers and sending. True if any datagram moved.
-  bool Progress(Time now);
+  bool Progress(Time now, bool unattended);
   // Whether Flush() would do anything.
   bool has_work() {
     return engine_.anything_due() || !engine_.outboxes().empty() || !engine_.log().empty();

@@ -15,6 +15,8 @@ namespace {
 // The first saves come sooner, so that a job that dies early leaves something.
 constexpr Duration kMaxSaveInterval = std::chrono::seconds(2);
 constexpr Duration kDiskPatience = std::chrono::seconds(2);
+// Between two saves. Probes of a few silent peers stay below it.
+constexpr uint64_t kQuietDatagrams = 1000;
 
 // `at_open` is filled on the first call.
 void AddDeviceCounts(Statistics& statistics,
@@ -40,8 +42,8 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
   Platform& platform = sources_.platform;
   if (!stats_dir_.empty() || !trace_dir_.empty()) scribe_.emplace(platform.real());
   if (!trace_dir_.empty()) trace_.emplace(sources_.engine.address(), names_, platform.Epoch());
+  if (scribe_) next_save_ = platform.Now();
   if (stats_dir_.empty()) return;
-  next_save_ = platform.Now();
   chronicle_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
   if (platform.real()) device_counts_at_open_ = std::make_shared<DeviceCounts>();
 }
@@ -66,36 +68,44 @@ std::vector<InterfaceStatistics> Reporter::interfaces() const {
   return interfaces;
 }
 
-void Reporter::OnTime(Time now) {
-  if (!chronicle_) return;
-  if (now >= chronicle_->next_sample()) chronicle_->Sample(now);
+void Reporter::OnTime(Time now, bool unattended) {
+  if (chronicle_ && now >= chronicle_->next_sample()) chronicle_->Sample(now);
   if (now < next_save_) return;
   save_interval_ = std::min(2 * save_interval_, kMaxSaveInterval);
   next_save_ = now + save_interval_;
-  scribe_->Submit(StatisticsJob(/*closed=*/false, now));
+  // A job that hangs never closes, and its trace is the one most wanted.
+  scribe_->Submit(Save(/*closed=*/false, unattended, /*with_trace=*/FellQuiet(), now));
   LogFailure();
 }
 
-Scribe::Job Reporter::StatisticsJob(bool closed, Time now) {
-  if (!chronicle_) return [] { return Status(); };
-  Statistics statistics = chronicle_->Describe(counters(), interfaces(), now);
-  statistics.closed = closed;
-  if (sources_.saboteur) statistics.faults = sources_.saboteur->Report();
-  return [statistics = std::move(statistics), folder = stats_dir_,
-          at_open = device_counts_at_open_]() mutable {
-    if (at_open) AddDeviceCounts(statistics, *at_open);
-    return WriteStatistics(statistics, folder);
-  };
+bool Reporter::FellQuiet() {
+  const uint64_t datagrams = sources_.engine.counters().sent;
+  const bool quiet = datagrams - std::exchange(datagrams_at_save_, datagrams) < kQuietDatagrams &&
+                     save_interval_ == kMaxSaveInterval;
+  return std::exchange(quiet_, quiet) != quiet && quiet;
+}
+
+Scribe::Job Reporter::Save(bool closed, bool unattended, bool with_trace, Time now) {
+  std::optional<Statistics> statistics;
+  if (chronicle_) {
+    statistics = chronicle_->Describe(counters(), interfaces(), now);
+    statistics->closed = closed;
+    statistics->unattended = unattended;
+    if (sources_.saboteur) statistics->faults = sources_.saboteur->Report();
+  }
+  return
+      [statistics = std::move(statistics), stats_dir = stats_dir_, at_open = device_counts_at_open_,
+       trace = with_trace ? trace_ : std::nullopt, trace_dir = trace_dir_]() mutable {
+        if (at_open) AddDeviceCounts(*statistics, *at_open);
+        const Status saved = statistics ? WriteStatistics(*statistics, stats_dir) : Status();
+        const Status traced = trace ? trace->Write(trace_dir) : Status();
+        return saved.ok() ? traced : saved;
+      };
 }
 
 void Reporter::SaveAll(bool closed) {
   if (!scribe_) return;
-  scribe_->Submit([statistics = StatisticsJob(closed, sources_.platform.Now()), trace = trace_,
-                   folder = trace_dir_] {
-    const Status saved = statistics();
-    const Status traced = trace ? trace->Write(folder) : Status();
-    return saved.ok() ? traced : saved;
-  });
+  scribe_->Submit(Save(closed, /*unattended=*/false, /*with_trace=*/true, sources_.platform.Now()));
   if (!scribe_->Finish(kDiskPatience))
     sources_.log(
         "going on without waiting any longer for the disk; statistics or a trace may be out of "

@@ -39,9 +39,10 @@ class Reporter {
   // Call OnTime() by deadline(), and in a busy endpoint by next_look().
   Time deadline() const { return next_save_; }
   Time next_look() const {
-    return chronicle_ ? std::min(next_save_, chronicle_->next_sample()) : kNever;
+    return chronicle_ ? std::min(next_save_, chronicle_->next_sample()) : next_save_;
   }
-  void OnTime(Time now);
+  // It is `unattended` when the background thread stands in for the program.
+  void OnTime(Time now, bool unattended);
   // Writes both files, and waits a little for the disk: the process may be about to end.
   void SaveAll(bool closed = false);
   void Conclude();
@@ -49,7 +50,9 @@ class Reporter {
  private:
   using DeviceCounts = std::vector<std::map<std::string, uint64_t>>;
 
-  Scribe::Job StatisticsJob(bool closed, Time now);
+  Scribe::Job Save(bool closed, bool unattended, bool with_trace, Time now);
+  // True once, each time that traffic has all but stopped.
+  bool FellQuiet();
   void LogFailure();
 
   Sources sources_;
@@ -64,6 +67,8 @@ class Reporter {
       device_counts_at_open_;  // The scribe's alone. Null in a simulation.
   Time next_save_ = kNever;
   Duration save_interval_ = std::chrono::milliseconds(125);
+  uint64_t datagrams_at_save_ = 0;
+  bool quiet_ = false;
 };
 
 }  // namespace holdfast

@@ -2,8 +2,10 @@
 // the two campaigns run that many.
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/subnet.h"
 #include "gmock/gmock.h"
 #include "tests/report/simulated_job.h"
 
@@ -95,6 +97,66 @@ TEST(Diagnosis, DoesNotBlameALinkForInjectedFaults) {
   job.Close();
   EXPECT_THAT(AsText(job.Diagnose()), HasSubstr("No link is suspected"));
   EXPECT_THAT(AsText(job.Diagnose()), HasSubstr("Faults were injected"));
+}
+
+TEST(Diagnosis, SeesRealCorruptionThroughInjectedLoss) {
+  SimulatedJob job(1, 4, {}, "loss=5%");
+  BreakAtRandom(job, 2, 0, /*kind=*/1);
+  job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().Verdict(), "Have rail0 on host2 looked at: corruption.");
+  std::filesystem::remove(std::filesystem::directory_iterator(job.folder.path)->path());
+  for (const report::Suspect& suspect : job.Diagnose().suspects)
+    EXPECT_THAT(suspect.causes, testing::ElementsAre("corruption"));
+}
+
+TEST(Diagnosis, NamesAnInterfaceThatNeverWorked) {
+  for (const bool out : {false, true}) {
+    SimulatedJob job(1, 4);
+    job.Afflict(2, 1, /*in=*/true, out, [](Network::Datagram&) { return false; });
+    for (int i = 0; i < 8; ++i) job.Work();
+    job.Close();
+    EXPECT_EQ(job.Diagnose().Verdict(), "Have rail1 on host2 looked at: outage.");
+  }
+}
+
+TEST(Diagnosis, FindsABriefFaultInALongJob) {
+  SimulatedJob job(1, 4);
+  job.Afflict(2, 1, /*in=*/true, /*out=*/false, [&](Network::Datagram&) {
+    return job.world.elapsed() > 500ms || !job.random.Chance(0.04);
+  });
+  for (int i = 0; i < 60; ++i) job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().Verdict(), "Have rail1 on host2 looked at: loss.");
+}
+
+TEST(Diagnosis, BlamesTheSwitchWhenAWholeRailIsBad) {
+  SimulatedJob job(1, 4);
+  const Locator rail = job.nodes[0]->address().locators[1];
+  job.world.network().SetFilter([&](Network::Datagram& datagram) {
+    return !InSubnet(datagram.to, rail, 16) || !job.random.Chance(0.03);
+  });
+  for (int i = 0; i < 4; ++i) job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().Verdict(),
+            "Have the switch behind rail1 looked at: loss between most hosts.");
+}
+
+TEST(Diagnosis, AClockThatIsAheadDoesNotMakeAStopLookLikeACut) {
+  SimulatedJob job(1, 2);
+  job.Work();
+  const Request receive = job.nodes[0]->StartReceive({}, {job.nodes[0].Add(job.nodes[1])});
+  job.world.Pause(1, 20s);
+  job.world.RunFor(10s);
+  for (const std::string& file : Must(report::ListFolder(job.folder.path))) {
+    Statistics statistics = Must(ReadStatistics(file));
+    if (statistics.self.rank != 1) continue;
+    statistics.written += 5000;
+    for (Statistics::Link& link : statistics.links) link.first_heard += 5000;
+    ASSERT_TRUE(Ok(WriteStatistics(statistics, job.folder.path)));
+  }
+  EXPECT_EQ(job.Diagnose().Verdict(), "The job is stuck. No link is suspected.");
+  EXPECT_THAT(AsText(job.Diagnose()), HasSubstr("its file has stopped too"));
 }
 
 TEST(Diagnosis, TellsADeadlockFromACutAndFromADeath) {

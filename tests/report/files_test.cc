@@ -80,6 +80,14 @@ TEST(Scribe, AStuckDiskHoldsUpNoOneAndTheNewestJobWins) {
   EXPECT_TRUE(Is(scribe.TakeFailure(), StatusCode::kSystem, "full"));
 }
 
+TEST(Trace, IsLeftByAJobThatHangs) {
+  const ScratchFolder folder;
+  Pair pair({.trace_dir = folder.path});
+  const Request receive = pair.a->StartReceive({}, {pair.a_to_b});
+  pair.world.RunFor(10s);
+  EXPECT_FALSE(std::filesystem::is_empty(folder.path));
+}
+
 TEST(Trace, KeepsTheLastDatagrams) {
   const ScratchFolder folder;
   sim::World world(1);

@@ -1,0 +1,203 @@
+#include "report/causes.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace holdfast::report {
+
+namespace {
+
+// Less loss than this is no reason to look at a cable, unless it came all at once.
+constexpr double kNegligibleLoss = 0.001;
+constexpr uint64_t kEpisodePackets = 20;
+constexpr uint64_t kBulkPacket = 500;  // Bytes, on average.
+constexpr double kOutagePackets = 8;
+constexpr uint64_t kOutageStallUs = 15'000;
+constexpr uint64_t kManyTries = 10;
+// Fewer losses than this show no pattern.
+constexpr double kTellingLosses = 8;
+
+double Real(uint64_t count) { return static_cast<double>(count); }
+double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+bool IsBulk(const Path& path) { return path.sender.sent_bytes > kBulkPacket * path.sender.sent; }
+
+// Sums over the paths into a port, or out of it.
+struct Traffic {
+  double sent = 0;
+  double arrived = 0;
+  double missing = 0;
+  // The same, of those that carry mostly small packets.
+  double small_packets = 0;
+  double small_missing = 0;
+};
+
+Traffic Sum(const Network& network, const std::vector<size_t>& indexes) {
+  Traffic traffic;
+  for (const size_t index : indexes) {
+    const Path& path = network.paths[index];
+    traffic.sent += Real(path.sender.sent);
+    traffic.arrived += Real(path.receiver.received);
+    traffic.missing += Real(path.receiver.missing);
+    if (IsBulk(path)) continue;
+    traffic.small_packets += path.packets();
+    traffic.small_missing += Real(path.receiver.missing);
+  }
+  return traffic;
+}
+
+// Whether some stretch of the job had loss that would not be negligible by itself.
+bool HadEpisode(const Port& port) {
+  return std::ranges::any_of(port.files, [](const Statistics::Interface* file) {
+    return std::ranges::adjacent_find(file->history, [](const auto& before, const auto& after) {
+             const double missing = Real(after.missing) - Real(before.missing);
+             return missing >= kEpisodePackets &&
+                    missing >= 3 * kNegligibleLoss * (Real(after.received) - Real(before.received));
+           }) != file->history.end();
+  });
+}
+
+// What a path's own losses look like.
+enum class Pattern {
+  kBadLink,   // Single packets, in calm rounds too.
+  kSingles,   // The same, with too few calm rounds to tell.
+  kCalmRuns,  // A link that fails in bursts, or a queue that one burst fills.
+  kFullQueue,
+};
+
+Pattern PatternOf(const Path& path) {
+  const LinkCounters& sent = path.sender;
+  const LinkCounters& got = path.receiver;
+  const double missing = Real(got.missing) - Real(got.outage_missing);
+  const double rate = Ratio(missing, path.packets());
+  const double expected_when_calm = rate * Real(sent.calm_delivered + sent.calm_lost);
+  const bool lost_when_calm = Real(sent.calm_lost) >= expected_when_calm / 3;
+  if (IsBulk(path) && expected_when_calm >= kTellingLosses && !lost_when_calm)
+    return Pattern::kFullQueue;
+  const bool proven =
+      lost_when_calm &&
+      std::min(Real(sent.calm_lost), Real(got.gaps) - Real(got.reordered)) >= 2 * kTellingLosses;
+  // By chance alone, this many of the lost would have both their neighbours.
+  const double chance_singles = (1 - rate) * (1 - rate) * missing;
+  const double singles = Real(got.singles) - Real(got.reordered);
+  if (missing - singles <= 2 || singles >= 0.7 * chance_singles)
+    return proven ? Pattern::kBadLink : Pattern::kSingles;
+  return proven ? Pattern::kCalmRuns : Pattern::kFullQueue;
+}
+
+class Judge {
+ public:
+  Judge(const Job& job, Network& network) : network_(network) {
+    for (const Statistics& endpoint : job.endpoints())
+      faults_given_ = faults_given_ || !endpoint.faults.empty();
+    for (const Port& port : network.ports) {
+      in_.push_back(Sum(network, port.in));
+      out_.push_back(Sum(network, port.out));
+    }
+  }
+
+  void Explain(Path& path) const {
+    const Port& from = network_.ports[path.from];
+    const Port& to = network_.ports[path.to];
+    const LinkCounters& got = path.receiver;
+    const double missing = Real(got.missing);
+    // The rules of an end that left no file may have done anything.
+    const bool unknown = faults_given_ && (from.files.empty() || to.files.empty());
+    const double injected = unknown ? missing
+                                    : Part(from.injected_out, path, out_[path.from]) +
+                                          Part(to.injected_in, path, in_[path.to]);
+    const double overflowed = Part(to.overflows, path, in_[path.to]);
+    // These are estimates, so a remainder counts only if it is the greater part.
+    const double explained = injected + overflowed;
+    const double scale = 2 * explained > missing ? missing / explained : 1;
+    path.injected = injected * scale;
+    path.overflowed = overflowed * scale;
+    if (path.from == path.to || unknown) return;  // No cable is involved, or none can be blamed.
+
+    const bool damage_injected =
+        (from.injects_damage && from.injected_out > 0) || (to.injects_damage && to.injected_in > 0);
+    if (!damage_injected || Real(got.rejected) > 2 * injected + kTellingLosses)
+      path.damaged = Real(got.rejected);
+    path.lost =
+        std::max(0.0, missing - explained * scale - Real(got.rejected) - Real(got.outage_missing));
+    if (path.lost < 0.9) path.lost = 0;
+
+    // A rail is left whichever direction failed. This one did if packets never came.
+    const double vanished =
+        std::max(Real(path.sender.sent) - Real(got.received), Real(got.outage_missing));
+    path.outage = vanished >= kOutagePackets && WasOut(path) &&
+                  Real(from.injected_out + to.injected_in + to.overflows) < vanished / 2;
+  }
+
+  // A port's queue is common to the paths into it: if it drops one's runs, it drops another's acks.
+  void FindCongestion(const Port& port) {
+    std::vector<Pattern> patterns;
+    double dropped = 0;
+    double unproven = 0;
+    for (const size_t index : port.in) {
+      const Path& path = network_.paths[index];
+      Pattern& pattern = patterns.emplace_back(PatternOf(path));
+      if (pattern == Pattern::kCalmRuns)
+        pattern = StrikesAcksToo(path) ? Pattern::kSingles : Pattern::kFullQueue;
+      if (pattern != Pattern::kBadLink)
+        (pattern == Pattern::kFullQueue ? dropped : unproven) += path.lost;
+    }
+    const bool episode = HadEpisode(port);
+    for (size_t i = 0; i < port.in.size(); ++i) {
+      Path& path = network_.paths[port.in[i]];
+      const bool queued = patterns[i] == Pattern::kFullQueue ||
+                          (patterns[i] == Pattern::kSingles && 4 * dropped > unproven);
+      if (queued) {
+        path.congestion = std::exchange(path.lost, 0);
+      } else if (path.lost < kNegligibleLoss * path.packets() && !episode) {
+        path.slight = std::exchange(path.lost, 0);
+      }
+    }
+  }
+
+ private:
+  // What a port dropped itself is known only in total. A rule may strike all its paths alike, or
+  // just those that miss something; and the files of two ends are not of one moment.
+  static double Part(uint64_t dropped, const Path& path, const Traffic& all) {
+    return Real(dropped) * std::max(Ratio(Real(path.receiver.missing), all.missing),
+                                    Ratio(path.packets(), all.sent));
+  }
+
+  // A queue that bulk data fills has room for acks. A bad link makes no such difference.
+  bool StrikesAcksToo(const Path& path) const {
+    const auto struck = [&](const Traffic& traffic) {
+      return traffic.small_missing >= kTellingLosses &&
+             Ratio(traffic.small_missing, traffic.small_packets) >=
+                 Ratio(Real(path.receiver.missing), path.packets()) / 3;
+    };
+    return struck(in_[path.to]) || struck(out_[path.from]);
+  }
+
+  bool WasOut(const Path& path) const {
+    const LinkCounters& sent = path.sender;
+    const LinkCounters& got = path.receiver;
+    // Two interfaces that reach no one at all may not be meant to.
+    const auto works = [&](size_t port) { return in_[port].arrived + out_[port].arrived > 0; };
+    if (got.received == 0)
+      return std::min(sent.sent, got.sent) >= kManyTries && (works(path.from) || works(path.to));
+    // Without a stall, the silence was a rail that had nothing to carry.
+    return path.cut || sent.left + got.left > 0 ||
+           (got.outages > 0 && std::max(sent.stalled_us, got.stalled_us) >= kOutageStallUs);
+  }
+
+  Network& network_;
+  bool faults_given_ = false;
+  std::vector<Traffic> in_;
+  std::vector<Traffic> out_;
+};
+
+}  // namespace
+
+void AssignCauses(const Job& job, Network& network) {
+  Judge judge(job, network);
+  for (Path& path : network.paths) judge.Explain(path);
+  for (const Port& port : network.ports) judge.FindCongestion(port);
+}
+
+}  // namespace holdfast::report

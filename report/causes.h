@@ -1,0 +1,15 @@
+#ifndef HOLDFAST_REPORT_CAUSES_H_
+#define HOLDFAST_REPORT_CAUSES_H_
+
+#include "report/job.h"
+#include "report/network.h"
+
+namespace holdfast::report {
+
+// Says of each path why its packets went missing. In doubt it does not blame the link.
+// docs/bad-links.md has the rules.
+void AssignCauses(const Job& job, Network& network);
+
+}  // namespace holdfast::report
+
+#endif  // HOLDFAST_REPORT_CAUSES_H_

@@ -24,7 +24,6 @@ class AckScheduler {
 
   enum class Urgency {
     kNone,  // The packet held only an ack, and is not answered.
-
     kSoon,
     kPrompt,
   };

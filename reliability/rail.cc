@@ -132,7 +132,9 @@ void Rail::OnTime(Time now) {
 
 Time Rail::ProbeTime() const {
   if (!awaiting_acks()) return kNever;
-  return last_sent_ + BackOff(round_trip_.timeout() + patience_, fruitless_probes_);
+  const Duration timeout = round_trip_.timeout();
+  return last_sent_ + std::max(timeout + patience_,
+                               BackOff(timeout + AckScheduler::kShortDelay, fruitless_probes_));
 }
 
 Time Rail::SendTime(Cargo::Kind kind) const {

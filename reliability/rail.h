@@ -154,7 +154,7 @@ class Rail {
   Time last_sent_;
   // What a probe allows for the peer to answer, beyond the round trip. It is short on a path that
   // loses packets, and grows while probes only find a peer that is busy.
-  Duration patience_ = AckScheduler::kMaxDelay + AckScheduler::kShortDelay;
+  Duration patience_ = AckScheduler::kShortDelay;
   Time last_proof_;
   Time stalled_since_ = kNever;
   int fruitless_probes_ = 0;  // Since data was last acked.

@@ -98,6 +98,10 @@ bool RailSet::EverWorked(wire::RailId id) const {
 
 void RailSet::Follow(Rail& rail) {
   auto& member = static_cast<Member&>(rail);
+  // The peer has found that it works, and our next probe may be a long way off.
+  if (member.stalled_since() != kNever &&
+      std::exchange(member.hastened_stall, member.stalled_since()) != member.stalled_since())
+    member.ProbeAfresh();
   if (&member != leader_ && member.flowing() && !Worse(member, *leader_, kLeadMargin))
     leader_ = &member;
 }

@@ -98,7 +98,8 @@ class RailSet {
     Time alone_since = kNever;  // Since when it has been stalled while another flows.
     uint64_t turn_ends = 0;     // In bytes sent.
     unsigned checks = 0;
-    bool spare = true;  // Taken into use only when no other rail flows.
+    bool spare = true;             // Taken into use only when no other rail flows.
+    Time hastened_stall = kNever;  // The start of the last stall in which data arrived on it.
     bool refused = false;
   };
 

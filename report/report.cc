@@ -38,8 +38,8 @@ Lines OtherCauses(const Report& report) {
     }
     if (congestion >= kWorthMentioning) {
       lines.push_back(
-          absl::StrFormat("Congestion: %.0f packets towards %s (%s) were dropped in runs, or only "
-                          "while its queue was deep.",
+          absl::StrFormat("Congestion: %.0f packets towards %s (%s) were dropped as a full queue "
+                          "drops them: in runs, or only under load.",
                           congestion, report.NameOf(index), Percent(congestion, packets)));
     }
     if (port.overflows > 0) {

@@ -20,7 +20,7 @@ constexpr size_t kHosts = 16;
 
 uint64_t Jobs() {
   const char* given = std::getenv("JOBS");
-  return given != nullptr ? std::stoull(given) : 6;
+  return given != nullptr ? std::stoull(given) : 40;
 }
 
 // Returns the cause that the report should give.

@@ -27,7 +27,7 @@ names_the_suspect_in_every_form() {
   run 0 report --json stats
   expect_said '^\{"suspects":\[\{"host":"host2","interface":"rail1",.*"direction":"in"'
   run 0 report --prometheus stats
-  expect_said '^holdfast_suspect\{host="host2",interface="rail1",address="10.1.0.3"\} 1$'
+  expect_said '^holdfast_suspect\{host="host2",interface="rail1",address="10.77.1.3"\} 1$'
   [[ -z $(grep -v '^#' said | cut -d' ' -f1 | sort | uniq -d) ]] || fail "a series comes twice"
 }
 

@@ -47,7 +47,8 @@ Statistics FileOf(uint32_t rank, uint32_t ranks) {
                                          .received = 100'000 - missing,
                                          .received_bytes = 100'000'000,
                                          .missing = missing,
-                                         .gaps = missing}});
+                                         .gaps = missing,
+                                         .singles = missing}});
     }
   }
   return file;

@@ -2,11 +2,14 @@
 
 #include <getopt.h>
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "cli/nearest.h"
 #include "runtime/fault_file.h"
 
 namespace holdfast::cli {
@@ -30,7 +33,9 @@ Status CheckOperands(Operands wanted, const std::vector<std::string>& given) {
 
 Result<Arguments> Parse(const Command& command, std::span<char*> words) {
   std::vector<option> options;
+  std::vector<std::string> names;
   for (const Flag& flag : command.flags) {
+    names.push_back(absl::StrCat("--", flag.name));
     options.push_back({flag.name, flag.value != nullptr ? required_argument : no_argument, nullptr,
                        kFirstFlag + static_cast<int>(options.size())});
   }
@@ -44,8 +49,13 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
   for (int at = 1, found = 0; (found = getopt_long(static_cast<int>(words.size()), words.data(),
                                                    letters, options.data(), nullptr)) != -1;
        at = optind) {
-    if (found == ':') return Misuse(absl::StrCat(Quoted(words[at]), " needs a value"));
-    if (found == '?') return Misuse(absl::StrCat("unknown flag ", Quoted(words[at])));
+    // getopt takes abbreviations, which a flag added later could break.
+    const std::string typed(words[at], std::strcspn(words[at], "="));
+    const bool known = std::ranges::find(names, typed) != names.end();
+    if (found != 1 && found != 'h' && !known)
+      return Misuse(absl::StrCat("unknown flag ", Quoted(typed), DidYouMean(typed, names)));
+    if (found == ':') return Misuse(Quoted(typed) + " needs a value");
+    if (found == '?') return Misuse(Quoted(typed) + " takes no value");
     if (found == 'h') arguments.help = true;
     if (found == 1) operands.emplace_back(optarg);
     if (found < kFirstFlag) continue;

@@ -10,6 +10,7 @@ Status Send(const Arguments& arguments);
 Status Recv(const Arguments& arguments);
 Status Bench(const Arguments& arguments);
 Status Env(const Arguments& arguments);
+Status Info(const Arguments& arguments);
 Status Sim(const Arguments& arguments);
 Status Report(const Arguments& arguments);
 Status Decode(const Arguments& arguments);

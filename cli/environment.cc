@@ -20,28 +20,9 @@ namespace holdfast::cli {
 
 namespace {
 
-constexpr const char* kProviderFile = "libholdfast-fi.so";
-
 bool IsPlain(char letter) {
   return absl::ascii_isalnum(letter) ||
          std::string_view("_-+=/.,:%@").find(letter) != std::string_view::npos;
-}
-
-// Beside the tool as it is installed or built, or else where the user has said.
-Result<std::string> FindProvider() {
-  std::error_code ignored;
-  const std::filesystem::path prefix =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  std::vector<std::string> folders{prefix / "lib/libfabric", prefix / "provider"};
-  const std::vector<std::string> given =
-      absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
-  folders.insert(folders.end(), given.begin(), given.end());
-  for (const std::filesystem::path folder : folders) {
-    if (exists(folder / kProviderFile, ignored)) return absolute(folder, ignored).string();
-  }
-  return Status(StatusCode::kSystem,
-                absl::StrCat("cannot find ", kProviderFile, " in ", Quoted(folders.front()),
-                             " or in FI_PROVIDER_PATH"));
 }
 
 // Open MPI 4 loses a variable that is only named here if its value has an =. It also puts the list
@@ -78,6 +59,22 @@ std::string Inherited(const char* variable) {
 std::string ShellWord(const std::string& text) {
   if (!text.empty() && std::all_of(text.begin(), text.end(), IsPlain)) return text;
   return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
+}
+
+Result<std::string> FindProvider() {
+  std::error_code ignored;
+  const std::filesystem::path prefix =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  std::vector<std::string> folders{prefix / "lib/libfabric", prefix / "provider"};
+  const std::vector<std::string> given =
+      absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
+  folders.insert(folders.end(), given.begin(), given.end());
+  for (const std::filesystem::path folder : folders) {
+    if (exists(folder / kProviderFile, ignored)) return absolute(folder, ignored).string();
+  }
+  return Status(StatusCode::kSystem,
+                absl::StrCat("cannot find ", kProviderFile, " in ", Quoted(folders.front()),
+                             " or in FI_PROVIDER_PATH"));
 }
 
 Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings) {

@@ -13,6 +13,10 @@ using Variables = std::map<std::string, std::string>;
 // Empty if the variable is not set.
 std::string Inherited(const char* variable);
 
+inline constexpr const char* kProviderFile = "libholdfast-fi.so";
+// Its folder: beside the tool as that is installed or built, or else in FI_PROVIDER_PATH.
+Result<std::string> FindProvider();
+
 // What puts an MPI job on holdfast, on all its hosts, under Open MPI or MPICH. `settings` are
 // FI_HOLDFAST_* variables to set beside those that are inherited and those from the arguments.
 Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings);

@@ -136,7 +136,7 @@ std::vector<Flag> ReportFlags() {
   };
 }
 
-std::vector<Flag> DecodeFlags() { return {kHelp}; }
+std::vector<Flag> OnlyHelp() { return {kHelp}; }
 
 std::vector<Flag> SimFlags() {
   return {

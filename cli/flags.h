@@ -15,7 +15,7 @@ std::vector<Flag> RunFlags();
 std::vector<Flag> EnvFlags();
 std::vector<Flag> SimFlags();
 std::vector<Flag> ReportFlags();
-std::vector<Flag> DecodeFlags();
+std::vector<Flag> OnlyHelp();
 
 }  // namespace holdfast::cli
 

@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -15,6 +14,9 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/nearest.h"
+#include "cli/output.h"
+#include "holdfast/version.h"
 
 namespace holdfast::cli {
 namespace {
@@ -37,13 +39,16 @@ std::vector<Command> Commands() {
        "Runs an unmodified MPI job on holdfast, and says what was injected and repaired.",
        "  holdfast run --faults 'loss=5% corrupt=1%' -- mpirun -n 4 ./app\n", RunFlags(),
        Operands::kCommandLine, RunJob},
+      {"info", "", "Shows what holdfast would use on this host, and what to change.",
+       "  holdfast info\n  FI_HOLDFAST_IFACE='ib*' holdfast info\n", OnlyHelp(), Operands::kNone,
+       ExitingWithZero<Info>},
       {"report", "[FLAGS] DIR",
        "Says which link is faulty, or why a job is stuck, from its statistics files.",
        "  holdfast run --stats-dir stats -- mpirun -n 4 ./app\n  holdfast report stats --html "
        "report.html\n",
        ReportFlags(), Operands::kFolder, ExitingWithZero<Report>},
       {"decode", "FILE", "Prints the holdfast datagrams in a pcap file; - is standard input.",
-       "  tcpdump -i eth0 -c 1000 -w job.pcap udp\n  holdfast decode job.pcap\n", DecodeFlags(),
+       "  tcpdump -i eth0 -c 1000 -w job.pcap udp\n  holdfast decode job.pcap\n", OnlyHelp(),
        Operands::kFile, ExitingWithZero<Decode>},
       {"env", "[FLAGS]", "Prints the variables that put MPI jobs on holdfast.",
        "  eval \"$(holdfast env)\"\n  holdfast env --module > modulefiles/holdfast\n", EnvFlags(),
@@ -72,7 +77,9 @@ void PrintOverview(FILE* stream) {
                 "Moves data intact through networks that lose and damage it.\n\nCommands:\n");
   for (const Command& command : Commands())
     absl::FPrintF(stream, "  %-6s %s\n", command.name, command.summary);
-  absl::FPrintF(stream, "\n`holdfast COMMAND --help` has its flags and an example.\n");
+  absl::FPrintF(stream,
+                "\n`holdfast COMMAND --help` has its flags and an example, and `holdfast "
+                "--version` the version.\n");
 }
 
 // If a standard stream is closed, the next socket would take its number and be given the data.
@@ -107,15 +114,23 @@ int Main(std::span<char*> words) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  const std::string_view name = words.size() > 1 ? words[1] : "";
-  for (const Command& command : Commands()) {
-    if (name == command.name) return Run(command, words.subspan(1));
-  }
+  std::string name = words.size() > 1 ? words[1] : "";
   const bool asked = name == "--help" || name == "-h" || name == "help";
-  if (!asked && !name.empty())
-    absl::FPrintF(stderr, "holdfast: unknown command %s\n\n", Quoted(name));
-  PrintOverview(asked ? stdout : stderr);
-  return asked ? 0 : kMisuse;
+  if (name == "--version") return Print("holdfast " HOLDFAST_VERSION "\n").ok() ? 0 : kFailure;
+  if (name.empty() || (asked && words.size() == 2)) {
+    PrintOverview(asked ? stdout : stderr);
+    return asked ? 0 : kMisuse;
+  }
+  if (asked) name = words[2];
+  std::vector<std::string> names{"--help", "--version"};
+  for (const Command& command : Commands()) {
+    if (name == command.name && asked) return Print(Help(command)).ok() ? 0 : kFailure;
+    if (name == command.name) return Run(command, words.subspan(1));
+    names.emplace_back(command.name);
+  }
+  absl::FPrintF(stderr, "holdfast: unknown command %s%s\nTry `holdfast --help`.\n", Quoted(name),
+                DidYouMean(name, names));
+  return kMisuse;
 }
 
 }  // namespace

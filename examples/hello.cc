@@ -1,4 +1,5 @@
 // Two endpoints in one process exchange a greeting, over a loopback that loses half its datagrams.
+//   c++ -std=c++20 hello.cc $(pkg-config --cflags --libs holdfast)
 
 #include <iostream>
 #include <string>

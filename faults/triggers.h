@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/deadline.h"
 #include "faults/rule.h"
 
 namespace holdfast {

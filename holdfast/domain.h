@@ -1,4 +1,4 @@
-// The root of the API. Including this header gives all of it.
+// The root of the API. Including this header gives all of it but the settings and the simulator.
 
 #ifndef HOLDFAST_DOMAIN_H_
 #define HOLDFAST_DOMAIN_H_

@@ -11,7 +11,7 @@ struct Limits {
   static constexpr size_t kMaxCount = size_t{1} << 30;
 
   // Of each of: sends, receives and one-sided operations outstanding, and completions unread. A
-  // post past any fails with kTryAgain, as does a peer's operation that must be reported here.
+  // post past any fails with kTryAgain, and a peer's operation that must be reported here waits.
   size_t operations = size_t{1} << 20;
 
   // Bytes held for what was copied. Past this, a buffered send keeps the caller's buffer

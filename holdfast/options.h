@@ -62,7 +62,7 @@ struct EndpointOptions {
   bool summary = false;
   // If set, a folder in which the endpoint keeps a file of its statistics. A thread writes it.
   std::string stats_dir;
-  // If set, a folder in which it leaves a trace of its last datagrams when it closes.
+  // If set, a folder in which it leaves a trace of its last datagrams.
   std::string trace_dir;
   // What the launcher calls the job. It tells the files of different jobs apart.
   std::string job_id;

@@ -1,4 +1,4 @@
-// For testing programs in virtual time. Depend on //holdfast:simulation.
+// For testing programs in virtual time. With Bazel, depend on //holdfast:simulation.
 
 #ifndef HOLDFAST_SIMULATION_H_
 #define HOLDFAST_SIMULATION_H_

@@ -13,11 +13,6 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 inline constexpr Duration kForever = Duration::max();
 inline constexpr Time kNever = Time::max();
 
-// `start + wait`, or kNever where that would overflow.
-constexpr Time After(Time start, Duration wait) {
-  return wait >= kNever - start ? kNever : start + wait;
-}
-
 }  // namespace holdfast
 
 #endif  // HOLDFAST_TIME_H_

@@ -53,8 +53,8 @@ class Transport {
     std::vector<int> descriptors;  // One of them is readable when there is something to receive.
 
     // The rest are optional.
-    size_t usual_datagram =
-        0;  // The size to start at, if max_datagram may be too large for a path.
+    // The size to start at, if max_datagram may be too large for a path.
+    size_t usual_datagram = 0;
     // Source addresses, such as UDP ports, that a stalled flow may try. Outlet 0 is `locator`.
     uint8_t outlets = 1;
     uint8_t prefix_bits = 0;  // Of the IP subnet of `locator`.

@@ -4,6 +4,7 @@
 #include <rdma/providers/fi_prov.h>
 
 #include "holdfast/settings.h"
+#include "holdfast/version.h"
 #include "provider/fabric.h"
 #include "provider/info.h"
 
@@ -11,13 +12,14 @@ extern "C" FI_EXT_INI {
   using holdfast::provider::Fabric;
   // libfabric hides a provider from programs that ask for a later version than it states. Whatever
   // later versions added is refused when it is asked for, so this states the library's own.
-  static fi_provider provider{.version = FI_VERSION(0, 1),
+  static fi_provider provider{.version = FI_VERSION(HOLDFAST_VERSION_MAJOR, HOLDFAST_VERSION_MINOR),
                               .fi_version = fi_version(),
                               .name = holdfast::provider::kName,
                               .getinfo = holdfast::provider::GetInfo,
                               .fabric = Fabric::Open};
   for (const holdfast::Setting& setting : holdfast::Settings()) {
-    fi_param_define(&provider, setting.name, FI_PARAM_STRING, "%s", setting.help);
+    fi_param_define(&provider, setting.name, FI_PARAM_STRING, "%s (default: %s)", setting.help,
+                    setting.fallback);
   }
   return &provider;
 }

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/deadline.h"
+
 namespace holdfast {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 
+#include "base/deadline.h"
 #include "holdfast/transport.h"
 
 namespace holdfast {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "base/deadline.h"
 #include "holdfast/links.h"
 #include "seq/sequence_number.h"
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/deadline.h"
 #include "reliability/pairing.h"
 
 namespace holdfast {

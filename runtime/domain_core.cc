@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/deadline.h"
 
 namespace holdfast {
 namespace {

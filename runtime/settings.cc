@@ -38,97 +38,95 @@ struct Definition : Setting {
 constexpr std::array kDefinitions{
     Definition{{"iface",
                 "The interfaces to use: names with * as a wildcard, or subnets, separated by "
-                "commas. Those after a ^ are left out (default: all that reach the peer)"},
+                "commas. Those after a ^ are left out",
+                "all that reach the peer"},
                [](const std::string& value, EndpointOptions& options) {
                  options.interfaces = value;
                  return SelectInterfaces(value, InterfaceAddresses()).status();
                }},
-    Definition{{"port_range",
-                "The UDP ports that every socket is held to, such as 20000-20099 (default: any)"},
-               [](const std::string& value, EndpointOptions& options) {
-                 const std::pair<std::string, std::string> ends =
-                     absl::StrSplit(value, absl::MaxSplits('-', 1));
-                 uint32_t low = 0;
-                 uint32_t high = 0;
-                 const bool read =
-                     absl::SimpleAtoi(ends.first, &low) && absl::SimpleAtoi(ends.second, &high);
-                 options.ports = {static_cast<uint16_t>(low), static_cast<uint16_t>(high)};
-                 return Require(read && low > 0 && low <= high && high <= UINT16_MAX, value,
-                                "LOW-HIGH between 1 and 65535, such as 20000-20099");
-               }},
     Definition{
-        {"transport",
-         "How datagrams travel: udp, or libfabric:PROVIDER for the datagram endpoints of another "
-         "provider (default: udp)"},
+        {"port_range", "The UDP ports that every socket is held to, such as 20000-20099", "any"},
         [](const std::string& value, EndpointOptions& options) {
-          return Require(ReadTransport(value, options), value, kTransportChoices);
+          const std::pair<std::string, std::string> ends =
+              absl::StrSplit(value, absl::MaxSplits('-', 1));
+          uint32_t low = 0;
+          uint32_t high = 0;
+          const bool read =
+              absl::SimpleAtoi(ends.first, &low) && absl::SimpleAtoi(ends.second, &high);
+          options.ports = {static_cast<uint16_t>(low), static_cast<uint16_t>(high)};
+          return Require(read && low > 0 && low <= high && high <= UINT16_MAX, value,
+                         "LOW-HIGH between 1 and 65535, such as 20000-20099");
         }},
-    Definition{{"shm", "Whether processes on one host use shared memory (default: yes)"},
+    Definition{{"transport",
+                "How datagrams travel: udp, or libfabric:PROVIDER for the datagram endpoints of "
+                "another provider",
+                "udp"},
+               [](const std::string& value, EndpointOptions& options) {
+                 return Require(ReadTransport(value, options), value, kTransportChoices);
+               }},
+    Definition{{"shm", "Whether processes on one host use shared memory", "yes"},
                [](const std::string& value, EndpointOptions& options) {
                  return Require(absl::SimpleAtob(value, &options.shared_memory), value,
                                 "yes or no");
                }},
-    Definition{{"peer_timeout",
-                "How long a peer that is awaited may stay silent before it is lost, such as 30s, "
-                "or inf (default: 15m)"},
-               [](const std::string& value, EndpointOptions& options) {
-                 options.peer_timeout = ParseDuration(value).value_or(Duration::zero());
-                 return Require(options.peer_timeout > Duration::zero(), value,
-                                "a time above zero with its unit, such as 30s or 5m, or inf");
-               }},
-    Definition{{"unexpected_bytes",
-                "The payload bytes to hold for messages that no receive has matched yet (default: "
-                "67108864)"},
-               [](const std::string& value, EndpointOptions& options) {
-                 size_t& bytes = options.limits.unexpected_bytes;
-                 return Require(absl::SimpleAtoi(value, &bytes) && bytes >= Limits::kMinBytes,
-                                value, "a whole number of bytes, at least 131072");
-               }},
-    Definition{{"unexpected_messages",
-                "How many such messages to hold before their senders wait (default: 1048576)"},
+    Definition{
+        {"peer_timeout",
+         "How long a peer that is awaited may stay silent before it is lost, such as 30s, or inf",
+         "15m"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.peer_timeout = ParseDuration(value).value_or(Duration::zero());
+          return Require(options.peer_timeout > Duration::zero(), value,
+                         "a time above zero with its unit, such as 30s or 5m, or inf");
+        }},
+    Definition{
+        {"unexpected_bytes",
+         "The payload bytes to hold for messages that no receive has matched yet", "67108864"},
+        [](const std::string& value, EndpointOptions& options) {
+          size_t& bytes = options.limits.unexpected_bytes;
+          return Require(absl::SimpleAtoi(value, &bytes) && bytes >= Limits::kMinBytes, value,
+                         "a whole number of bytes, at least 131072");
+        }},
+    Definition{{"unexpected_messages", "How many such messages to hold before their senders wait",
+                "1048576"},
                [](const std::string& value, EndpointOptions& options) {
                  size_t& count = options.limits.unexpected_messages;
                  return Require(
                      absl::SimpleAtoi(value, &count) && count > 0 && count <= Limits::kMaxCount,
                      value, "a whole number from 1 to 1073741824");
                }},
-    Definition{
-        {"job_key", "Any text. Processes with different keys refuse each other (default: none)"},
-        [](const std::string& value, EndpointOptions& options) {
-          options.job_key = value;
-          return Status();
-        }},
-    Definition{
-        {"faults", "Faults to inject, such as 'loss=5% corrupt=1%', or @FILE (default: none)"},
-        [](const std::string& value, EndpointOptions& options) {
-          const Result<FaultRules> rules = LoadFaults(value);
-          if (rules.ok()) options.faults = FormatFaults(*rules);
-          return rules.status();
-        }},
-    Definition{{"seed", "The seed of the injected faults (default: 1)"},
+    Definition{{"job_key", "Any text. Processes with different keys refuse each other", "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.job_key = value;
+                 return Status();
+               }},
+    Definition{{"faults", "Faults to inject, such as 'loss=5% corrupt=1%', or @FILE", "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 const Result<FaultRules> rules = LoadFaults(value);
+                 if (rules.ok()) options.faults = FormatFaults(*rules);
+                 return rules.status();
+               }},
+    Definition{{"seed", "The seed of the injected faults", "1"},
                [](const std::string& value, EndpointOptions& options) {
                  return Require(absl::SimpleAtoi(value, &options.fault_seed), value,
                                 "a whole number");
                }},
     Definition{
-        {"summary",
-         "Whether each endpoint prints what it sent and repaired when it closes (default: no)"},
+        {"summary", "Whether each endpoint prints what it sent and repaired when it closes", "no"},
         [](const std::string& value, EndpointOptions& options) {
           return Require(absl::SimpleAtob(value, &options.summary), value, "yes or no");
         }},
-    Definition{{"stats_dir",
-                "A folder in which each endpoint keeps a file of its statistics (default: none)"},
-               [](const std::string& value, EndpointOptions& options) {
-                 options.stats_dir = value;
-                 return Status();
-               }},
     Definition{
-        {"trace_dir",
-         "A folder in which each endpoint leaves a trace of its last datagrams (default: none)"},
+        {"stats_dir", "A folder in which each endpoint keeps a file of its statistics", "none"},
         [](const std::string& value, EndpointOptions& options) {
-          options.trace_dir = value;
+          options.stats_dir = value;
           return Status();
         }},
+    Definition{{"trace_dir", "A folder in which each endpoint leaves a trace of its last datagrams",
+                "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.trace_dir = value;
+                 return Status();
+               }},
 };
 
 // The nearest launcher comes first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
@@ -147,20 +145,24 @@ std::string JobFromLauncher() {
   return "";
 }
 
-Status Apply(const std::string& variable, const std::string& value, EndpointOptions& options) {
-  for (const Definition& definition : kDefinitions) {
-    if (VariableOf(definition) == variable) return definition.apply(value, options);
-  }
-  const auto name_of = [](std::string* out, const Definition& known) {
-    out->append(VariableOf(known));
-  };
-  return {StatusCode::kInvalidArgument,
-          "no such setting; there are " + absl::StrJoin(kDefinitions, ", ", name_of)};
-}
-
 }  // namespace
 
 std::vector<Setting> Settings() { return {kDefinitions.begin(), kDefinitions.end()}; }
+
+Status ApplySetting(std::string_view name, std::string_view value, EndpointOptions& options) {
+  std::vector<std::string> names;
+  for (const Definition& definition : kDefinitions) {
+    names.emplace_back(definition.name);
+    if (name != definition.name) continue;
+    EndpointOptions changed = options;
+    Status status =
+        definition.apply(std::string(absl::StripAsciiWhitespace(std::string(value))), changed);
+    if (status.ok()) options = std::move(changed);
+    return status;
+  }
+  return {StatusCode::kInvalidArgument,
+          absl::StrCat("no such setting; there are ", absl::StrJoin(names, ", "))};
+}
 
 Result<EndpointOptions> OptionsFromEnvironment() {
   EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
@@ -170,7 +172,8 @@ Result<EndpointOptions> OptionsFromEnvironment() {
         absl::StrSplit(*entry, absl::MaxSplits('=', 1));
     const std::string value(absl::StripAsciiWhitespace(assignment.second));
     if (value.empty()) continue;
-    if (const Status status = Apply(assignment.first, value, options); !status.ok()) {
+    const std::string name = absl::AsciiStrToLower(assignment.first.substr(kPrefix.size()));
+    if (const Status status = ApplySetting(name, value, options); !status.ok()) {
       return Status(status.code(),
                     absl::StrCat(absl::CHexEscape(assignment.first), ": ", status.message()));
     }

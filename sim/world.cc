@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/deadline.h"
 #include "base/subnet.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"

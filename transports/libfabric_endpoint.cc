@@ -15,12 +15,13 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "transports/ip.h"
+#include "transports/libfabric_library.h"
 #include "transports/udp_socket.h"
 
 namespace holdfast {
 namespace {
 
-using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
+using Info = LibfabricLibrary::Info;
 
 constexpr size_t kSendSlots = 128;
 constexpr size_t kReceiveSlots = 512;
@@ -37,8 +38,9 @@ bool UsesIp(const fi_info& info) {
 }
 
 // holdfast's own provider offers no datagram endpoints, so this can never find it.
-Info Find(const std::string& provider, const SocketAddress* source) {
-  const Info hints(fi_allocinfo(), fi_freeinfo);
+Info Find(const LibfabricLibrary& library, const std::string& provider,
+          const SocketAddress* source) {
+  const Info hints = library.Copy(nullptr);
   hints->ep_attr->type = FI_EP_DGRAM;
   hints->caps = FI_MSG;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX;
@@ -51,19 +53,21 @@ Info Find(const std::string& provider, const SocketAddress* source) {
     hints->src_addr = std::memcpy(std::malloc(source->size()), source, source->size());
   }
   fi_info* all = nullptr;
-  fi_getinfo(FI_VERSION(1, 9), nullptr, nullptr, kIncludeHidden, hints.get(), &all);
-  const Info owner(all, fi_freeinfo);
+  library.getinfo(FI_VERSION(1, 9), nullptr, nullptr, kIncludeHidden, hints.get(), &all);
+  const Info owner(all, library.freeinfo);
   while (all != nullptr && !absl::EqualsIgnoreCase(all->fabric_attr->prov_name, provider)) {
     all = all->next;
   }
-  return {all == nullptr ? nullptr : fi_dupinfo(all), fi_freeinfo};
+  return all == nullptr ? Info(nullptr, library.freeinfo) : library.Copy(all);
 }
 
 // Runs libfabric calls in turn until one fails, and remembers which.
 class Steps {
  public:
-  explicit Steps(std::string purpose) : purpose_(std::move(purpose)) {}
+  Steps(const LibfabricLibrary& library, std::string purpose)
+      : library_(library), purpose_(std::move(purpose)) {}
 
+  const LibfabricLibrary& library() const { return library_; }
   const Status& status() const { return status_; }
 
   template <typename Call>
@@ -71,7 +75,7 @@ class Steps {
     if (!status_.ok()) return;
     if (const int result = call(); result != 0) {
       status_ = {StatusCode::kSystem,
-                 absl::StrCat(purpose_, ": ", name, ": ", fi_strerror(-result))};
+                 absl::StrCat(purpose_, ": ", name, ": ", library_.strerror(-result))};
     }
   }
 
@@ -86,6 +90,7 @@ class Steps {
   }
 
  private:
+  const LibfabricLibrary& library_;
   std::string purpose_;
   Status status_;
 };
@@ -129,7 +134,7 @@ int ReadOwnName(LibfabricEndpoint& e) {
 void OpenObjects(fi_info& info, LibfabricEndpoint& e, Steps& steps) {
   const size_t memory_size = LayOutSlots(info, e);
   steps.Open("fi_fabric", e.fabric,
-             [&](auto out) { return fi_fabric(info.fabric_attr, out, nullptr); });
+             [&](auto out) { return steps.library().fabric(info.fabric_attr, out, nullptr); });
   steps.Open("fi_domain", e.domain,
              [&](auto out) { return fi_domain(e.fabric.get(), &info, out, nullptr); });
   if ((info.domain_attr->mr_mode & FI_MR_LOCAL) != 0) {
@@ -169,7 +174,9 @@ void OpenObjects(fi_info& info, LibfabricEndpoint& e, Steps& steps) {
 
 Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::string& provider,
                                                                    const Binding& binding) {
-  Info info = Find(provider, nullptr);
+  const Result<LibfabricLibrary> library = LibfabricLibrary::Load();
+  if (!library.ok()) return library.status();
+  Info info = Find(*library, provider, nullptr);
   if (!info) {
     return Status(StatusCode::kSystem, absl::StrCat("libfabric has no provider ", Quoted(provider),
                                                     " with datagram endpoints on this host"));
@@ -184,12 +191,12 @@ Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::st
         binding.ports.low != 0 ? Bind(UdpSocket::Create(binding).get(), binding) : binding.address;
     if (!source.ok()) return source.status();
     purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
-    info = Find(provider, &*source);
+    info = Find(*library, provider, &*source);
     if (!info) return Status(StatusCode::kSystem, purpose + ": no interface has that address");
     // fi_getinfo drops the port of a wildcard address.
     std::memcpy(info->src_addr, &*source, std::min<size_t>(source->size(), info->src_addrlen));
   }
-  Steps steps(purpose);
+  Steps steps(*library, purpose);
   OpenObjects(*info, *opened, steps);
   if (!steps.status().ok()) return steps.status();
   return opened;

@@ -15,7 +15,6 @@
 namespace holdfast {
 namespace {
 
-constexpr int kSocketBuffer = 4 << 20;  // Asked for; the kernel grants up to its own limit.
 constexpr size_t kMaxOffloadBytes = 65507;
 constexpr size_t kMaxOffloadSegments = 64;
 constexpr Duration kOffloadRetry = std::chrono::seconds(10);
@@ -50,8 +49,8 @@ UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::m
   const bool v6 = binding.address.is_v6();
   // Each of these is a gain where the kernel has it, and is done without where it does not.
   const int fd = socket_.get();
-  SetOption(fd, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
-  SetOption(fd, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
+  SetOption(fd, SOL_SOCKET, SO_RCVBUF, kBufferSize);
+  SetOption(fd, SOL_SOCKET, SO_SNDBUF, kBufferSize);
   SetOption(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
   SetOption(fd, SOL_UDP, UDP_GRO, 1);
   SetOption(fd, SOL_IP, IP_RECVERR, 1);

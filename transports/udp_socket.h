@@ -26,6 +26,8 @@ namespace holdfast {
 // ICMP errors.
 class UdpSocket {
  public:
+  static constexpr int kBufferSize = 4 << 20;  // Asked for; the kernel grants up to its own limit.
+
   // Of the binding's family, and not bound yet.
   static Descriptor Create(const Binding& binding);
 

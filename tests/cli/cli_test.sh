@@ -142,7 +142,10 @@ misuse_is_explained() {
     [[ ! -s out ]] || fail "'$words' wrote to standard output"
   done <<'CASES'
 |Usage
-sned|unknown command 'sned'
+sned|unknown command 'sned'; did you mean send
+send 127.0.0.1:1 --falts=x|unknown flag '--falts'; did you mean --faults
+sim --run 5|unknown flag '--run'; did you mean --runs
+sim --json=1|takes no value
 send|missing HOST:PORT
 send 127.0.0.1|expected HOST:PORT
 send 127.0.0.1:0|cannot be 0
@@ -223,6 +226,34 @@ env_quotes_what_it_prints() {
   [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH|$FI_HOLDFAST_FAULTS"') == "$folder|loss 5%; drop rail ib*" ]] || fail "$(cat out)"
 }
 
+info_says_what_to_change() {
+  new_case
+  install -D "$holdfast" informed/bin/holdfast
+  install -D /dev/null informed/lib/libfabric/libholdfast-fi.so
+  install -D /dev/null mpi/mpirun
+  printf '#!/bin/sh\necho "MPICH Version: 4.0\nMPICH Device: ch4:ucx"\n' | install /dev/stdin mpi/mpichversion
+  PATH=$PWD/mpi:$PATH FI_HOLDFAST_IFACE=lo FI_HOLDFAST_FAULTS=loss=1% informed/bin/holdfast info >info.err
+  expect_exit 0 $?
+  expect_said info '^  lo: 127.0.0.1, datagrams of up to'
+  expect_said info "^  FI_HOLDFAST_FAULTS: 'loss=1%'$"
+  expect_said info '^  FI_HOLDFAST_PEER_TIMEOUT: 15m \(default\)$'
+  expect_said info 'Only loopback would be used'
+  expect_said info 'Faults will be injected'
+  expect_said info 'This MPI was built without libfabric'
+  FI_HOLDFAST_IFACE=lo informed/bin/holdfast info >info.err
+  expect_said info 'The provider does not load: .*too short'
+}
+
+every_command_has_help_with_an_example() {
+  local command
+  for command in $("$holdfast" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p'); do
+    "$holdfast" help "$command" | sed '1,/^Example:/d' | grep -q "holdfast $command" || fail "$command has none"
+  done
+  [[ $command == bench && $("$holdfast" --version) == 'holdfast '[1-9]* ]] || fail "no commands, or no version"
+}
+
+info_says_what_to_change
+every_command_has_help_with_an_example
 sim_replays_a_campaign_and_shrinks_a_failure
 run_passes_on_signals_and_the_exit_status
 env_quotes_what_it_prints

@@ -43,7 +43,11 @@ a_paused_rank_goes_on() {
 
 a_killed_rank_ends_the_job() {
   job --faults 'kill rank=2 message=1'
-  case $? in 0 | 124) fail "it succeeded or hung" ;; esac
+  case $? in
+    0) fail "it succeeded" ;;
+    # Open MPI 4.1's mpirun, with any transport, now and then hangs after it has ended every rank.
+    124) expect_said 'noticed that process rank 2 .* exited on signal 9' ;;
+  esac
   expect_said '^holdfast: rank 2 on .*: killing this process$'
   expect_said '^holdfast run: injected: 1 killed$'
 }

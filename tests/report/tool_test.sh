@@ -57,7 +57,9 @@ names_stay_text() {
   ! grep -q $'\e' said || fail "an escape reached the terminal"
   run 0 report stats --prometheus
   ! grep -qvE '^(# |holdfast_[a-z_]+(\{([a-z_]+="([^"\\]|\\.)*",?)+\})? [0-9]+$)' said || fail "a metric is malformed"
-  HOME=$PWD timeout 100 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+  local as_root=()
+  ((EUID != 0)) || as_root=(--no-sandbox) # It refuses to start as root otherwise.
+  HOME=$PWD timeout 100 chromium --headless "${as_root[@]}" --disable-gpu --disable-background-networking \
     --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$PWD/page.html" >said 2>/dev/null
   expect_said '<h1 class="bad">Have rail1 on &lt;img src=x id=evil&gt;'
   expect_said '<polyline'

@@ -1,0 +1,10 @@
+// For C and C++. docs/compatibility.md says what each release keeps.
+
+#ifndef HOLDFAST_VERSION_H_
+#define HOLDFAST_VERSION_H_
+
+#define HOLDFAST_VERSION "1.0.0"
+#define HOLDFAST_VERSION_MAJOR 1
+#define HOLDFAST_VERSION_MINOR 0
+
+#endif  // HOLDFAST_VERSION_H_

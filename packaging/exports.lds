@@ -1,0 +1,18 @@
+HOLDFAST_1 {
+  global:
+    holdfast_*;
+    extern "C++" {
+      holdfast::Address::*;
+      holdfast::ApplySetting*;
+      holdfast::CompletionQueue::*;
+      holdfast::Domain::*;
+      holdfast::Endpoint::*;
+      holdfast::Locator::*;
+      holdfast::OptionsFromEnvironment*;
+      holdfast::Region::*;
+      holdfast::Request::*;
+      holdfast::Settings*;
+      holdfast::Simulation::*;
+    };
+  local: *;
+};

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Unpacks the .deb and the tarball that are in a folder, and uses each.
+set -euo pipefail
+
+packages=$(realpath "$1")
+here=$(dirname "$(realpath "$0")")
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+cd "$scratch"
+
+dpkg-deb --extract "$packages"/holdfast_*.deb deb
+dpkg-deb --field "$packages"/holdfast_*.deb Depends | grep -q libabsl
+"$here/prefix_test.sh" deb/usr
+
+tar -xzf "$packages"/holdfast-*.tar.gz
+"$here/prefix_test.sh" holdfast-*
+
+binaries=(holdfast-*/{bin/holdfast,lib/libholdfast.so,lib/libfabric/*.so,lib/holdfast/*})
+newest=$(objdump -T "${binaries[@]}" | grep -oE 'GLIBC_[0-9.]+' | cat - <(echo GLIBC_2.28) | sort -V | tail -n 1)
+others=$(objdump -p "${binaries[@]}" | awk '/NEEDED|RPATH|RUNPATH/ { print $2 }' |
+  grep -vE '^(lib(c|m|dl|rt|pthread|gcc_s|fabric|pcap)\.so|ld-linux|.ORIGIN)' || true)
+[[ $newest == GLIBC_2.28 && -z $others ]] || {
+  echo "FAILED: the tarball needs $newest $others"
+  exit 1
+}

@@ -1,0 +1,31 @@
+#include "transports/offloads.h"
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <netinet/udp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "transports/descriptor.h"
+
+namespace holdfast {
+
+Offloads OffloadsOf(const std::string& interface) {
+  const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto kernel_has = [&](int option) {
+    const int off = 0;
+    return setsockopt(probe.get(), SOL_UDP, option, &off, sizeof off) == 0;
+  };
+  const auto device_has = [&](uint32_t command) {
+    ethtool_value value{command};
+    ifreq request{};
+    interface.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = reinterpret_cast<char*>(&value);
+    return ioctl(probe.get(), SIOCETHTOOL, &request) == 0 && value.data != 0;
+  };
+  return {kernel_has(UDP_SEGMENT), kernel_has(UDP_GRO), device_has(ETHTOOL_GTXCSUM),
+          device_has(ETHTOOL_GGRO)};
+}
+
+}  // namespace holdfast

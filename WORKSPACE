@@ -1,17 +1,15 @@
 workspace(name = "holdfast")
 
-# Bazel 4 downloads these three even for plain C++. Local stand-ins keep the build offline.
-local_repository(
-    name = "rules_cc",
-    path = "third_party/stubs/rules_cc",
-)
-
-local_repository(
-    name = "rules_java",
-    path = "third_party/stubs/rules_java",
-)
-
-local_repository(
-    name = "remote_coverage_tools",
-    path = "third_party/stubs/remote_coverage_tools",
-)
+# For Bazel 4 to 7; later ones read MODULE.bazel. Bazel would download these even for plain C++,
+# and local stand-ins keep the build offline.
+[local_repository(
+    name = name,
+    path = "third_party/stubs/" + name,
+) for name in [
+    "bazel_skylib",
+    "remote_coverage_tools",
+    "rules_cc",
+    "rules_java",
+    "rules_python",
+    "rules_shell",
+]]

@@ -1,9 +1,11 @@
 """How fuzzers are declared."""
 
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
 def fuzzer(name, runs, deps):
     """NAME_fuzzer. As a test it replays corpus/NAME, and then tries `runs` seeded mutations."""
     corpus = native.glob(["corpus/%s/*" % name])
-    native.cc_test(
+    cc_test(
         name = name + "_fuzzer",
         srcs = [name + "_fuzzer.cc"],
         args = [

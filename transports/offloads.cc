@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "transports/descriptor.h"
+#include "transports/udp_options.h"
 
 namespace holdfast {
 
@@ -24,7 +25,7 @@ Offloads OffloadsOf(const std::string& interface) {
     request.ifr_data = reinterpret_cast<char*>(&value);
     return ioctl(probe.get(), SIOCETHTOOL, &request) == 0 && value.data != 0;
   };
-  return {kernel_has(UDP_SEGMENT), kernel_has(UDP_GRO), device_has(ETHTOOL_GTXCSUM),
+  return {kernel_has(kUdpSegment), kernel_has(kUdpGro), device_has(ETHTOOL_GTXCSUM),
           device_has(ETHTOOL_GGRO)};
 }
 

@@ -12,6 +12,8 @@
 #include <cstring>
 #include <utility>
 
+#include "transports/udp_options.h"
+
 namespace holdfast {
 namespace {
 
@@ -52,7 +54,7 @@ UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::m
   SetOption(fd, SOL_SOCKET, SO_RCVBUF, kBufferSize);
   SetOption(fd, SOL_SOCKET, SO_SNDBUF, kBufferSize);
   SetOption(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
-  SetOption(fd, SOL_UDP, UDP_GRO, 1);
+  SetOption(fd, SOL_UDP, kUdpGro, 1);
   SetOption(fd, SOL_IP, IP_RECVERR, 1);
   if (v6) SetOption(fd, SOL_IPV6, IPV6_RECVERR, 1);
   SetOption(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
@@ -63,7 +65,7 @@ UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::m
     SetOption(fd, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_UNICAST_IF : IP_UNICAST_IF, index);
   }
   // A kernel that lacks segmentation would ignore the request, and send one huge datagram.
-  if (!SetOption(fd, SOL_UDP, UDP_SEGMENT, 0)) offload_from_ = kNever;
+  if (!SetOption(fd, SOL_UDP, kUdpSegment, 0)) offload_from_ = kNever;
 
   for (size_t i = 0; i < kReceiveBatch; ++i) {
     receives_[i].data = {&receive_bytes_[i * kReceiveSlot], kReceiveSlot};
@@ -150,7 +152,7 @@ size_t UdpSocket::Stage(std::span<const Burst> bursts, size_t skip, bool offload
         cmsghdr* control = CMSG_FIRSTHDR(&header);
         control->cmsg_len = CMSG_LEN(sizeof stride);
         control->cmsg_level = SOL_UDP;
-        control->cmsg_type = UDP_SEGMENT;
+        control->cmsg_type = kUdpSegment;
         std::memcpy(CMSG_DATA(control), &stride, sizeof stride);
       } else {
         header.msg_controllen = 0;
@@ -199,7 +201,7 @@ TransportEvent UdpSocket::TakeArrival(size_t index, Duration wall_clock) {
       receives_[index].address.ToLocator(), {&receive_bytes_[index * kReceiveSlot], size}, size};
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
        control = CMSG_NXTHDR(&header, control)) {
-    if (control->cmsg_level == SOL_UDP && control->cmsg_type == UDP_GRO) {
+    if (control->cmsg_level == SOL_UDP && control->cmsg_type == kUdpGro) {
       event.burst.stride = ControlData<int>(control);
     } else if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_TIMESTAMPNS) {
       const Duration waited = wall_clock - Since1970(ControlData<timespec>(control));

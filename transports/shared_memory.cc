@@ -57,7 +57,7 @@ class LocalTransport final : public Transport {
 
   Properties properties() const override {
     Properties properties = LocalProperties(self_);
-    if (ready_.valid()) properties.descriptors = {ready_.get()};
+    if (ready_.valid()) properties.descriptors.push_back(ready_.get());
     return properties;
   }
 

@@ -10,19 +10,31 @@ trap '"${bazel[@]}" clean --expunge; rm -rf "$scratch"' EXIT
 mkdir "$scratch/user"
 cd "$scratch/user"
 
-# The stand-ins keep Bazel itself offline. A user with a network needs none.
-cp -r "$checkout"/{.bazelignore,WORKSPACE,examples/hello.c,examples/hello.cc} .
-install -d third_party
-cp -r "$checkout/third_party/stubs" third_party
-sed -i 's/workspace(name = "holdfast")/workspace(name = "user")/' WORKSPACE
-cat >>WORKSPACE <<END
-load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
-git_repository(name = "holdfast", remote = "file://$checkout", commit = "$(git -C "$checkout" rev-parse HEAD)")
-END
+cp "$checkout"/examples/hello.{c,cc} .
 cat >BUILD <<'END'
-cc_test(name = "hello", srcs = ["hello.cc"], deps = ["@holdfast//holdfast"])
-cc_test(name = "hello_c", srcs = ["hello.c"], deps = ["@holdfast//holdfast:c"])
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+cc_binary(name = "hello", srcs = ["hello.cc"], deps = ["@holdfast//holdfast"])
+cc_binary(name = "hello_c", srcs = ["hello.c"], deps = ["@holdfast//holdfast:c"])
 END
-flags=()
-[[ $("${1:-bazel}" --version) == 'bazel '[45].* ]] || flags=(--noenable_bzlmod)
-"${bazel[@]}" test --cxxopt=-std=c++20 --test_output=errors "${flags[@]}" //:all
+source="remote = \"file://$checkout\", commit = \"$(git -C "$checkout" rev-parse HEAD)\""
+version=$("${1:-bazel}" --version | grep -oE '[0-9]+' | head -n 1)
+echo 'build --cxxopt=-std=c++20' >.bazelrc
+
+if ((version >= 8)); then
+  cat >MODULE.bazel <<END
+bazel_dep(name = "rules_cc", version = "0.2.14")
+bazel_dep(name = "holdfast")
+git_override(module_name = "holdfast", $source)
+END
+else
+  ((version < 6)) || echo 'common --noenable_bzlmod' >>.bazelrc
+  # The stand-ins keep Bazel itself offline. A user with a network needs none.
+  mkdir third_party
+  cp -r "$checkout/third_party/stubs" third_party
+  sed 's/"holdfast"/"user"/' "$checkout/WORKSPACE" - >WORKSPACE <<END
+load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
+git_repository(name = 'holdfast', $source)
+END
+fi
+"${bazel[@]}" run //:hello
+"${bazel[@]}" run //:hello_c

@@ -11,7 +11,7 @@ enter_scratch
 export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 
 run() { "$@" >said 2>&1 || fail "$* gave $?"; }
-exports() { nm -DC --defined-only --without-symbol-versions "$1" | cut -d' ' -f3-; }
+exports() { nm -DC --defined-only --extern-only --without-symbol-versions "$1" | cut -d' ' -f3-; }
 
 only_the_api_is_exported() {
   exports "$prefix/lib/libfabric/libholdfast-fi.so" >said

@@ -18,18 +18,6 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 
-// These files are never to be changed: later versions must still read them.
-TEST(Files, OfVersion1AreReadWholeAndWrittenTheSame) {
-  const ScratchFolder copy;
-  const std::set<std::string> paths = Must(report::ListFolder("tests/report/version1"));
-  ASSERT_EQ(paths.size(), 3);
-  for (const std::filesystem::path path : paths) {
-    ASSERT_TRUE(Ok(WriteStatistics(Must(ReadStatistics(path)), copy.path)));
-    EXPECT_EQ(nlohmann::json::parse(std::ifstream(copy.path / path.filename())),
-              nlohmann::json::parse(std::ifstream(path)));
-  }
-}
-
 TEST(Files, OfTwoJobsAreToldApart) {
   const ScratchFolder folder;
   const auto write = [&](uint64_t incarnation, const char* id, Milliseconds opened,

@@ -3,7 +3,7 @@
 set -uo pipefail
 
 holdfast=$(readlink -f "$1")
-samples=$(readlink -f "$(dirname "$0")")/version1
+samples=$(readlink -f "$(dirname "$0")/../formats")/version1/statistics
 cd "$TEST_TMPDIR" || exit 1
 failures=0
 

@@ -48,7 +48,7 @@ const char* holdfast_error() { return last_error.data(); }
 const char* holdfast_version() { return HOLDFAST_VERSION; }
 
 int holdfast_options_new(holdfast_options** options) {
-  return Guarded({options}, [&] {
+  return Guarded({static_cast<const void*>(options)}, [&] {
     const Result<EndpointOptions> inherited = OptionsFromEnvironment();
     *options = inherited.ok() ? new holdfast_options{*inherited} : nullptr;
     return inherited.status();
@@ -66,7 +66,7 @@ int holdfast_options_set(holdfast_options* options, const char* name, const char
 void holdfast_options_free(holdfast_options* options) { delete options; }
 
 int holdfast_open(const holdfast_options* options, holdfast_endpoint** endpoint) {
-  return Guarded({endpoint}, [&] {
+  return Guarded({static_cast<const void*>(endpoint)}, [&] {
     *endpoint = nullptr;
     const Result<EndpointOptions> chosen =
         options != nullptr ? options->options : OptionsFromEnvironment();

@@ -23,9 +23,9 @@ using Path = std::filesystem::path;
 
 // Empty if the command is not there.
 std::string OutputOf(const std::string& command) {
+  const std::string quiet = command + " 2>/dev/null </dev/null";
   // NOLINTNEXTLINE(bugprone-command-processor): whatever varies has been through ShellWord().
-  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(
-      popen((command + " 2>/dev/null </dev/null").c_str(), "r"), pclose);
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(quiet.c_str(), "r"), pclose);
   std::string output;
   for (std::array<char, 4096> block{};
        pipe && std::fgets(block.data(), block.size(), pipe.get()) != nullptr;)

@@ -288,8 +288,7 @@ Status Engine::FinishClosing() {
                                                       : wire::Signal::Reason::kClosed);
     if (undelivered && outcome.ok()) outcome = peer.fate;
   });
-  const Status broken = parts_.sends.BrokenPromises();
-  if (!broken.ok()) return broken;
+  if (Status broken = parts_.sends.BrokenPromises(); !broken.ok()) return broken;
   return outcome.ok() ? parts_.initiator.Unreported() : outcome;
 }
 

@@ -75,6 +75,7 @@ TEST(OneSided, BadArgumentsAreRefusedAtOnce) {
         {.operands = one, .results = odd},
         {.op = AtomicOp::kCompareAndSwap, .operands = one},
         {.op = AtomicOp::kBitOr, .type = AtomicType::kDouble, .operands = one},
+        // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the bad input.
         {.type = static_cast<AtomicType>(99), .operands = one}}) {
     EXPECT_TRUE(Is(w.a->Apply(w.At(0), atomic).status, kInvalidArgument, "atomic"));
   }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "holdfast/address.h"
 #include "holdfast/status.h"
@@ -28,6 +29,9 @@ std::string Describe(const Address& address);
 
 // Such as "1 host" or "2 hosts".
 std::string Counted(uint64_t count, const char* noun);
+
+// A kInvalidArgument status.
+inline Status Invalid(std::string why) { return {StatusCode::kInvalidArgument, std::move(why)}; }
 
 // A kSystem status that reads "`action`: <what the errno means>".
 Status SystemError(std::string_view action, int error);

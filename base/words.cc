@@ -4,13 +4,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 
 namespace holdfast {
 
 Status Word::Mistake(const std::string& problem) const {
-  return {StatusCode::kInvalidArgument,
-          absl::StrCat(line > 0 ? absl::StrCat("line ", line, ", ") : "", "column ", column, ": ",
-                       problem)};
+  return Invalid(absl::StrCat(line > 0 ? absl::StrCat("line ", line, ", ") : "", "column ", column,
+                              ": ", problem));
 }
 
 std::vector<Statement> SplitStatements(std::string_view typed) {

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/check.h"
 #include "benchmark/benchmark.h"
 #include "holdfast/domain.h"
 
@@ -32,9 +33,10 @@ void Footprint(benchmark::State& state) {
   Endpoint b = *(*Domain::Open()).OpenEndpoint(options);
   const PeerId peer = *a.AddPeer(b.address());
   std::thread receiver([&] {
-    for (size_t i = 0; i < kMessages; ++i) b.Receive(got);
+    for (size_t i = 0; i < kMessages; ++i) Check(b.Receive(got).status.ok(), "a message arrives");
   });
-  for (size_t i = 0; i < kMessages; ++i) a.Send(peer, {sent.data(), sent.size() >> i % 20});
+  for (size_t i = 0; i < kMessages; ++i)
+    Check(a.Send(peer, {sent.data(), sent.size() >> i % 20}).status.ok(), "a message is sent");
   receiver.join();
   state.counters["MiB"] = (ResidentMebibytes() - before) / 2;
 

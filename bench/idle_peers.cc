@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/check.h"
 #include "holdfast/domain.h"
 #include "sim/world.h"
 
@@ -24,9 +25,10 @@ void IdlePeers(benchmark::State& state) {
     Endpoint other = *domain.OpenEndpoint({.bind = at});
     const PeerId peer = *hub.AddPeer(other.address());
     if (state.range(1) == 1) {
-      hub.Send(peer, {});
-      other.Send(other.Receive({}).message.peer, {});
-      hub.Receive({});
+      Check(hub.Send(peer, {}).status.ok() &&
+                other.Send(other.Receive({}).message.peer, {}).status.ok() &&
+                hub.Receive({}).status.ok(),
+            "a session opens");
       world.RunFor(std::chrono::seconds(1));
     }
     world.network().Unplug(other.address().locators.front());  // So that the hub never hears it go.

@@ -8,6 +8,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "base/text.h"
 #include "capi/handles.h"
 #include "holdfast/settings.h"
 
@@ -26,9 +27,7 @@ Status Set(const std::string& name, const char* value, EndpointOptions& options)
     return {};
   }
   if (name != "peer_events") return ApplySetting(name, value, options);
-  return absl::SimpleAtob(value, &options.peer_events)
-             ? Status()
-             : Status(StatusCode::kInvalidArgument, "expected yes or no");
+  return absl::SimpleAtob(value, &options.peer_events) ? Status() : Invalid("expected yes or no");
 }
 
 Status Add(Endpoint& endpoint, const Result<Address>& address, uint64_t* peer) {
@@ -45,7 +44,7 @@ int Fail(int code, const char* message) {
 extern "C" {
 
 const char* holdfast_error() { return last_error.data(); }
-const char* holdfast_version() { return HOLDFAST_VERSION; }
+const char* holdfast_library_version() { return HOLDFAST_VERSION; }
 
 int holdfast_options_new(holdfast_options** options) {
   return Guarded({static_cast<const void*>(options)}, [&] {

@@ -31,15 +31,20 @@ namespace holdfast::capi {
 // Keeps the message for holdfast_error(), without allocating, and returns the code.
 int Fail(int code, const char* message);
 
-// Runs `call`, which returns a Status, unless one of the `required` pointers is null.
+// A failure's message is kept too.
+inline int CodeOf(const Status& status) {
+  return status.ok() ? HOLDFAST_OK
+                     : Fail(static_cast<int>(status.code()), status.message().c_str());
+}
+inline int CodeOf(int code) { return code; }
+
+// Runs `call`, which returns a Status or a code, unless one of the `required` pointers is null.
 template <typename Call>
 int Guarded(std::initializer_list<const void*> required, Call call) {
   if (std::ranges::find(required, nullptr) != required.end())
     return Fail(HOLDFAST_INVALID_ARGUMENT, "an argument is null");
   try {
-    const Status status = call();
-    return status.ok() ? HOLDFAST_OK
-                       : Fail(static_cast<int>(status.code()), status.message().c_str());
+    return CodeOf(call());
   } catch (const std::bad_alloc&) {
     return Fail(HOLDFAST_NO_MEMORY, "out of memory");
   } catch (const std::exception& error) {

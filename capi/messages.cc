@@ -2,25 +2,35 @@
 
 #include <chrono>
 
+#include "base/text.h"
 #include "capi/handles.h"
 
 namespace holdfast::capi {
 
 static_assert(HOLDFAST_MATCHED == static_cast<int>(CompletionLevel::kMatched) &&
-              HOLDFAST_GET == static_cast<int>(Completion::Kind::kGet) &&
-              HOLDFAST_REMOTE_WRITE == static_cast<int>(Completion::Kind::kRemoteWrite) &&
-              HOLDFAST_PEER_LEFT == static_cast<int>(Completion::Kind::kPeerLeft));
+              HOLDFAST_KIND_GET == static_cast<int>(Completion::Kind::kGet) &&
+              HOLDFAST_KIND_REMOTE_WRITE == static_cast<int>(Completion::Kind::kRemoteWrite) &&
+              HOLDFAST_KIND_PEER_LEFT == static_cast<int>(Completion::Kind::kPeerLeft));
 
 namespace {
 
-Selector SelectorOf(const holdfast_envelope* from) {
-  return from == nullptr ? Selector()
-                         : Selector{PeerId{from->peer}, from->context, from->tag, from->ignore};
+// A later release may give them a meaning.
+Status CheckReserved(const holdfast_envelope& envelope) {
+  return (envelope.reserved[0] | envelope.reserved[1]) == 0
+             ? Status()
+             : Invalid("the envelope's reserved words must be zero");
+}
+
+Result<Selector> SelectorOf(const holdfast_envelope* from) {
+  if (from == nullptr) return Selector();
+  if (Status clear = CheckReserved(*from); !clear.ok()) return clear;
+  return Selector{PeerId{from->peer}, from->context, from->tag, from->ignore};
 }
 
 Result<SendOptions> OptionsOf(const holdfast_envelope& to) {
+  if (Status clear = CheckReserved(to); !clear.ok()) return clear;
   if (to.level < HOLDFAST_BUFFERED || to.level > HOLDFAST_MATCHED)
-    return Status(StatusCode::kInvalidArgument, "the envelope's level is no holdfast_level");
+    return Invalid("the envelope's level is no holdfast_level");
   return SendOptions{
       .context = to.context, .tag = to.tag, .level = static_cast<CompletionLevel>(to.level)};
 }
@@ -34,10 +44,15 @@ Status Tell(const Completion& completion, holdfast_completion* done) {
              .size = message.size,
              .received = completion.received,
              .claim = static_cast<uint64_t>(message.claim),
+             .immediate = message.immediate.value_or(0),
+             .key = static_cast<uint64_t>(completion.region),
+             .offset = completion.offset,
              .context = message.context,
              .kind = static_cast<int32_t>(completion.kind),
              .code = static_cast<int32_t>(completion.status.code()),
-             .may_have_arrived = completion.may_have_arrived ? 1 : 0};
+             .may_have_arrived = completion.may_have_arrived ? 1 : 0,
+             .has_immediate = message.immediate ? 1 : 0,
+             .abandoned = completion.abandoned};
   }
   return completion.status;
 }
@@ -59,14 +74,18 @@ int holdfast_send(holdfast_endpoint* endpoint, const holdfast_envelope* to, cons
 int holdfast_receive(holdfast_endpoint* endpoint, const holdfast_envelope* from, void* buffer,
                      size_t size, holdfast_completion* done) {
   return Guarded({endpoint, UnlessEmpty(buffer, size)}, [&] {
-    return Tell(endpoint->endpoint.Receive({buffer, size}, SelectorOf(from)), done);
+    const Result<Selector> selector = SelectorOf(from);
+    if (!selector.ok()) return selector.status();
+    return Tell(endpoint->endpoint.Receive({buffer, size}, *selector), done);
   });
 }
 
 int holdfast_claim(holdfast_endpoint* endpoint, const holdfast_envelope* from,
                    holdfast_completion* done) {
-  return Guarded({endpoint, done},
-                 [&] { return Tell(endpoint->endpoint.Claim(SelectorOf(from)), done); });
+  return Guarded({endpoint, done}, [&] {
+    const Result<Selector> selector = SelectorOf(from);
+    return selector.ok() ? Tell(endpoint->endpoint.Claim(*selector), done) : selector.status();
+  });
 }
 
 int holdfast_receive_claimed(holdfast_endpoint* endpoint, uint64_t claim, void* buffer,
@@ -90,30 +109,30 @@ int holdfast_post_send(holdfast_endpoint* endpoint, const holdfast_envelope* to,
 int holdfast_post_receive(holdfast_endpoint* endpoint, const holdfast_envelope* from, void* buffer,
                           size_t size, void* user_data, uint64_t* operation) {
   return Guarded({endpoint, UnlessEmpty(buffer, size)}, [&] {
-    return Store(endpoint->endpoint.PostReceive({buffer, size}, SelectorOf(from), user_data),
-                 operation);
+    const Result<Selector> selector = SelectorOf(from);
+    if (!selector.ok()) return selector.status();
+    return Store(endpoint->endpoint.PostReceive({buffer, size}, *selector, user_data), operation);
   });
 }
 
 int holdfast_cancel(holdfast_endpoint* endpoint, uint64_t operation) {
   return Guarded({endpoint}, [&] {
     return endpoint->endpoint.Cancel(OperationId{operation})
-               ? Status()
-               : Status(StatusCode::kInvalidArgument,
-                        "the operation has begun or ended, and cannot be cancelled");
+               ? HOLDFAST_OK
+               : Fail(HOLDFAST_TOO_LATE,
+                      "the operation has begun or ended, and cannot be cancelled");
   });
 }
 
 int holdfast_wait(holdfast_endpoint* endpoint, int64_t timeout_us, holdfast_completion* done) {
-  return Guarded({endpoint, done}, [&] {
+  return Guarded({endpoint, done}, [&]() -> int {
     const bool for_ever = timeout_us < 0 || timeout_us >= kForever / std::chrono::microseconds(1);
     Completion completion;
     if (endpoint->queue.Read({&completion, 1},
                              for_ever ? kForever : std::chrono::microseconds(timeout_us)) == 0)
-      return Status(StatusCode::kTimedOut, "nothing completed in time");
-    if (const Status status = Tell(completion, done); !status.ok())
-      Fail(done->code, status.message().c_str());
-    return Status();
+      return Fail(HOLDFAST_TIMED_OUT, "nothing completed in time");
+    CodeOf(Tell(completion, done));
+    return HOLDFAST_OK;
   });
 }
 

@@ -1,5 +1,6 @@
 // Regions, puts, gets and atomics.
 
+#include "base/text.h"
 #include "capi/handles.h"
 
 namespace holdfast::capi {
@@ -21,8 +22,7 @@ int holdfast_register(holdfast_endpoint* endpoint, void* memory, size_t size, in
                       uint64_t* key) {
   return Guarded({endpoint, key}, [&] {
     if (rights <= 0 || rights > (HOLDFAST_READABLE | HOLDFAST_WRITABLE))
-      return Status(StatusCode::kInvalidArgument,
-                    "the rights must be HOLDFAST_READABLE, HOLDFAST_WRITABLE or both");
+      return Invalid("the rights must be HOLDFAST_READABLE, HOLDFAST_WRITABLE or both");
     Result<Region> region = endpoint->domain.Register(
         memory, size, {(rights & HOLDFAST_READABLE) != 0, (rights & HOLDFAST_WRITABLE) != 0});
     if (!region.ok()) return region.status();
@@ -36,9 +36,7 @@ int holdfast_register(holdfast_endpoint* endpoint, void* memory, size_t size, in
 int holdfast_deregister(holdfast_endpoint* endpoint, uint64_t key) {
   return Guarded({endpoint}, [&] {
     const std::lock_guard lock(endpoint->regions_mutex);
-    return endpoint->regions.erase(key) > 0
-               ? Status()
-               : Status(StatusCode::kInvalidArgument, "no region has that key");
+    return endpoint->regions.erase(key) > 0 ? Status() : Invalid("no region has that key");
   });
 }
 
@@ -80,10 +78,10 @@ int holdfast_flush(holdfast_endpoint* endpoint, uint64_t peer) {
 
 int holdfast_apply(holdfast_endpoint* endpoint, const holdfast_remote* at, int op, int type,
                    const void* operands, const void* comparands, void* results, size_t size) {
-  return Guarded({endpoint, at}, [&] {
+  const void* const needed = op == HOLDFAST_READ ? results : operands;
+  return Guarded({endpoint, at, UnlessEmpty(needed, size)}, [&] {
     if (op < 0 || op > HOLDFAST_COMPARE_AND_SWAP || type < 0 || type > HOLDFAST_DOUBLE)
-      return Status(StatusCode::kInvalidArgument,
-                    "an atomic needs a holdfast_op and a holdfast_type");
+      return Invalid("an atomic needs a holdfast_op and a holdfast_type");
     const auto size_of = [&](const void* array) { return array != nullptr ? size : 0; };
     const Atomic atomic{static_cast<AtomicOp>(op),
                         static_cast<AtomicType>(type),

@@ -17,16 +17,14 @@ namespace {
 
 constexpr int kFirstFlag = 256;  // Past every short option.
 
-Status Misuse(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
-
 Status CheckOperands(Operands wanted, const std::vector<std::string>& given) {
   if (wanted == Operands::kCommandLine)
-    return given.empty() ? Misuse("missing the command to run") : Status();
-  if (wanted == Operands::kAddress && given.empty()) return Misuse("missing HOST:PORT");
-  if (wanted == Operands::kFile && given.empty()) return Misuse("missing FILE");
-  if (wanted == Operands::kFolder && given.empty()) return Misuse("missing DIR");
+    return given.empty() ? Invalid("missing the command to run") : Status();
+  if (wanted == Operands::kAddress && given.empty()) return Invalid("missing HOST:PORT");
+  if (wanted == Operands::kFile && given.empty()) return Invalid("missing FILE");
+  if (wanted == Operands::kFolder && given.empty()) return Invalid("missing DIR");
   const size_t most = wanted == Operands::kNone ? 0 : 1;
-  return given.size() > most ? Misuse("unexpected argument " + Quoted(given[most])) : Status();
+  return given.size() > most ? Invalid("unexpected argument " + Quoted(given[most])) : Status();
 }
 
 }  // namespace
@@ -53,16 +51,17 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
     const std::string typed(words[at], std::strcspn(words[at], "="));
     const bool known = std::ranges::find(names, typed) != names.end();
     if (found != 1 && found != 'h' && !known)
-      return Misuse(absl::StrCat("unknown flag ", Quoted(typed), DidYouMean(typed, names)));
-    if (found == ':') return Misuse(Quoted(typed) + " needs a value");
-    if (found == '?') return Misuse(Quoted(typed) + " takes no value");
+      return Invalid(absl::StrCat("unknown flag ", Quoted(typed), DidYouMean(typed, names)));
+    if (found == ':') return Invalid(Quoted(typed) + " needs a value");
+    if (found == '?') return Invalid(Quoted(typed) + " takes no value");
     if (found == 'h') arguments.help = true;
     if (found == 1) operands.emplace_back(optarg);
     if (found < kFirstFlag) continue;
     const Flag& flag = command.flags[found - kFirstFlag];
     const std::string value = optarg != nullptr ? optarg : "";
     if (const char* expected = flag.apply(value, arguments)) {
-      return Misuse(absl::StrCat("bad --", flag.name, " ", Quoted(value), ": expected ", expected));
+      return Invalid(
+          absl::StrCat("bad --", flag.name, " ", Quoted(value), ": expected ", expected));
     }
   }
   operands.insert(operands.end(), words.begin() + optind, words.end());
@@ -70,7 +69,7 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
   if (arguments.help) return arguments;
   if (Status counted = CheckOperands(command.operands, operands); !counted.ok()) return counted;
   const Result<FaultRules> faults = LoadFaults(arguments.endpoint.faults);
-  if (!faults.ok()) return Misuse("--faults: " + faults.status().message());
+  if (!faults.ok()) return Invalid("--faults: " + faults.status().message());
   arguments.endpoint.faults = FormatFaults(*faults);
   arguments.endpoint.fault_seed = arguments.seed.value_or(arguments.endpoint.fault_seed);
   return arguments;

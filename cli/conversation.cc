@@ -37,8 +37,7 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
   const Result<SocketAddress> address = SocketAddress::Resolve(arguments.operands.front());
   if (!address.ok()) return address.status();
   if (address->port() == 0) {
-    return Status(StatusCode::kInvalidArgument,
-                  "both sides must name the same port, so it cannot be 0");
+    return Invalid("both sides must name the same port, so it cannot be 0");
   }
   EndpointOptions options = arguments.endpoint;
   const Result<std::string> bind =
@@ -109,7 +108,7 @@ void Conversation::TurnAwayOthers() {
   const std::optional<Completion> call = next_caller_ ? next_caller_->WaitFor({}) : std::nullopt;
   if (!call) return;
   const std::string_view busy = "it is busy with another caller";
-  endpoint_.Send(call->message.peer, busy, {kManners, kVerdict});
+  static_cast<void>(endpoint_.Send(call->message.peer, busy, {kManners, kVerdict}));
   next_caller_ = endpoint_.StartReceive({}, {kAnyPeer, kManners, kCall});
 }
 
@@ -128,7 +127,7 @@ Completion Conversation::Await(Request& request, const std::string& for_what) {
 }
 
 Status Conversation::AwaitVerdict(const std::string& for_what) {
-  Await(*verdict_, for_what);
+  static_cast<void>(Await(*verdict_, for_what));
   return Check();
 }
 
@@ -139,7 +138,7 @@ Status Conversation::Finish(const Status& outcome) {
     Request sent = endpoint_.StartSend(
         peer_, text,
         {.context = kManners, .tag = kVerdict, .level = CompletionLevel::kAcknowledged});
-    Await(sent, other_ + " to hear the outcome");
+    static_cast<void>(Await(sent, other_ + " to hear the outcome"));
   }
   static_cast<void>(endpoint_.Close(kCloseTimeout));
   return outcome;

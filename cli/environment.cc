@@ -40,6 +40,10 @@ std::string OpenMpiList(const Variables& variables) {
   return absl::StrJoin(entries, ";");
 }
 
+std::vector<std::string> InheritedProviderFolders() {
+  return absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
+}
+
 std::string TclWord(const std::string& text) {
   std::string word;
   for (const char letter : text) {
@@ -66,8 +70,7 @@ Result<std::string> FindProvider() {
   const std::filesystem::path prefix =
       std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
   std::vector<std::string> folders{prefix / "lib/libfabric", prefix / "provider"};
-  const std::vector<std::string> given =
-      absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
+  const std::vector<std::string> given = InheritedProviderFolders();
   folders.insert(folders.end(), given.begin(), given.end());
   for (const std::filesystem::path folder : folders) {
     if (exists(folder / kProviderFile, ignored)) return absolute(folder, ignored).string();
@@ -77,12 +80,21 @@ Result<std::string> FindProvider() {
                              " or in FI_PROVIDER_PATH"));
 }
 
+std::string ProviderPath(const std::string& folder) {
+  std::string path = folder;
+  for (const std::filesystem::path other : InheritedProviderFolders()) {
+    if (std::error_code ignored; !exists(other / kProviderFile, ignored))
+      absl::StrAppend(&path, ":", other.string());
+  }
+  return path;
+}
+
 Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings) {
   const Result<std::string> provider = FindProvider();
   if (!provider.ok()) return provider.status();
   Variables variables = std::move(settings);
   variables["FI_PROVIDER"] = "holdfast";
-  variables["FI_PROVIDER_PATH"] = *provider;
+  variables["FI_PROVIDER_PATH"] = ProviderPath(*provider);
   if (arguments.seed) variables["FI_HOLDFAST_SEED"] = absl::StrCat(*arguments.seed);
   if (!arguments.endpoint.faults.empty()) {
     variables["FI_HOLDFAST_FAULTS"] =

@@ -61,8 +61,8 @@ constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
 
 std::vector<Flag> ConnectionFlags() {
   return {
-      {"transport", "udp|libfabric",
-       "how datagrams travel (default: udp, or shared memory within a host)", SetTransport},
+      {"transport", "KIND",
+       "udp or libfabric[:PROVIDER] (default: udp, or shared memory within a host)", SetTransport},
       {"timeout", "TIME",
        "give up on a peer that is absent or silent this long (default 1m; or inf)",
        [](const std::string& value, Arguments& arguments) {

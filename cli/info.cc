@@ -20,7 +20,10 @@ namespace holdfast::cli {
 
 namespace {
 
-const char* YesOrNo(bool yes) { return yes ? "yes" : "no"; }
+const char* YesOrNo(std::optional<bool> yes) {
+  if (!yes) return "unknown";
+  return *yes ? "yes" : "no";
+}
 
 void AddInterface(const Transport::Properties& port, bool udp, Finding& finding) {
   const std::string name = absl::CHexEscape(port.name);
@@ -29,14 +32,14 @@ void AddInterface(const Transport::Properties& port, bool udp, Finding& finding)
                                        ", datagrams of up to ", port.max_datagram, " bytes"));
   if (!udp) return;
   const Offloads offloads = OffloadsOf(port.name);
-  const bool sends = offloads.kernel_sends && offloads.device_checksums;
-  const bool receives = offloads.kernel_receives && offloads.device_merges;
+  const std::optional<bool> sends = offloads.kernel_sends ? offloads.device_checksums : false;
+  const std::optional<bool> receives = offloads.kernel_receives ? offloads.device_merges : false;
   absl::StrAppend(&finding.facts.back(), "; send offload ", YesOrNo(sends), ", receive offload ",
                   YesOrNo(receives));
   if (!offloads.kernel_sends || !offloads.kernel_receives) {
     finding.advice.push_back("This kernel cannot batch UDP on " + name +
                              ", which costs bandwidth. Linux 5.0 and later can.");
-  } else if (!sends || !receives) {
+  } else if (sends == false || receives == false) {
     finding.advice.push_back(
         absl::StrCat("An offload is off, which costs bandwidth. As root: ethtool -K ",
                      ShellWord(name), " tx on gro on"));
@@ -53,6 +56,7 @@ Finding ExamineTransports(const EndpointOptions& options) {
       platform.ok() ? (*platform)->OpenTransports(options) : platform.status();
   if (!transports.ok())
     return {finding.facts, {"No endpoint can open: " + transports.status().message() + "."}};
+  bool reaches_others = false;
   for (const std::shared_ptr<Transport>& transport : *transports) {
     const Transport::Properties port = transport->properties();
     if (IsLocal(port.locator)) {
@@ -60,9 +64,10 @@ Finding ExamineTransports(const EndpointOptions& options) {
           absl::StrCat("shared memory within this host: ", YesOrNo(!port.descriptors.empty())));
     } else {
       AddInterface(port, udp, finding);
+      reaches_others = reaches_others || port.name != "lo";
     }
   }
-  if (transports->front()->properties().name == "lo")
+  if (!reaches_others)
     finding.advice.emplace_back(
         "Only loopback would be used, so no other host can be reached. See FI_HOLDFAST_IFACE.");
   return finding;
@@ -114,10 +119,12 @@ Status Info(const Arguments& /*arguments*/) {
     for (const std::string& line : finding.facts) absl::StrAppend(&text, "  ", line, "\n");
     for (const std::string& line : finding.advice) absl::StrAppend(&advice, "  ", line, "\n");
   };
+  // First, since libfabric reads its variables once, and a transport may use it.
+  const Finding mpi = ExamineMpi();
   add("Network", ExamineTransports(*options));
   add("Socket buffers", ExamineSocketBuffers());
   add("Settings", ExamineSettings(*options));
-  add("MPI", ExamineMpi());
+  add("MPI", mpi);
   return Print(absl::StrCat(text, "\n",
                             advice.empty() ? "Nothing needs changing.\n" : "To change:\n", advice));
 }

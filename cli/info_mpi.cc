@@ -48,21 +48,31 @@ struct Mpi {
   std::vector<Path> libraries;  // One of these links libfabric.
 };
 
-Mpi Identify(const Path& bin) {
+Mpi OpenMpiIn(const Path& bin) {
   const std::string tool = ShellWord(bin / "ompi_info");
-  const std::string open =
+  const std::string said =
       OutputOf(tool + " --parsable") + OutputOf(tool + " --parsable --path all");
-  if (const std::string version = ValueOf(open, "ompi:version:full:"); !version.empty()) {
-    return {"Open MPI " + version,
-            absl::StrContains(open, "mca:mtl:ofi:"),
-            {Path(ValueOf(open, "path:pkglibdir:")) / "mca_mtl_ofi.so",
-             Path(ValueOf(open, "path:libdir:")) / "libmpi.so.40"}};
-  }
-  const std::string mpich = OutputOf(ShellWord(bin / "mpichversion"));
-  const std::string version = ValueOf(mpich, "MPICH Version:");
+  const std::string version = ValueOf(said, "ompi:version:full:");
+  return {version.empty() ? "" : "Open MPI " + version,
+          absl::StrContains(said, "mca:mtl:ofi:"),
+          {Path(ValueOf(said, "path:pkglibdir:")) / "mca_mtl_ofi.so",
+           Path(ValueOf(said, "path:libdir:")) / "libmpi.so.40"}};
+}
+
+Mpi MpichIn(const Path& bin) {
+  const std::string said = OutputOf(ShellWord(bin / "mpichversion"));
+  const std::string version = ValueOf(said, "MPICH Version:");
   return {version.empty() ? "" : "MPICH " + version,
-          absl::StrContains(ValueOf(mpich, "MPICH Device:"), "ofi"),
+          absl::StrContains(ValueOf(said, "MPICH Device:"), "ofi"),
           {bin / "mpichversion", bin / "../lib/libmpi.so.12"}};
+}
+
+// Both libraries may have their tools in one folder, as on Debian, where `mpirun` is a link.
+Mpi Identify(const Path& mpirun) {
+  std::error_code ignored;
+  const Path bin = canonical(mpirun, ignored).parent_path();
+  return absl::StrContains(OutputOf(ShellWord(mpirun) + " --version"), "HYDRA") ? MpichIn(bin)
+                                                                                : OpenMpiIn(bin);
 }
 
 // Empty if it has none of its own, or has it built in.
@@ -76,7 +86,7 @@ std::string LibfabricOf(const Mpi& mpi) {
 
 // As the MPI library would.
 Status TryProvider(const LibfabricLibrary& library, const std::string& folder) {
-  setenv("FI_PROVIDER_PATH", folder.c_str(), 1);
+  setenv("FI_PROVIDER_PATH", ProviderPath(folder).c_str(), 1);
   setenv("FI_PROVIDER", "holdfast", 1);
   fi_info* offered = nullptr;
   if (library.getinfo(FI_VERSION(1, 9), nullptr, nullptr, 0, nullptr, &offered) == 0) {
@@ -105,7 +115,7 @@ Finding ExamineMpi() {
 
   const Path mpirun(std::string(absl::StripAsciiWhitespace(OutputOf("command -v mpirun"))));
   if (mpirun.empty()) return conclude("there is no mpirun on the path", "");
-  const Mpi mpi = Identify(mpirun.parent_path());
+  const Mpi mpi = Identify(mpirun);
   finding.facts.push_back(
       absl::StrCat("mpirun: ", Quoted(mpirun.string()), ", ",
                    mpi.name.empty() ? "neither Open MPI nor MPICH" : absl::CHexEscape(mpi.name)));

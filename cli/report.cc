@@ -22,8 +22,6 @@ namespace {
 
 constexpr std::chrono::seconds kWatchInterval{2};
 
-Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
-
 Status Show(const Arguments& arguments, const report::Folder& folder) {
   if (arguments.job > folder.jobs.size())
     return Invalid(absl::StrCat("there is no job ", arguments.job, ": the folder has ",

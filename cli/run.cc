@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <random>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
@@ -17,7 +16,7 @@
 #include "cli/environment.h"
 #include "cli/job_summary.h"
 #include "diagnostics/files.h"
-#include "runtime/fault_file.h"
+#include "runtime/setting_values.h"
 
 namespace holdfast::cli {
 
@@ -32,23 +31,18 @@ void Say(const std::string& line) { absl::FPrintF(stderr, "holdfast run: %s\n", 
 // The settings that have flags can be inherited too. The others are checked where the job runs.
 Result<Arguments> WithInheritedSettings(Arguments arguments) {
   EndpointOptions& options = arguments.endpoint;
-  if (options.faults.empty()) {
-    const Result<FaultRules> rules = LoadFaults(Inherited("FI_HOLDFAST_FAULTS"));
-    if (!rules.ok())
-      return Status(StatusCode::kInvalidArgument,
-                    "FI_HOLDFAST_FAULTS: " + rules.status().message());
-    options.faults = FormatFaults(*rules);
-  }
-  if (options.stats_dir.empty()) options.stats_dir = Inherited("FI_HOLDFAST_STATS_DIR");
   std::random_device device;
-  if (!arguments.seed) {
-    const std::string seed = Inherited("FI_HOLDFAST_SEED");
-    arguments.seed = device();
-    if (!seed.empty() && !absl::SimpleAtoi(seed, &*arguments.seed)) {
-      return Status(StatusCode::kInvalidArgument,
-                    "FI_HOLDFAST_SEED: bad value " + Quoted(seed) + ": expected a whole number");
-    }
+  if (!arguments.seed) options.fault_seed = device();
+  for (const auto& [name, flagged] :
+       {std::pair("faults", !options.faults.empty()), std::pair("seed", arguments.seed.has_value()),
+        std::pair("stats_dir", !options.stats_dir.empty())}) {
+    const std::string variable = VariableOf({name});
+    const std::string value = Inherited(variable.c_str());
+    if (flagged || value.empty()) continue;
+    if (const Status applied = ApplySetting(name, value, options); !applied.ok())
+      return Invalid(absl::StrCat(variable, ": ", applied.message()));
   }
+  arguments.seed = options.fault_seed;
   options.job_key = Inherited("FI_HOLDFAST_JOB_KEY");
   if (options.job_key.empty()) options.job_key = absl::StrFormat("%08x%08x", device(), device());
   return arguments;

@@ -39,10 +39,10 @@ void Say(const std::string& line) { absl::FPrintF(stderr, "holdfast sim: %s\n", 
 
 Result<Scenario> Load(const std::string& path) {
   const Result<std::string> text = ReadFile(path, Scenario::kMaxFileSize);
-  if (!text.ok()) return Status(StatusCode::kInvalidArgument, text.status().message());
+  if (!text.ok()) return Invalid(text.status().message());
   Result<Scenario> scenario = Scenario::Parse(*text);
   if (scenario.ok()) return scenario;
-  return Status(StatusCode::kInvalidArgument, Quoted(path) + ": " + scenario.status().message());
+  return Invalid(Quoted(path) + ": " + scenario.status().message());
 }
 
 // Results are taken in order, so the totals and the first failure do not depend on `jobs`.
@@ -141,7 +141,7 @@ Status Sim(const Arguments& arguments) {
   if (arguments.print) return Print(nth(0).Format());
 
   if (const std::string& folder = arguments.endpoint.trace_dir; !folder.empty()) {
-    if (arguments.runs > 1) return {StatusCode::kInvalidArgument, "--trace-dir is for one run"};
+    if (arguments.runs > 1) return Invalid("--trace-dir is for one run");
     if (const Result<std::string> made = UseFolder(folder); !made.ok()) return made.status();
   }
 

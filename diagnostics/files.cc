@@ -22,8 +22,7 @@ Result<std::string> ReadFile(const std::string& path, size_t limit) {
   }
   if (!file && !file.eof()) return SystemError("cannot read " + Quoted(path), errno);
   if (content.size() > limit) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat(Quoted(path), " is longer than ", limit, " bytes"));
+    return Invalid(absl::StrCat(Quoted(path), " is longer than ", limit, " bytes"));
   }
 
   return content;

@@ -110,7 +110,7 @@ class Reader {
   }
   template <typename Record>
   void Nested(const char* key, std::optional<Record>& record) const {
-    if (json_.contains(key)) Nested(key, record.emplace());
+    if (json_.contains(key)) Nested(key, record.emplace(Record()));
   }
   template <typename Record>
   void Nested(const char* key, std::vector<Record>& records) const {
@@ -237,7 +237,7 @@ Result<Statistics> ReadStatistics(const std::string& path) {
   const Result<std::string> text = ReadFile(path, kMaxFileSize);
   if (!text.ok()) return text.status();
   const auto refusal = [&](const std::string& why) {
-    return Status(StatusCode::kInvalidArgument, absl::StrCat(Quoted(path), " ", why));
+    return Invalid(absl::StrCat(Quoted(path), " ", why));
   };
   const Json json = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
   if (json.is_discarded()) return refusal("is cut off, or is not JSON");

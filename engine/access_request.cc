@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "engine/buffer_size.h"
 
 namespace holdfast {
@@ -19,8 +20,6 @@ wire::MessageHeader HeaderOf(const Remote& remote, wire::Access access) {
           .access = access,
           .announced = access.payload_size() > kMaxShortMessage};
 }
-
-Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
 
 }  // namespace
 

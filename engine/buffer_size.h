@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "holdfast/buffers.h"
 #include "holdfast/message.h"
 #include "holdfast/status.h"
@@ -14,17 +15,16 @@ namespace holdfast {
 template <typename Byte>
 Result<uint64_t> CheckedSize(const BasicBuffers<Byte>& buffers) {
   if (buffers.parts().size() > kMaxBufferParts) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("a scatter list may have ", kMaxBufferParts, " parts, not ",
-                               buffers.parts().size()));
+    return Invalid(absl::StrCat("a scatter list may have ", kMaxBufferParts, " parts, not ",
+                                buffers.parts().size()));
   }
   uint64_t size = 0;
   for (const auto& part : buffers.parts()) {
     if (part.data() == nullptr && !part.empty()) {
-      return Status(StatusCode::kInvalidArgument, "a buffer is null but not empty");
+      return Invalid("a buffer is null but not empty");
     }
     if (part.size() > kMaxMessage - size) {
-      return Status(StatusCode::kInvalidArgument, "buffers must total less than 256 TiB");
+      return Invalid("buffers must total less than 256 TiB");
     }
     size += part.size();
   }

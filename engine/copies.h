@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/block_pool.h"
+#include "base/text.h"
 #include "holdfast/buffers.h"
 #include "holdfast/message.h"
 #include "reliability/send_queue.h"
@@ -50,8 +51,7 @@ class Copies {
     if (HasRoom(size)) return {};
     if (size <= kMaxShortMessage)
       return {StatusCode::kTryAgain, "no room to copy the message (Limits::send_bytes)"};
-    return {StatusCode::kInvalidArgument,
-            absl::StrCat("a send can be copied only up to ", kMaxShortMessage, " bytes")};
+    return Invalid(absl::StrCat("a send can be copied only up to ", kMaxShortMessage, " bytes"));
   }
 
  private:

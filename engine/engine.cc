@@ -38,14 +38,12 @@ Result<PeerId> Engine::AddPeer(const Address& address) {
   if (driver_.closing()) return EndpointClosed();
   if (address.locators.empty() ||
       address.locators.size() > (address.incarnation == 0 ? 1 : Address::kMaxLocators)) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("an address must have from 1 to ", Address::kMaxLocators,
-                               " locators, and an alias 1"));
+    return Invalid(absl::StrCat("an address must have from 1 to ", Address::kMaxLocators,
+                                " locators, and an alias 1"));
   }
   if (PairPorts(parts_.self.ports, address.locators).empty()) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("cannot reach ", Describe(address), " from ",
-                               Describe(this->address()), ", which is another kind of address"));
+    return Invalid(absl::StrCat("cannot reach ", Describe(address), " from ",
+                                Describe(this->address()), ", which is another kind of address"));
   }
   Peer* peer = parts_.peers.FindByIncarnation(address.incarnation);
   if (address.incarnation == 0) {

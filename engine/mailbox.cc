@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "engine/buffer_size.h"
 
 namespace holdfast {
@@ -38,7 +39,7 @@ Result<OperationId> Mailbox::Post(const Selector& selector, std::optional<Receiv
 Result<OperationId> Mailbox::Post(MessageId claimed, ReceiveBuffers buffers, Notify notify) {
   Arrival* arrival = arrivals_.Find(claimed);
   if (arrival == nullptr || arrival->place != Place::kClaimed) {
-    return Status(StatusCode::kInvalidArgument, "no such claim: it was received or never made");
+    return Invalid("no such claim: it was received or never made");
   }
   const Result<ReceiveOperation*> receive = Create(buffers, notify);
   if (!receive.ok()) return receive.status();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/text.h"
 #include "wire/checksum.h"
 
 namespace holdfast {
@@ -84,8 +85,6 @@ void PeerTable::SetSessionIds(Peer& peer, std::optional<SessionIds> ids) {
   peer.link->ids = ids;
 }
 
-Status UnknownPeer() {
-  return {StatusCode::kInvalidArgument, "no such peer: it was removed, or is another endpoint's"};
-}
+Status UnknownPeer() { return Invalid("no such peer: it was removed, or is another endpoint's"); }
 
 }  // namespace holdfast

@@ -7,6 +7,7 @@ program hello
   type, bind(c) :: envelope
     integer(c_int64_t) :: peer = 0, tag = 0, ignore = 0
     integer(c_int32_t) :: context = 0, level = 0
+    integer(c_int64_t) :: reserved(2) = 0
   end type
 
   interface

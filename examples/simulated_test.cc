@@ -18,7 +18,7 @@ void Work(holdfast::Endpoint& endpoint) {
   for (holdfast::Completion task;
        (task = endpoint.Receive(number)).status.ok() && task.received > 0;) {
     number[0] *= number[0];
-    endpoint.Send(task.message.peer, number);
+    if (!endpoint.Send(task.message.peer, number).status.ok()) return;
   }
 }
 
@@ -36,7 +36,7 @@ uint64_t SumSquares(holdfast::Endpoint& endpoint, std::vector<holdfast::PeerId> 
       workers.erase(worker);
     }
   }
-  for (const holdfast::PeerId worker : workers) endpoint.Send(worker, {});
+  for (const holdfast::PeerId worker : workers) static_cast<void>(endpoint.Send(worker, {}));
   return sum;
 }
 

@@ -194,8 +194,7 @@ Result<FaultRule> ParseFaultRule(std::span<const Word> words) {
 
 Result<FaultRules> ParseFaults(std::string_view text) {
   if (text.size() > kMaxFaultBytes) {
-    return Status(StatusCode::kInvalidArgument,
-                  absl::StrCat("the faults are longer than ", kMaxFaultBytes, " bytes"));
+    return Invalid(absl::StrCat("the faults are longer than ", kMaxFaultBytes, " bytes"));
   }
   FaultRules rules;
   for (const Statement& statement : SplitStatements(text)) {

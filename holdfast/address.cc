@@ -17,6 +17,8 @@ constexpr size_t kIncarnationAt = 1;
 constexpr size_t kEntriesAt = 9;
 constexpr std::byte kHostKind{4};
 constexpr std::byte kRankKind{5};
+constexpr auto kLastKind =
+    static_cast<std::byte>(Locator::Kind::kLocal);  // Later ones are skipped.
 constexpr size_t kEntryHeader = 2;
 
 constexpr size_t kPortSize = 2;
@@ -107,7 +109,7 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
       std::memcpy(&address.rank.emplace(), entry.data(), size);
     } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(rest[0]), entry)) {
       address.locators.push_back(*locator);
-    } else {
+    } else if (rest[0] <= kLastKind) {
       return invalid();
     }
     rest = rest.subspan(kEntryHeader + size);

@@ -2,7 +2,8 @@
 // each call.
 //
 // A call that returns int returns HOLDFAST_OK or another code, and holdfast_error() then says why.
-// Any thread may make any call. No exception leaves one, and no struct here will ever change.
+// Any thread may make any call. No exception leaves one, and no struct here will ever change
+// its layout. No two names differ only in letter case, so Fortran can mirror them.
 
 #ifndef HOLDFAST_C_H_
 #define HOLDFAST_C_H_
@@ -33,12 +34,13 @@ enum holdfast_code {
   HOLDFAST_CLOSED = 10,
   HOLDFAST_SYSTEM = 11,
   HOLDFAST_NO_MEMORY = 100,  // The endpoint is then good only for holdfast_close().
+  HOLDFAST_TOO_LATE = 101,   // From holdfast_cancel().
 };
 
 // The cause of this thread's last failure. It is valid until its next one.
 const char* holdfast_error(void);
 // Of the library that is loaded.
-const char* holdfast_version(void);
+const char* holdfast_library_version(void);
 
 // Endpoints
 
@@ -80,40 +82,47 @@ enum holdfast_level {
   HOLDFAST_MATCHED = 2,       // A receive has matched it too.
 };
 
-// Where a message goes, or which ones a receive selects. Null stands for all zeros.
+// Where a message goes, or which ones a receive selects. A receive may give null for all zeros.
 typedef struct holdfast_envelope {
   uint64_t peer;  // A receive may give HOLDFAST_ANY_PEER.
   uint64_t tag;
   uint64_t ignore;  // Of a receive: the bits of the tag that need not match.
   uint32_t context;
-  int32_t level;  // Of a send: a holdfast_level.
+  int32_t level;         // Of a send: a holdfast_level.
+  uint64_t reserved[2];  // Zeros, or the call is refused.
 } holdfast_envelope;
 
 enum holdfast_kind {
-  HOLDFAST_SEND = 0,
-  HOLDFAST_RECEIVE = 1,
-  HOLDFAST_CLAIM = 2,
-  HOLDFAST_PUT = 3,
-  HOLDFAST_GET = 4,
-  HOLDFAST_REMOTE_WRITE = 7,  // A C++ peer's put with immediate data.
-  HOLDFAST_PEER_ARRIVED = 9,  // These two come with "peer_events".
-  HOLDFAST_PEER_LEFT = 10,
+  HOLDFAST_KIND_SEND = 0,
+  HOLDFAST_KIND_RECEIVE = 1,
+  HOLDFAST_KIND_CLAIM = 2,
+  HOLDFAST_KIND_PUT = 3,
+  HOLDFAST_KIND_GET = 4,
+  HOLDFAST_KIND_REMOTE_WRITE = 7,  // A C++ peer's put with immediate data.
+  HOLDFAST_KIND_PEER_ARRIVED = 9,  // These two come with "peer_events".
+  HOLDFAST_KIND_PEER_LEFT = 10,
 };
 
 typedef struct holdfast_completion {
   void* user_data;
   uint64_t peer;
   uint64_t tag;
-  uint64_t size;      // As sent, even if it was truncated.
-  uint64_t received;  // Bytes stored.
-  uint64_t claim;     // Set by holdfast_claim().
+  uint64_t size;       // As sent, even if it was truncated.
+  uint64_t received;   // Bytes stored.
+  uint64_t claim;      // Set by holdfast_claim().
+  uint64_t immediate;  // From a C++ peer, if `has_immediate`.
+  uint64_t key;        // Of a remote write: the region,
+  uint64_t offset;     // and the place in it.
   uint32_t context;
   int32_t kind;              // A holdfast_kind.
   int32_t code;              // A holdfast_code.
   int32_t may_have_arrived;  // Of a send or a put that failed: 0 if it certainly had no effect.
+  int32_t has_immediate;
+  uint32_t abandoned;  // Of a peer that left: buffered sends that may not have arrived.
+  uint64_t reserved[4];
 } holdfast_completion;
 
-// These block. `done` may be null.
+// These block. The `done` of holdfast_receive() may be null.
 int holdfast_send(holdfast_endpoint* endpoint, const holdfast_envelope* to, const void* message,
                   size_t size);
 int holdfast_receive(holdfast_endpoint* endpoint, const holdfast_envelope* from, void* buffer,
@@ -130,8 +139,8 @@ int holdfast_post_send(holdfast_endpoint* endpoint, const holdfast_envelope* to,
                        const void* message, size_t size, void* user_data, uint64_t* operation);
 int holdfast_post_receive(holdfast_endpoint* endpoint, const holdfast_envelope* from, void* buffer,
                           size_t size, void* user_data, uint64_t* operation);
-// It succeeds if the operation now completes as cancelled, and gives HOLDFAST_INVALID_ARGUMENT if
-// it is too late.
+// It succeeds if the operation now completes as cancelled. If it has begun or ended, the result is
+// HOLDFAST_TOO_LATE.
 int holdfast_cancel(holdfast_endpoint* endpoint, uint64_t operation);
 
 // Takes the next completion, or returns HOLDFAST_TIMED_OUT. A negative timeout is for ever. If the

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -91,17 +92,19 @@ class Endpoint {
   Result<OperationId> PostGet(const Remote& from, ReceiveBuffers buffers, void* user_data);
   Result<OperationId> PostApply(const Remote& at, const Atomic& atomic, void* user_data);
 
-  // Apply() to one element. Each returns it as it was.
+  // Apply() to one element. Each returns it as it was. T must be named, since a literal's own type
+  // is seldom the element's.
   template <typename T>
-  Result<T> FetchAndOp(const Remote& at, AtomicOp op, T operand) {
+  Result<T> FetchAndOp(const Remote& at, AtomicOp op, std::type_identity_t<T> operand) {
     return Fetch<T>(at, op, {&operand, op == AtomicOp::kRead ? 0 : sizeof operand}, {});
   }
   template <typename T>
-  Result<T> Swap(const Remote& at, T value) {
-    return FetchAndOp(at, AtomicOp::kWrite, value);
+  Result<T> Swap(const Remote& at, std::type_identity_t<T> value) {
+    return FetchAndOp<T>(at, AtomicOp::kWrite, value);
   }
   template <typename T>
-  Result<T> CompareAndSwap(const Remote& at, T expected, T value) {
+  Result<T> CompareAndSwap(const Remote& at, std::type_identity_t<T> expected,
+                           std::type_identity_t<T> value) {
     return Fetch<T>(at, AtomicOp::kCompareAndSwap, {&value, sizeof value},
                     {&expected, sizeof expected});
   }

@@ -46,7 +46,8 @@ struct SendOptions {
   Tag tag = 0;
   std::optional<uint64_t> immediate;  // Reported to the receiver beside the tag.
   CompletionLevel level = CompletionLevel::kBuffered;
-  // Copy the message before the call returns, or fail with kTryAgain. Only for short messages.
+  // Copy the message before the call returns. If there is no room, a blocking call waits, and the
+  // others fail with kTryAgain. Only for short messages.
   bool copy = false;
 };
 
@@ -68,7 +69,7 @@ struct MessageInfo {
 };
 
 // The end of an operation, or news of a peer.
-struct Completion {
+struct [[nodiscard]] Completion {
   enum class Kind : uint8_t {
     kSend,
     kReceive,

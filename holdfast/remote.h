@@ -25,7 +25,7 @@ struct Remote {
 struct PutOptions {
   // Reported to the target's completion queue, as a kRemoteWrite, once every byte is in place.
   std::optional<uint64_t> immediate;
-  // Copy the data before the call returns, or fail with kTryAgain. Only up to kMaxShortMessage.
+  // As SendOptions::copy. Only up to kMaxShortMessage.
   bool copy = false;
 };
 

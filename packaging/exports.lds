@@ -1,6 +1,10 @@
 HOLDFAST_1 {
   global:
     holdfast_*;
+};
+
+HOLDFAST_CXX_1 {
+  global:
     extern "C++" {
       holdfast::Address::*;
       holdfast::ApplySetting*;

@@ -90,7 +90,8 @@ std::vector<Pairing> PairPorts(Ports ports, std::span<const Locator> remotes) {
   if (!has_local || remotes.empty() || !SameAddress(ports.back(), remotes.back())) return pairings;
   for (Pairing& pairing : pairings) pairing.spare = true;
   pairings.insert(pairings.begin(),
-                  {{static_cast<uint8_t>(own.size()), static_cast<uint8_t>(remotes.size() - 1)}});
+                  Pairing{wire::RailId{static_cast<uint8_t>(own.size()),
+                                       static_cast<uint8_t>(remotes.size() - 1)}});
   return pairings;
 }
 

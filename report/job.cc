@@ -151,10 +151,9 @@ Result<Folder> ReadFolder(const std::string& path, const std::set<std::string>& 
   for (const std::string& file : *files) {
     if (passed_over.contains(file)) continue;
     std::error_code ignored;
-    Result<Statistics> read =
-        std::filesystem::is_regular_file(file, ignored)
-            ? ReadStatistics(file)
-            : Status(StatusCode::kInvalidArgument, Quoted(file) + " is not a file");
+    Result<Statistics> read = std::filesystem::is_regular_file(file, ignored)
+                                  ? ReadStatistics(file)
+                                  : Invalid(Quoted(file) + " is not a file");
     if (!read.ok()) {
       folder.problems.push_back(read.status().message());
     } else if (Statistics& kept = latest[read->self.incarnation]; read->written >= kept.written) {

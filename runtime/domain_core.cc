@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/deadline.h"
+#include "base/text.h"
 
 namespace holdfast {
 namespace {
@@ -71,13 +72,12 @@ Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOp
   if (inherited()) return Inherited();
   const auto address = reinterpret_cast<uintptr_t>(memory);
   if (size > UINTPTR_MAX - address || (memory == nullptr && size != 0 && size != UINTPTR_MAX)) {
-    return Status(StatusCode::kInvalidArgument, "a region is null, or runs past the end of memory");
+    return Invalid("a region is null, or runs past the end of memory");
   }
   const Access access(*this);
   const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
   if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
-  return Status(StatusCode::kInvalidArgument,
-                absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
+  return Invalid(absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
 }
 
 void DomainCore::Deregister(RegionKey key) {

@@ -25,9 +25,8 @@ Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainC
                                                          std::shared_ptr<QueueCore> queue) {
   if (domain->inherited()) return Inherited();
   if (queue ? queue->domain() != domain.get() : options.peer_events || options.access_events) {
-    return Status(StatusCode::kInvalidArgument,
-                  queue ? "the completion queue belongs to another domain"
-                        : "peer and access events need a completion queue");
+    return Invalid(queue ? "the completion queue belongs to another domain"
+                         : "peer and access events need a completion queue");
   }
   Result<std::unique_ptr<Pump>> pump =
       Pump::Open(options, domain->platform(), domain->log(), domain->regions(), queue.get());
@@ -109,7 +108,7 @@ void EndpointCore::NoteUnseenRefusals() {
 Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
   if (domain_->inherited()) return Inherited();
   if (!queue_) {
-    return Status(StatusCode::kInvalidArgument, "the endpoint has no completion queue to post to");
+    return Invalid("the endpoint has no completion queue to post to");
   }
   const DomainCore::Access access(*domain_);
   if (queue_->unread() >= max_unread_) {

@@ -41,7 +41,7 @@ class Platform {
 
   // For injected faults. On a real system the first two return only if the process goes on.
   virtual void KillProcess() = 0;
-  virtual void PauseProcess(Duration duration) = 0;
+  virtual Status PauseProcess(Duration duration) = 0;
   virtual void OnRuleFired(const std::string& /*rule*/) {}
   // From when the times in the rules of an endpoint that opens `now` run.
   virtual Time FaultEpoch(Time now) const { return now; }

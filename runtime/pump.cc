@@ -30,8 +30,6 @@ constexpr Duration kUnusedPortInterval = std::chrono::microseconds(200);
 constexpr int kQuietShare = 16;
 constexpr Duration kMaxQuietInterval = std::chrono::microseconds(20);
 
-Status Invalid(const std::string& message) { return {StatusCode::kInvalidArgument, message}; }
-
 Status Validate(const EndpointOptions& options) {
   constexpr size_t kMinBytes = Limits::kMinBytes;
   constexpr size_t kMaxCount = Limits::kMaxCount;

@@ -73,7 +73,8 @@ void Saboteur::Strike(size_t index, PeerId peer) {
   if (rule.pause > Duration{}) {
     tally_.Count(index, &Injected::paused);
     announce_(absl::StrCat("injected fault ", Quoted(rule.text), ": pausing this process"));
-    platform_.PauseProcess(rule.pause);
+    if (const Status paused = platform_.PauseProcess(rule.pause); !paused.ok())
+      announce_("the process was not paused: " + paused.message());
   }
   if (rule.kill) {
     tally_.Count(index, &Injected::killed);

@@ -27,8 +27,7 @@ constexpr std::string_view kPrefix = "FI_HOLDFAST_";
 
 Status Require(bool holds, const std::string& value, const char* expected) {
   if (holds) return {};
-  return {StatusCode::kInvalidArgument,
-          absl::StrCat("bad value ", Quoted(value), ": expected ", expected)};
+  return Invalid(absl::StrCat("bad value ", Quoted(value), ": expected ", expected));
 }
 
 struct Definition : Setting {
@@ -160,8 +159,7 @@ Status ApplySetting(std::string_view name, std::string_view value, EndpointOptio
     if (status.ok()) options = std::move(changed);
     return status;
   }
-  return {StatusCode::kInvalidArgument,
-          absl::StrCat("no such setting; there are ", absl::StrJoin(names, ", "))};
+  return Invalid(absl::StrCat("no such setting; there are ", absl::StrJoin(names, ", ")));
 }
 
 Result<EndpointOptions> OptionsFromEnvironment() {

@@ -64,7 +64,6 @@ class SystemPlatform final : public Platform {
       if (opened.ok()) transports.push_back(*opened);
       if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
     }
-    transports.resize(std::min(transports.size(), Address::kMaxLocators - 1));
     transports.push_back(OpenLocalTransport(options.shared_memory, Seed()));
     return transports;
   }
@@ -87,14 +86,16 @@ class SystemPlatform final : public Platform {
 
   // The kernel's timer continues the process, since none of its threads can. The timer repeats,
   // in case it first fires before the process has stopped.
-  void PauseProcess(Duration duration) override {
+  Status PauseProcess(Duration duration) override {
     constexpr Duration kAgain = std::chrono::milliseconds(10);
     sigevent event{.sigev_signo = SIGCONT, .sigev_notify = SIGEV_SIGNAL};
     const itimerspec times{ToTimespec(kAgain), ToTimespec(duration)};
     timer_t timer{};
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) return;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
+      return SystemError("cannot make a timer", errno);
     if (timer_settime(timer, 0, &times, nullptr) == 0) std::raise(SIGSTOP);
     timer_delete(timer);
+    return {};
   }
 
  private:

@@ -16,9 +16,7 @@ namespace {
 constexpr uint64_t kLeastRate = 1000;
 constexpr Duration kLongestLatency = std::chrono::minutes(1);
 
-Status NoSuchHost(size_t host) {
-  return {StatusCode::kInvalidArgument, absl::StrCat("there is no host ", host)};
-}
+Status NoSuchHost(size_t host) { return Invalid(absl::StrCat("there is no host ", host)); }
 
 }  // namespace
 
@@ -27,8 +25,7 @@ Result<Simulation> Simulation::Open(const SimulationOptions& options) {
     return rules.status();
   if (options.bits_per_second < kLeastRate || options.latency < Duration::zero() ||
       options.latency > kLongestLatency) {
-    return Status(StatusCode::kInvalidArgument,
-                  "bits_per_second must be at least 1000, and latency from 0 to a minute");
+    return Invalid("bits_per_second must be at least 1000, and latency from 0 to a minute");
   }
   auto world = std::make_shared<sim::World>(
       options.seed,
@@ -48,8 +45,7 @@ Domain Simulation::AddHost(size_t rails) {
 void Simulation::Spawn(std::function<void()> program) { world_->Spawn(std::move(program)); }
 
 Status Simulation::Join(Duration limit) {
-  if (world_->in_program())
-    return {StatusCode::kInvalidArgument, "a program cannot wait for all programs"};
+  if (world_->in_program()) return Invalid("a program cannot wait for all programs");
   // An endless wait would never be found out.
   limit = std::min<Duration>(limit, std::chrono::years(100));
   if (world_->RunUntil([this] { return world_->programs() == 0; }, limit)) return {};

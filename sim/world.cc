@@ -84,7 +84,10 @@ class World::HostPlatform final : public Platform {
   }
 
   void KillProcess() override { world_.CutOff(host_); }
-  void PauseProcess(Duration duration) override { world_.Pause(host_.number, duration); }
+  Status PauseProcess(Duration duration) override {
+    world_.Pause(host_.number, duration);
+    return {};
+  }
   void OnRuleFired(const std::string& rule) override { world_.fired_.insert(rule); }
   Time FaultEpoch(Time now) const override { return world_.job_faults_ ? kBeginning : now; }
 

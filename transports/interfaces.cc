@@ -43,8 +43,7 @@ class Pattern {
     if (slash != std::string::npos &&
         (most == 0 || !absl::SimpleAtoi(text.substr(slash + 1), &pattern.prefix_) ||
          pattern.prefix_ > most)) {
-      return Status(StatusCode::kInvalidArgument,
-                    absl::StrCat(Quoted(text), " is not a subnet, such as 10.1.0.0/16"));
+      return Invalid(absl::StrCat(Quoted(text), " is not a subnet, such as 10.1.0.0/16"));
     }
     return pattern;
   }
@@ -67,9 +66,8 @@ Status NothingSelected(std::string_view list, const std::vector<InterfaceAddress
     if (std::find(names.begin(), names.end(), candidate.name) == names.end())
       names.push_back(candidate.name);
   }
-  return {
-      StatusCode::kInvalidArgument,
-      absl::StrCat(Quoted(list), " selects none of the interfaces: ", absl::StrJoin(names, ", "))};
+  return Invalid(
+      absl::StrCat(Quoted(list), " selects none of the interfaces: ", absl::StrJoin(names, ", ")));
 }
 
 // Loopback is used only if no other link is up, and IPv6 only where there is no IPv4.
@@ -139,7 +137,7 @@ Result<std::vector<Binding>> PlanBindings(const EndpointOptions& options,
                                           const std::vector<InterfaceAddress>& all) {
   const PortRange ports = options.ports;
   if (ports.low > ports.high || (ports.low == 0 && ports.high != 0)) {
-    return Status(StatusCode::kInvalidArgument, "a port range must run upwards from at least 1");
+    return Invalid("a port range must run upwards from at least 1");
   }
   uint16_t port = 0;
   if (!options.bind.empty()) {
@@ -160,7 +158,8 @@ Result<std::vector<Binding>> PlanBindings(const EndpointOptions& options,
   if (!selected.ok()) return selected.status();
   std::vector<Binding> bindings;
   for (const InterfaceAddress& interface : *selected) {
-    if (bindings.size() == Address::kMaxLocators ||
+    // The last locator is the local one.
+    if (bindings.size() == Address::kMaxLocators - 1 ||
         Redundant(interface, *selected,
                   options.interfaces.empty() || options.interfaces.starts_with('^')))
       continue;

@@ -26,7 +26,7 @@ namespace {
 constexpr size_t kPortSize = sizeof(in_port_t);
 
 Status BadAddress(std::string_view text, const std::string& why) {
-  return {StatusCode::kInvalidArgument, absl::StrCat("bad address ", Quoted(text), ": ", why)};
+  return Invalid(absl::StrCat("bad address ", Quoted(text), ": ", why));
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ Offloads OffloadsOf(const std::string& interface) {
     ifreq request{};
     interface.copy(request.ifr_name, IFNAMSIZ - 1);
     request.ifr_data = reinterpret_cast<char*>(&value);
-    return ioctl(probe.get(), SIOCETHTOOL, &request) == 0 && value.data != 0;
+    return ioctl(probe.get(), SIOCETHTOOL, &request) == 0 ? std::optional(value.data != 0)
+                                                          : std::nullopt;
   };
   return {kernel_has(kUdpSegment), kernel_has(kUdpGro), device_has(ETHTOOL_GTXCSUM),
           device_has(ETHTOOL_GGRO)};

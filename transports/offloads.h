@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_TRANSPORTS_OFFLOADS_H_
 #define HOLDFAST_TRANSPORTS_OFFLOADS_H_
 
+#include <optional>
 #include <string>
 
 namespace holdfast {
@@ -9,9 +10,10 @@ namespace holdfast {
 struct Offloads {
   bool kernel_sends = false;     // UDP_SEGMENT.
   bool kernel_receives = false;  // UDP_GRO.
-  bool device_checksums =
-      false;                   // Without this, older kernels refuse UDP_SEGMENT on the interface.
-  bool device_merges = false;  // Generic receive offload.
+  // These two are empty if the device does not say. Without the first, older kernels refuse
+  // UDP_SEGMENT on it.
+  std::optional<bool> device_checksums;
+  std::optional<bool> device_merges;  // Generic receive offload.
 };
 
 Offloads OffloadsOf(const std::string& interface);

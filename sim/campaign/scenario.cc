@@ -180,9 +180,7 @@ std::span<const Field<Setup>> SetupFields() { return kSetupFields; }
 std::span<const Field<Step>> StepFields() { return kStepFields; }
 
 Result<Scenario> Scenario::Parse(std::string_view text) {
-  const auto invalid = [](const std::string& why) {
-    return Status(StatusCode::kInvalidArgument, why);
-  };
+  const auto invalid = [](const std::string& why) { return Invalid(why); };
   const std::vector<Statement> statements = SplitStatements(text);
   if (statements.empty() || statements[0].size() != 2 ||
       absl::AsciiStrToLower(statements[0][0].text) != kFormatName) {
@@ -221,10 +219,9 @@ Status Scenario::CheckSize() const {
       std::none_of(faults.begin(), faults.end(), too_long)) {
     return {};
   }
-  return {StatusCode::kInvalidArgument,
-          absl::StrCat("a scenario may have ", kMaxOperations, " operations, of ", kMaxBytes,
-                       " bytes in all, and ", kMaxFaultRules,
-                       " fault rules, with no time over an hour")};
+  return Invalid(absl::StrCat("a scenario may have ", kMaxOperations, " operations, of ", kMaxBytes,
+                              " bytes in all, and ", kMaxFaultRules,
+                              " fault rules, with no time over an hour"));
 }
 
 std::string Scenario::Format() const {

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "gtest/gtest.h"
+#include "holdfast/domain.h"
 
 // NOLINTBEGIN(misc-new-delete-overloads)
 #if !defined(__clang__)  // The sanitizers, which clang builds for, bring their own.
@@ -83,8 +84,8 @@ class C : public testing::Test {
 TEST(CLayout, NeverChanges) {
   EXPECT_EQ(
       std::tuple(sizeof(holdfast_envelope), sizeof(holdfast_completion), sizeof(holdfast_remote)),
-      std::tuple(32, 64, 24));
-  EXPECT_EQ(std::string(holdfast_version())
+      std::tuple(48, 128, 24));
+  EXPECT_EQ(std::string(holdfast_library_version())
                 .rfind(std::to_string(HOLDFAST_VERSION_MAJOR) + "." +
                            std::to_string(HOLDFAST_VERSION_MINOR) + ".",
                        0),
@@ -101,7 +102,7 @@ TEST_F(C, MessagesAreSelectedClaimedAndTruncated) {
   holdfast_completion done{};
   ASSERT_TRUE(Ok(holdfast_claim(b, &from, &done)));
   EXPECT_EQ(std::tuple(done.kind, done.tag, done.size, done.context),
-            std::tuple(HOLDFAST_CLAIM, 0x22, 5, 3));
+            std::tuple(HOLDFAST_KIND_CLAIM, 0x22, 5, 3));
   std::string text(5, ' ');
   ASSERT_TRUE(Ok(holdfast_receive_claimed(b, done.claim, text.data(), text.size())));
   EXPECT_EQ(text, "hello");
@@ -118,8 +119,8 @@ TEST_F(C, PostsCompleteThroughTheQueueAndItsDescriptor) {
   ASSERT_TRUE(Ok(holdfast_post_receive(b, nullptr, nullptr, 0, nullptr, &operation)));
   EXPECT_EQ(holdfast_wait(b, 0, &done), HOLDFAST_TIMED_OUT);
   ASSERT_TRUE(Ok(holdfast_cancel(b, operation)));
-  EXPECT_TRUE(Is(Next(b, HOLDFAST_RECEIVE).code, HOLDFAST_CANCELLED, "cancelled"));
-  EXPECT_EQ(holdfast_cancel(b, operation), HOLDFAST_INVALID_ARGUMENT);
+  EXPECT_TRUE(Is(Next(b, HOLDFAST_KIND_RECEIVE).code, HOLDFAST_CANCELLED, "cancelled"));
+  EXPECT_EQ(holdfast_cancel(b, operation), HOLDFAST_TOO_LATE);
 
   ASSERT_TRUE(Ok(holdfast_post_receive(b, nullptr, got.data(), got.size(), &got, nullptr)));
   const holdfast_envelope to{peer};
@@ -129,11 +130,11 @@ TEST_F(C, PostsCompleteThroughTheQueueAndItsDescriptor) {
   ASSERT_EQ(poll(&readable, 1, -1), 1);
   ASSERT_TRUE(Ok(holdfast_wait(b, 0, &done)));
   EXPECT_EQ(std::pair(done.user_data, got), std::pair(static_cast<void*>(&got), sent));
-  EXPECT_EQ(Next(a, HOLDFAST_SEND).user_data, &peer);
+  EXPECT_EQ(Next(a, HOLDFAST_KIND_SEND).user_data, &peer);
 
   ASSERT_TRUE(Ok(holdfast_watch(a, peer)));
   ASSERT_TRUE(Ok(holdfast_close(std::exchange(b, nullptr))));
-  EXPECT_TRUE(Is(Next(a, HOLDFAST_PEER_LEFT).code, HOLDFAST_PEER_CLOSED, "closed"));
+  EXPECT_TRUE(Is(Next(a, HOLDFAST_KIND_PEER_LEFT).code, HOLDFAST_PEER_CLOSED, "closed"));
   EXPECT_TRUE(Ok(holdfast_remove_peer(a, peer)));
 }
 
@@ -158,6 +159,21 @@ TEST_F(C, OneSidedOperationsReachRegisteredMemory) {
   EXPECT_TRUE(Is(holdfast_get(a, &at, &old, 8), HOLDFAST_DENIED, "no region"));
 }
 
+TEST_F(C, APutWithImmediateDataIsDescribed) {
+  std::array<int64_t, 2> memory{};
+  uint64_t key = 0;
+  ASSERT_TRUE(Ok(holdfast_register(b, memory.data(), 16, HOLDFAST_WRITABLE, &key)));
+  std::array<std::byte, HOLDFAST_ADDRESS_SIZE> address{};
+  ASSERT_TRUE(Ok(holdfast_address(b, address.data())));
+  holdfast::Endpoint writer = *holdfast::Domain::Open()->OpenEndpoint({.bind = "127.0.0.1:0"});
+  const holdfast::Remote to{*writer.AddPeer(*holdfast::Address::FromBytes(address)),
+                            holdfast::RegionKey{key}, 8};
+  ASSERT_TRUE(writer.Put(to, {"1234", 4}, {.immediate = 77}).status.ok());
+  const holdfast_completion done = Next(b, HOLDFAST_KIND_REMOTE_WRITE);
+  EXPECT_EQ(std::tuple(done.has_immediate, done.immediate, done.key, done.offset, done.size),
+            std::tuple(1, 77, key, 8, 4));
+}
+
 TEST_F(C, MistakesAreNamed) {
   const auto refused = [](int code, const char* cause) {
     return Is(code, HOLDFAST_INVALID_ARGUMENT, cause);
@@ -170,6 +186,13 @@ TEST_F(C, MistakesAreNamed) {
   EXPECT_TRUE(refused(holdfast_send(a, &to, nullptr, 0), "level"));
   EXPECT_TRUE(
       refused(holdfast_apply(a, &at, 256, HOLDFAST_INT8, "", nullptr, nullptr, 1), "holdfast_op"));
+  EXPECT_TRUE(refused(
+      holdfast_apply(a, &at, HOLDFAST_SUM, HOLDFAST_INT64, nullptr, nullptr, nullptr, 8), "null"));
+  EXPECT_TRUE(refused(
+      holdfast_apply(a, &at, HOLDFAST_READ, HOLDFAST_INT64, nullptr, nullptr, nullptr, 8), "null"));
+  const holdfast_envelope unclear{.peer = peer, .reserved = {0, 1}};
+  EXPECT_TRUE(refused(holdfast_send(a, &unclear, nullptr, 0), "reserved"));
+  EXPECT_TRUE(refused(holdfast_receive(a, &unclear, nullptr, 0, nullptr), "reserved"));
   EXPECT_TRUE(refused(holdfast_register(a, &out, 8, 0, &out), "rights"));
   EXPECT_TRUE(refused(holdfast_deregister(a, 1), "no region"));
   EXPECT_TRUE(refused(holdfast_add_peer_at(a, "127.0.0.1", &out), "PORT"));

@@ -224,21 +224,27 @@ env_quotes_what_it_prints() {
   install -D "$holdfast" alone/bin/holdfast
   FI_PROVIDER_PATH=$folder alone/bin/holdfast env --faults 'loss=5%; drop rail=ib*' >out
   [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH|$FI_HOLDFAST_FAULTS"') == "$folder|loss 5%; drop rail ib*" ]] || fail "$(cat out)"
+  FI_PROVIDER_PATH=/other/providers:$folder alone/bin/holdfast env >out
+  [[ $(sh -c '. ./out; echo "$FI_PROVIDER_PATH"') == "$folder:/other/providers" ]] || fail "$(cat out)"
 }
 
 info_says_what_to_change() {
   new_case
   install -D "$holdfast" informed/bin/holdfast
   install -D /dev/null informed/lib/libfabric/libholdfast-fi.so
-  install -D /dev/null mpi/mpirun
+  printf '#!/bin/sh\necho HYDRA\n' | install -D /dev/stdin mpi/mpirun
+  printf '#!/bin/sh\necho ompi:version:full:4.1\n' | install /dev/stdin mpi/ompi_info
+  mkdir linked
+  ln -s ../mpi/mpirun linked
   printf '#!/bin/sh\necho "MPICH Version: 4.0\nMPICH Device: ch4:ucx"\n' | install /dev/stdin mpi/mpichversion
-  PATH=$PWD/mpi:$PATH FI_HOLDFAST_IFACE=lo FI_HOLDFAST_FAULTS=loss=1% informed/bin/holdfast info >info.err
+  PATH=$PWD/linked:$PATH FI_HOLDFAST_IFACE=lo FI_HOLDFAST_FAULTS=loss=1% informed/bin/holdfast info >info.err
   expect_exit 0 $?
   expect_said info '^  lo: 127.0.0.1, datagrams of up to'
   expect_said info "^  FI_HOLDFAST_FAULTS: 'loss=1%'$"
   expect_said info '^  FI_HOLDFAST_PEER_TIMEOUT: 15m \(default\)$'
   expect_said info 'Only loopback would be used'
   expect_said info 'Faults will be injected'
+  expect_said info 'MPICH 4.0$'
   expect_said info 'This MPI was built without libfabric'
   FI_HOLDFAST_IFACE=lo informed/bin/holdfast info >info.err
   expect_said info 'The provider does not load: .*too short'

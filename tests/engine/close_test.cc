@@ -11,7 +11,7 @@ TEST(Close, DeliversTheLastMessageAtHeavyLoss) {
     Pair pair(WithFaults("loss=40%", seed), seed,
               {.reports_sources = seed % 2 == 0, .reports_closed_ports = seed % 2 == 0});
     const Buffer sent = Pattern(seed * 100, seed);
-    pair.a->Send(pair.a_to_b, sent);
+    Succeeds(pair.a->Send(pair.a_to_b, sent));
     const Time began = pair.world.now();
     ASSERT_TRUE(Ok(pair.a->Close()));
     ASSERT_LT(pair.world.now() - began, 4s);
@@ -74,7 +74,7 @@ TEST(Close, TheDestructorDeliversCopiesAndEndsRequests) {
   std::optional<Request> pending;
   {
     Node a(world, WithFaults("loss=30%"));
-    a->Send(a.Add(b), {}, {.tag = 7});
+    Succeeds(a->Send(a.Add(b), {}, {.tag = 7}));
     pending = a->StartReceive({});
   }
   EXPECT_TRUE(Is(pending->Wait().status, kClosed));
@@ -89,7 +89,7 @@ TEST(Close, OutlastsAnOutageThatHidesTheLastAck) {
     return datagram.to == pair.b.locator() || pair.world.now() > heals;
   });
   Request send = pair.a->StartSend(pair.a_to_b, {}, {.level = CompletionLevel::kAcknowledged});
-  pair.b->Receive({});
+  Succeeds(pair.b->Receive({}));
   EXPECT_TRUE(Ok(pair.b->Close()));
   EXPECT_TRUE(Ok(send.Wait().status));
 }

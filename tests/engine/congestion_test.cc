@@ -129,10 +129,10 @@ TEST(Congestion, ShortMessagesDoNotStarveATransfer) {
   Request send = pair.a->StartSend(pair.a_to_b, bulk, {.context = 1});
   Request receive = pair.b->StartReceive(bulk, {.context = 1});
   Buffer message(60'000);
-  for (int i = 0; i < 32; ++i) pair.a->Send(pair.a_to_b, message);
+  for (int i = 0; i < 32; ++i) Succeeds(pair.a->Send(pair.a_to_b, message));
   for (int i = 0; i < 200; ++i) {
-    pair.a->Send(pair.a_to_b, message);
-    pair.b->Receive(message);
+    Succeeds(pair.a->Send(pair.a_to_b, message));
+    Succeeds(pair.b->Receive(message));
   }
   EXPECT_TRUE(receive.WaitFor({}));
 }
@@ -181,10 +181,10 @@ TEST(Recovery, DoesNotSpinWhereProbesPassAndDataDoesNot) {
   pair.world.network().SetFilter(
       [](const sim::Network::Datagram& d) { return d.bytes.size() < 500; });
   const Buffer message(1000);
-  pair.a->Send(pair.a_to_b, message);
+  Succeeds(pair.a->Send(pair.a_to_b, message));
   pair.world.RunFor(2s);
   const Buffer fragmented(1400);
-  pair.b->Send(pair.b_to_a, fragmented);
+  Succeeds(pair.b->Send(pair.b_to_a, fragmented));
   pair.world.RunFor(2s);
   EXPECT_LT(pair.a->counters().sent + pair.b->counters().sent, 1000U);
 }

@@ -49,7 +49,7 @@ TEST(FlowControl, AFloodOfHeadersHoldsBackOnlyItsSender) {
   Node other(pair.world);
   const PeerId other_to_b = other.Add(pair.b);
   for (int i = 0; i < 5000; ++i) {
-    other->Send(other_to_b, {}, {.context = 1});
+    Succeeds(other->Send(other_to_b, {}, {.context = 1}));
     ASSERT_TRUE(Ok(pair.b->Receive({}, {.context = 1}).status));
   }
   Buffer big(1 << 20);
@@ -67,7 +67,7 @@ TEST(FlowControl, IdlePeersCannotTieUpTheRoom) {
   std::deque<Node> idlers;
   for (int i = 0; i < 20; ++i) {
     Node& idler = idlers.emplace_back(world);
-    idler->Send(idler.Add(sink), message);
+    Succeeds(idler->Send(idler.Add(sink), message));
     ASSERT_TRUE(Ok(sink->Receive(message).status));
   }
   Node latecomer(world);

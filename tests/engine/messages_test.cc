@@ -126,7 +126,7 @@ TEST_F(Messages, ALostMessageHoldsUpItsContextButNotAnother) {
                        marked.end()) == datagram.bytes.end();
   });
   for (const SendOptions& options : {SendOptions{0, 1}, {0, 2}, {1, 3}}) {
-    a->Send(a_to_b, {marked.data(), options.tag == 1 ? marked.size() : 0}, options);
+    Succeeds(a->Send(a_to_b, {marked.data(), options.tag == 1 ? marked.size() : 0}, options));
     a.domain.Poll();
   }
   EXPECT_EQ(b->Claim({.context = 1, .ignore = kIgnoreWholeTag}).message.tag, 3U);
@@ -151,7 +151,7 @@ TEST_F(Messages, OnlyWhatHasNotStartedCanBeCancelled) {
   Request second = b->StartReceive({}, {.ignore = kIgnoreWholeTag});
   EXPECT_TRUE(first.Cancel());
   EXPECT_TRUE(Is(first.Wait().status, kCancelled));
-  a->Send(a_to_b, {}, {.tag = 2});
+  Succeeds(a->Send(a_to_b, {}, {.tag = 2}));
   EXPECT_EQ(second.Wait().message.tag, 2U);
   EXPECT_FALSE(a->StartSend(a_to_b, {}, {.level = kMatched}).Cancel());
 }
@@ -207,7 +207,7 @@ TEST_F(Messages, ABurstSharesDatagrams) {
   ASSERT_TRUE(Delivers(1));
   const uint64_t before = a->counters().sent;
   const Buffer word(8);
-  for (int i = 0; i < 100; ++i) a->Send(a_to_b, word);
+  for (int i = 0; i < 100; ++i) Succeeds(a->Send(a_to_b, word));
   EXPECT_EQ(a->counters().sent - before, 1U) << "the first leaves at once";
   for (int i = 0; i < 100; ++i) ASSERT_EQ(b->Claim().message.size, 8U);
   EXPECT_LE(a->counters().sent - before, 4U);

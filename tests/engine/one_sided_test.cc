@@ -56,11 +56,12 @@ TEST(OneSided, AForbiddenAccessSaysWhyAndTouchesNothing) {
     EXPECT_EQ(data, Pattern(size));
   }
   const Remote constant{w.a_to_b, read_only.key()};
-  EXPECT_TRUE(Is(w.a->Swap(w.At(0), 1).status(), kDenied, "may not be read"));
-  EXPECT_TRUE(Is(w.a->Swap(constant, 1).status(), kDenied, "may not be written"));
-  EXPECT_EQ(Must(w.a->FetchAndOp(constant, AtomicOp::kRead, 1)), 0);
+  EXPECT_TRUE(Is(w.a->Swap<int>(w.At(0), 1).status(), kDenied, "may not be read"));
+  EXPECT_TRUE(Is(w.a->Swap<int>(constant, 1).status(), kDenied, "may not be written"));
+  EXPECT_EQ(Must(w.a->FetchAndOp<int>(constant, AtomicOp::kRead, 1)), 0);
   read_only.Deregister();
-  EXPECT_TRUE(Is(w.a->FetchAndOp(constant, AtomicOp::kRead, 1).status(), kDenied, "no region"));
+  EXPECT_TRUE(
+      Is(w.a->FetchAndOp<int>(constant, AtomicOp::kRead, 1).status(), kDenied, "no region"));
   EXPECT_EQ(w.memory, Buffer(w.memory.size()));
 }
 
@@ -129,12 +130,13 @@ TYPED_TEST(EachType, AtomicsComputeAndReturnTheOldValueAlignedOrNot) {
                                              {kRead, 3, 6},
                                              {kMin, -1, std::is_signed_v<T> ? -1 : 6}}) {
       if (!IsDefined(op, AtomicTypeOf<T>())) continue;
-      Must(w.a->Swap(w.At(offset), T{6}));
-      EXPECT_EQ(Must(w.a->FetchAndOp(w.At(offset), op, static_cast<T>(operand))), 6);
-      EXPECT_EQ(Must(w.a->CompareAndSwap(w.At(offset), T{50}, T{51})), static_cast<T>(result));
-      EXPECT_EQ(Must(w.a->CompareAndSwap(w.At(offset), static_cast<T>(result), T{52})),
+      Must(w.a->template Swap<T>(w.At(offset), T{6}));
+      EXPECT_EQ(Must(w.a->template FetchAndOp<T>(w.At(offset), op, static_cast<T>(operand))), 6);
+      EXPECT_EQ(Must(w.a->template CompareAndSwap<T>(w.At(offset), T{50}, T{51})),
                 static_cast<T>(result));
-      EXPECT_EQ(Must(w.a->Swap(w.At(offset), T{})), 52);
+      EXPECT_EQ(Must(w.a->template CompareAndSwap<T>(w.At(offset), static_cast<T>(result), T{52})),
+                static_cast<T>(result));
+      EXPECT_EQ(Must(w.a->template Swap<T>(w.At(offset), T{})), 52);
     }
   }
   EXPECT_EQ(w.memory, Buffer(32));

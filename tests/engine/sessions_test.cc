@@ -46,9 +46,9 @@ TEST(Handshake, CrossingHellosMakeOneSessionWhateverIsLostOrRepeated) {
     Node b(world, WithFaults("loss=30% duplicate=30% jitter=3ms", 2 * seed + 1));
     const PeerId a_to_b = seed % 2 == 0 ? a.Add(b) : AddAlias(a, b.locator().ToString());
     const PeerId b_to_a = seed % 3 == 0 ? b.Add(a) : AddAlias(b, a.locator().ToString());
-    a->Send(a_to_b, {});
+    Succeeds(a->Send(a_to_b, {}));
     world.RunFor(seed % 5 * 1ms);
-    b->Send(b_to_a, {});
+    Succeeds(b->Send(b_to_a, {}));
     ASSERT_TRUE(Ok(a->Receive({}, {a_to_b}).status));
     ASSERT_TRUE(Ok(b->Receive({}, {b_to_a}).status));
     world.RunFor(1s);
@@ -69,7 +69,7 @@ TEST(Handshake, ASecondNameForAKnownPeerJoinsIt) {
   const PeerId alias = AddAlias(pair.a, "10.9.9.9:1");
   Request receive = pair.a->StartReceive({}, {alias});
   EXPECT_TRUE(Ok(pair.a->Send(alias, {}, kAcked).status));
-  pair.b->Send(pair.b->Receive({}).message.peer, {});
+  Succeeds(pair.b->Send(pair.b->Receive({}).message.peer, {}));
   EXPECT_EQ(receive.Wait().message.peer, pair.a_to_b);
 }
 
@@ -78,9 +78,9 @@ TEST(Handshake, AnAliasAndTheFullAddressAreOnePeer) {
   Node a(world);
   Node b(world);
   const PeerId alias = AddAlias(a, b.locator().ToString());
-  a->Send(alias, {}, {.tag = 1});
+  Succeeds(a->Send(alias, {}, {.tag = 1}));
   EXPECT_EQ(a.Add(b), alias);
-  a->Send(a.Add(b), {}, {.tag = 2});
+  Succeeds(a->Send(a.Add(b), {}, {.tag = 2}));
   EXPECT_EQ(b->Receive({}, {.ignore = kIgnoreWholeTag}).message.tag, 1U);
 }
 
@@ -93,7 +93,7 @@ TEST(Handshake, AReceiveKeepsItsPlaceWhenItsAliasJoinsAKnownPeer) {
   Request first = pair.a->StartReceive({}, {AddAlias(pair.a, "10.9.9.9:1")});
   Request second = pair.a->StartReceive({});
   pair.world.RunFor(1s);
-  pair.b->Send(pair.b_to_a, {});
+  Succeeds(pair.b->Send(pair.b_to_a, {}));
   EXPECT_TRUE(first.WaitFor(1s));
   EXPECT_FALSE(second.WaitFor(1s));
 }
@@ -106,7 +106,7 @@ TEST(Handshake, DialingABadAddressDoesNotKeepThePeerOut) {
     Address wrong = Must(Address::Resolve("10.9.9.9:1"));
     wrong.incarnation = b->address().incarnation;
     Request receive = a->StartReceive({}, {Must(a->AddPeer(wrong))});
-    b->Send(b.Add(a), {});
+    Succeeds(b->Send(b.Add(a), {}));
     EXPECT_TRUE(Ok(receive.WaitFor(1s).value().status));
   }
 }
@@ -115,8 +115,8 @@ TEST(Handshake, StrangersThatDiedWhileIdleMakeRoom) {
   sim::World world(1);
   Node server(world, {.limits = {.peers = 1}});
   Node first(world);
-  first->Send(first.Add(server), {}, kAcked);
-  server->Receive({});
+  Succeeds(first->Send(first.Add(server), {}, kAcked));
+  Succeeds(server->Receive({}));
   world.RunFor(1s);
   world.network().Unplug(first.locator());
   Node second(world);
@@ -153,7 +153,7 @@ TEST(Handshake, RefusalsAreNamed) {
   const PeerId refused = second.Add(server);
   EXPECT_TRUE(Is(second->Send(refused, {}, kAcked).status, kPeerLost, "Limits::peers"));
 
-  server->Receive({});
+  Succeeds(server->Receive({}));
   EXPECT_TRUE(Ok(first->Close()));
   EXPECT_TRUE(Ok(second->RemovePeer(refused)));
   EXPECT_TRUE(Ok(second->Send(second.Add(server), {}, kAcked).status))
@@ -237,7 +237,7 @@ TEST(Liveness, AKilledPeerFailsAllThatWaitsOnItAndNothingElse) {
   Node third(pair.world);
   ASSERT_TRUE(pair.Delivers(1));
   const Buffer big(1 << 20);
-  pair.b->Send(pair.b_to_a, {}, {.tag = 1, .level = CompletionLevel::kAcknowledged});
+  Succeeds(pair.b->Send(pair.b_to_a, {}, {.tag = 1, .level = CompletionLevel::kAcknowledged}));
   Request never_pulled = pair.b->StartSend(pair.b_to_a, big, {.tag = 2});
   Request send = pair.a->StartSend(pair.a_to_b, big);
   Request receive = pair.a->StartReceive({}, {pair.a_to_b});
@@ -251,7 +251,7 @@ TEST(Liveness, AKilledPeerFailsAllThatWaitsOnItAndNothingElse) {
   EXPECT_TRUE(Ok(pair.a->Receive({}, {pair.a_to_b, 0, 1}).status)) << "it had arrived whole";
   EXPECT_TRUE(Is(pair.a->Receive({}, {kAnyPeer, 0, 2}).status, kPeerLost)) << "it had not";
   EXPECT_TRUE(Is(pair.a->Probe({pair.a_to_b}).status(), kPeerLost));
-  third->Send(third.Add(pair.a), {});
+  Succeeds(third->Send(third.Add(pair.a), {}));
   EXPECT_TRUE(Ok(wildcard.Wait().status));
 }
 
@@ -325,7 +325,7 @@ TEST(Liveness, TrafficResumesSoonAfterAnOutage) {
 
 TEST(Liveness, ARemovedPeerCanBeAddedAgain) {
   Pair pair;
-  pair.b->Send(pair.b_to_a, {}, kAcked);
+  Succeeds(pair.b->Send(pair.b_to_a, {}, kAcked));
   Request receive = pair.a->StartReceive({}, {pair.a_to_b, 0, 1});
   pair.Cut();  // So that `b` still believes in the first session.
   EXPECT_TRUE(Ok(pair.a->RemovePeer(pair.a_to_b)));

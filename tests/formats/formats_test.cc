@@ -36,7 +36,7 @@ TEST(Version1, AScenarioIsReadWhole) {
 
 TEST(Version1, StatisticsAreReadWholeAndWrittenTheSame) {
   size_t files = 0;
-  for (const Path path : std::filesystem::directory_iterator(kSamples / "statistics")) {
+  for (const Path& path : std::filesystem::directory_iterator(kSamples / "statistics")) {
     ASSERT_TRUE(Ok(WriteStatistics(Must(ReadStatistics(path)), testing::TempDir())));
     EXPECT_EQ(Json(testing::TempDir() / path.filename()), Json(path));
     ++files;

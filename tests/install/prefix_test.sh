@@ -17,9 +17,9 @@ only_the_api_is_exported() {
   exports "$prefix/lib/libfabric/libholdfast-fi.so" >said
   [[ $(<said) == fi_prov_ini ]] || fail "the provider exports more"
   exports "$prefix/lib/libholdfast.so" | sed 's/[[(].*//' | sort -u >names
-  grep -vE '^(holdfast(_|::)|HOLDFAST_1$)' names >said && fail "the library exports what is not its own"
+  grep -vE '^(holdfast(_|::)|HOLDFAST_(CXX_)?1$)' names >said && fail "the library exports what is not its own"
   # The last part of each name is in a header, and each C function is there.
-  sed '/^HOLDFAST_1$/d; s/.*:://' names | while read -r name; do
+  sed '/^HOLDFAST_/d; s/.*:://' names | while read -r name; do
     grep -rqF -- "$name(" "$prefix/include/holdfast" || echo "$name"
   done >said
   [[ ! -s said ]] || fail "the library exports what no header declares"
@@ -68,6 +68,9 @@ runs_an_mpi_job_with_faults() {
 says_what_it_would_use() {
   run holdfast info
   expect_said "provider: '$prefix/lib/libfabric/"
+  expect_said 'can load the provider: yes'
+  FI_HOLDFAST_TRANSPORT=libfabric run holdfast info
+  expect_said '^  lo: 127'
   expect_said 'can load the provider: yes'
 }
 

@@ -117,7 +117,7 @@ TEST(Waiting, EndpointsComeAndGoBesideASleeper) {
   auto served = std::async([&] { return server->Receive({}, {.tag = 9}).status; });
   for (Tag tag = 0; tag < 10; ++tag) {
     Endpoint client = Must(server.domain.OpenEndpoint({.bind = "127.0.0.1:0"}));
-    client.Send(Must(client.AddPeer(server->address())), {}, {.tag = tag});
+    Succeeds(client.Send(Must(client.AddPeer(server->address())), {}, {.tag = tag}));
     EXPECT_TRUE(Ok(client.Close()));
   }
   EXPECT_TRUE(Ok(served.get()));
@@ -143,10 +143,10 @@ TEST(Fork, AChildsCopiesAreInertAndTheParentCarriesOn) {
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
-  (*a)->Send(peer, {}, {.tag = 2});
+  Succeeds((*a)->Send(peer, {}, {.tag = 2}));
   const MessageInfo first = b->Receive({}, {.ignore = kIgnoreWholeTag}).message;
   EXPECT_EQ(first.tag, 2U);
-  b->Send(first.peer, {});
+  Succeeds(b->Send(first.peer, {}));
   EXPECT_TRUE(Ok(reply->Wait().status));
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/check.h"
 #include "base/random.h"
+#include "holdfast/message.h"
 #include "holdfast/status.h"
 
 namespace holdfast {
@@ -43,6 +44,12 @@ inline testing::AssertionResult Is(const Status& status, StatusCode code,
 }
 
 inline testing::AssertionResult Ok(const Status& status) { return Is(status, StatusCode::kOk); }
+
+// For a call whose success is not what the test is about.
+inline void Succeeds(const Completion& done, const char* file = __builtin_FILE(),
+                     int line = __builtin_LINE()) {
+  if (!done.status.ok()) ADD_FAILURE_AT(file, line) << done.status.message();
+}
 
 // For set-up that is not what the test is about.
 template <typename T>

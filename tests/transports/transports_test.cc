@@ -105,8 +105,8 @@ TEST(Udp, HearsEveryoneWhileTheFavouriteChanges) {
   for (int round = 0; round < 2000; ++round) {
     const bool interruption = round % 500 == 400;
     Node& spoke = spokes[(round / 500 + (interruption ? 1 : 0)) % 2];
-    spoke->Send(spoke.Add(hub), {});
-    hub->Send(hub->Receive({}).message.peer, {});
+    Succeeds(spoke->Send(spoke.Add(hub), {}));
+    Succeeds(hub->Send(hub->Receive({}).message.peer, {}));
     ASSERT_TRUE(Ok(spoke->Receive({}).status));
   }
   sockaddr_in connected{};

@@ -191,6 +191,10 @@ TEST(Wire, WritesAndReadsTheGoldenAddress) {
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);
   EXPECT_EQ(Must(Address::FromBytes(golden)), address);
+  const Address plain{.locators = address.locators};
+  auto later = Address{.locators = address.locators, .rank = 1}.ToBytes();
+  later[9] = std::byte{7};  // The rank becomes an entry that only a later release knows.
+  EXPECT_EQ(Must(Address::FromBytes(later)), plain);
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(64)).status(), StatusCode::kInvalidArgument));
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(63)).status(), StatusCode::kInvalidArgument, "not 63"));
 }

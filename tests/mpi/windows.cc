@@ -154,6 +154,8 @@ void Tickets(int total) {
     MPI_Win_flush(0, w.win);
   }
   MPI_Win_unlock_all(w.win);
+  // Open MPI's mtl/ofi serves no osc/pt2pt window while a long blocking send waits for its receive.
+  MPI_Barrier(MPI_COMM_WORLD);
   Words all(drawn.size() * ranks);
   MPI_Allgather(drawn.data(), each, MPI_INT64_T, all.data(), each, MPI_INT64_T, MPI_COMM_WORLD);
   std::sort(all.begin(), all.end());

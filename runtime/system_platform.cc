@@ -72,7 +72,7 @@ class SystemPlatform final : public Platform {
   Duration spin() const override { return std::chrono::microseconds(200); }
 
   void Sleep(std::span<const int> descriptors, Time until) override {
-    polled_.assign({{wakeup_.get(), POLLIN}});
+    polled_.assign(1, {wakeup_.get(), POLLIN});
     for (const int descriptor : descriptors) polled_.push_back({descriptor, POLLIN});
     const timespec timeout = ToTimespec(std::max(until - Now(), Duration::zero()));
     ppoll(polled_.data(), polled_.size(), until == kNever ? nullptr : &timeout, nullptr);

@@ -17,7 +17,9 @@ cc_binary(name = "hello", srcs = ["hello.cc"], deps = ["@holdfast//holdfast"])
 cc_binary(name = "hello_c", srcs = ["hello.c"], deps = ["@holdfast//holdfast:c"])
 END
 source="remote = \"file://$checkout\", commit = \"$(git -C "$checkout" rev-parse HEAD)\""
-version=$("${1:-bazel}" --version | grep -oE '[0-9]+' | head -n 1)
+# Debian's, which is 4, does not know its own.
+touch WORKSPACE
+version=$("${bazel[@]}" info release | grep -oP '^release \K[0-9]+' || echo 4)
 echo 'build --cxxopt=-std=c++20' >.bazelrc
 
 if ((version >= 8)); then

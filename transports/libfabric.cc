@@ -89,7 +89,7 @@ Transport::Properties LibfabricTransport::properties() const {
   const size_t posted = (fabric_->slots.size() - fabric_->send_slots) * fabric_->max_datagram;
   Properties properties{fabric_->locator, fabric_->max_datagram,
                         fabric_->uses_ip ? DefaultSocketBuffer() : posted / 2};
-  if (fabric_->wait_descriptor >= 0) properties.descriptors = {fabric_->wait_descriptor};
+  if (fabric_->wait_descriptor >= 0) properties.descriptors.push_back(fabric_->wait_descriptor);
   properties.prefix_bits = fabric_->binding.prefix_bits;
   properties.name = fabric_->binding.name;
   return properties;

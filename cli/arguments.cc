@@ -52,7 +52,10 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
     const bool known = std::ranges::find(names, typed) != names.end();
     if (found != 1 && found != 'h' && !known)
       return Invalid(absl::StrCat("unknown flag ", Quoted(typed), DidYouMean(typed, names)));
-    if (found == ':') return Invalid(Quoted(typed) + " needs a value");
+    // As after `--stats-dir $EMPTY`. Such a value can still follow an =.
+    const bool took_a_flag =
+        found >= kFirstFlag && optind == at + 2 && std::string_view(optarg).starts_with("--");
+    if (found == ':' || took_a_flag) return Invalid(Quoted(typed) + " needs a value");
     if (found == '?') return Invalid(Quoted(typed) + " takes no value");
     if (found == 'h') arguments.help = true;
     if (found == 1) operands.emplace_back(optarg);

@@ -10,6 +10,7 @@ namespace holdfast::cli {
 struct Finding {
   std::vector<std::string> facts;
   std::vector<std::string> advice;  // What will hurt, and what to change.
+  bool fatal = false;
 };
 
 // Whether the mpirun on the path belongs to a library that can load the provider.

@@ -1,5 +1,6 @@
 // `holdfast info`.
 
+#include <filesystem>
 #include <fstream>
 
 #include "absl/strings/escaping.h"
@@ -55,7 +56,7 @@ Finding ExamineTransports(const EndpointOptions& options) {
   const Result<Transports> transports =
       platform.ok() ? (*platform)->OpenTransports(options) : platform.status();
   if (!transports.ok())
-    return {finding.facts, {"No endpoint can open: " + transports.status().message() + "."}};
+    return {finding.facts, {"No endpoint can open: " + transports.status().message() + "."}, true};
   bool reaches_others = false;
   for (const std::shared_ptr<Transport>& transport : *transports) {
     const Transport::Properties port = transport->properties();
@@ -98,6 +99,11 @@ Finding ExamineSettings(const EndpointOptions& options) {
         absl::StrCat(VariableOf(setting), ": ",
                      value.empty() ? absl::StrCat(setting.fallback, " (default)") : Quoted(value)));
   }
+  for (const std::string& folder : {options.stats_dir, options.trace_dir}) {
+    if (std::error_code ignored; !folder.empty() && !std::filesystem::is_directory(folder, ignored))
+      finding.advice.push_back(Quoted(folder) +
+                               " is no folder. Only `holdfast run` would make it.");
+  }
   if (!options.faults.empty())
     finding.advice.emplace_back(
         "Faults will be injected. Unset FI_HOLDFAST_FAULTS for a real job.");
@@ -121,12 +127,15 @@ Status Info(const Arguments& /*arguments*/) {
   };
   // First, since libfabric reads its variables once, and a transport may use it.
   const Finding mpi = ExamineMpi();
-  add("Network", ExamineTransports(*options));
+  const Finding network = ExamineTransports(*options);
+  add("Network", network);
   add("Socket buffers", ExamineSocketBuffers());
   add("Settings", ExamineSettings(*options));
   add("MPI", mpi);
-  return Print(absl::StrCat(text, "\n",
-                            advice.empty() ? "Nothing needs changing.\n" : "To change:\n", advice));
+  absl::StrAppend(&text, "\n", advice.empty() ? "Nothing needs changing.\n" : "To change:\n",
+                  advice);
+  if (Status printed = Print(text); !printed.ok()) return printed;
+  return network.fatal ? Status(StatusCode::kSystem, "no endpoint can open") : Status();
 }
 
 }  // namespace holdfast::cli

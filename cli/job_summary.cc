@@ -65,7 +65,8 @@ Status JobSummary::CheckUsed(bool with_faults) const {
     return {
         StatusCode::kSystem,
         absl::StrCat("THE JOB DID NOT USE HOLDFAST: no process left a file in ", Quoted(folder_),
-                     ". Either its MPI library did not load the provider, or its hosts do not "
+                     ". It ended before MPI_Init did, or its MPI library did not load the "
+                     "provider, or its hosts do not "
                      "share that folder (see --stats-dir)")};
   }
   if (with_faults && without_faults_ > 0) {
@@ -90,9 +91,11 @@ std::vector<std::string> JobSummary::Lines() const {
                        ? " and " + Counted(counters_.accesses_made, "one-sided operation")
                        : "",
                    " in ", Counted(counters_.sent, "datagram")));
+  if (endpoints_ > 1 && hosts_.size() == 1 && counters_.sent == 0)
+    lines.emplace_back("within a host, MPICH uses holdfast only if MPIR_CVAR_NOLOCAL=1 is set");
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
-                                 " never closed, so their last seconds are missing here"));
+                                 " never closed, so the last seconds are missing here"));
   const size_t missing = ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
   if (missing > 0)
     lines.push_back(absl::StrCat("at least ", Counted(missing, "rank"),

@@ -28,22 +28,19 @@ constexpr int kKilledBy = 128;
 
 void Say(const std::string& line) { absl::FPrintF(stderr, "holdfast run: %s\n", line); }
 
-// The settings that have flags can be inherited too. The others are checked where the job runs.
+// Flags come first. The interfaces are those of the job's hosts, and so are checked only there.
 Result<Arguments> WithInheritedSettings(Arguments arguments) {
   EndpointOptions& options = arguments.endpoint;
   std::random_device device;
   if (!arguments.seed) options.fault_seed = device();
-  for (const auto& [name, flagged] :
-       {std::pair("faults", !options.faults.empty()), std::pair("seed", arguments.seed.has_value()),
-        std::pair("stats_dir", !options.stats_dir.empty())}) {
-    const std::string variable = VariableOf({name});
-    const std::string value = Inherited(variable.c_str());
-    if (flagged || value.empty()) continue;
-    if (const Status applied = ApplySetting(name, value, options); !applied.ok())
-      return Invalid(absl::StrCat(variable, ": ", applied.message()));
-  }
+  std::set<std::string> except{"iface"};
+  if (!options.faults.empty()) except.insert("faults");
+  if (arguments.seed) except.insert("seed");
+  if (!options.stats_dir.empty()) except.insert("stats_dir");
+  if (!options.trace_dir.empty()) except.insert("trace_dir");
+  if (const Status applied = ApplyEnvironment(options, except); !applied.ok())
+    return Invalid(applied.message());
   arguments.seed = options.fault_seed;
-  options.job_key = Inherited("FI_HOLDFAST_JOB_KEY");
   if (options.job_key.empty()) options.job_key = absl::StrFormat("%08x%08x", device(), device());
   return arguments;
 }

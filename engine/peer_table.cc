@@ -85,6 +85,8 @@ void PeerTable::SetSessionIds(Peer& peer, std::optional<SessionIds> ids) {
   peer.link->ids = ids;
 }
 
-Status UnknownPeer() { return Invalid("no such peer: it was removed, or is another endpoint's"); }
+Status UnknownPeer() {
+  return Invalid("no such peer: it was never added, was removed, or is another endpoint's");
+}
 
 }  // namespace holdfast

@@ -56,7 +56,7 @@ int main() {
   // With the background thread, the queue's descriptor would be enough, and Poll() is not needed.
   const int loop = epoll_create1(0);
   const auto watch = [&](int descriptor) {
-    epoll_event readable{.events = EPOLLIN};
+    epoll_event readable{.events = EPOLLIN, .data = {}};
     epoll_ctl(loop, EPOLL_CTL_ADD, descriptor, &readable);
   };
   watch(timer);

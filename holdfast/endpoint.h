@@ -25,7 +25,8 @@ namespace holdfast {
 // peer that has died fails, with a status that names the peer and the cause.
 //
 // Any thread may make any call. Operations come in three forms: blocking; Start, which returns a
-// request; and Post, which reports to the endpoint's completion queue.
+// request; and Post, which reports to the endpoint's completion queue. One that has been moved
+// from can only be assigned to or destroyed.
 class Endpoint {
  public:
   Endpoint(Endpoint&&) noexcept = default;

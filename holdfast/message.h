@@ -44,7 +44,7 @@ enum class CompletionLevel : uint8_t {
 struct SendOptions {
   Context context = 0;
   Tag tag = 0;
-  std::optional<uint64_t> immediate;  // Reported to the receiver beside the tag.
+  std::optional<uint64_t> immediate{};  // Reported to the receiver beside the tag.
   CompletionLevel level = CompletionLevel::kBuffered;
   // Copy the message before the call returns. If there is no room, a blocking call waits, and the
   // others fail with kTryAgain. Only for short messages.

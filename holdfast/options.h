@@ -20,7 +20,7 @@ struct DomainOptions {
   bool background_thread = true;
   // Hears of trouble, such as a lost peer, a line at a time. It is run only within the program's
   // own calls, with no lock held. If it is not set, lines go to standard error as they occur.
-  std::function<void(const std::string& line)> log;
+  std::function<void(const std::string& line)> log{};
 };
 
 enum class TransportKind : uint8_t {
@@ -38,19 +38,19 @@ struct EndpointOptions {
   TransportKind transport = TransportKind::kUdp;
   // Where to listen: "HOST:PORT" or "[IPV6]:PORT". Port 0 picks a free one, and "0.0.0.0" or "[::]"
   // listens on every interface. Empty means a free port on each of `interfaces`.
-  std::string bind;
+  std::string bind{};
   std::string libfabric_provider = "udp";
   // The interfaces to use, if `bind` names none: a list such as "ib*,10.1.0.0/16,^ib3".
   // docs/settings.md has the rules. Empty means all but loopback.
-  std::string interfaces;
-  PortRange ports;  // Where free ports are taken from.
+  std::string interfaces{};
+  PortRange ports{};  // Where free ports are taken from.
   // Reach endpoints of the same user on this host through shared memory, where that can be had.
   bool shared_memory = true;
   // If set, it is used instead, and the six above are ignored.
-  std::shared_ptr<Transport> custom_transport;
+  std::shared_ptr<Transport> custom_transport{};
 
   // Endpoints with different keys refuse each other. It keeps jobs apart, and is no secret.
-  std::string job_key;
+  std::string job_key{};
   // How long a peer that is awaited may stay silent before it is lost. It may be kForever.
   Duration peer_timeout = std::chrono::minutes(15);
   // Report kPeerArrived and kPeerLeft to the endpoint's completion queue.
@@ -61,18 +61,18 @@ struct EndpointOptions {
   // Log a line at the close, with what was sent and what was repaired.
   bool summary = false;
   // If set, a folder in which the endpoint keeps a file of its statistics. A thread writes it.
-  std::string stats_dir;
+  std::string stats_dir{};
   // If set, a folder in which it leaves a trace of its last datagrams.
-  std::string trace_dir;
+  std::string trace_dir{};
   // What the launcher calls the job. It tells the files of different jobs apart.
-  std::string job_id;
+  std::string job_id{};
   // The process's number in its job. It is shown in messages, and fault rules can name it.
-  std::optional<uint32_t> rank;
-  Limits limits;
+  std::optional<uint32_t> rank{};
+  Limits limits{};
 
   // Faults to inject, such as "loss=5% corrupt=1%"; docs/faults.md has the language. One seed and
   // rank always make the same series of decisions.
-  std::string faults;
+  std::string faults{};
   uint64_t fault_seed = 1;
 };
 

@@ -16,7 +16,7 @@ struct RegionOptions {
   bool readable = true;
   bool writable = true;
   // By default it is random, so that the key of an earlier region is refused.
-  std::optional<RegionKey> key;
+  std::optional<RegionKey> key{};
 };
 
 // Memory that the peers of a domain's endpoints may use, until this is destroyed or Deregister()

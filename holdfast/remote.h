@@ -24,7 +24,7 @@ struct Remote {
 
 struct PutOptions {
   // Reported to the target's completion queue, as a kRemoteWrite, once every byte is in place.
-  std::optional<uint64_t> immediate;
+  std::optional<uint64_t> immediate{};
   // As SendOptions::copy. Only up to kMaxShortMessage.
   bool copy = false;
 };
@@ -87,9 +87,9 @@ constexpr AtomicType AtomicTypeOf() {
 struct Atomic {
   AtomicOp op = AtomicOp::kSum;
   AtomicType type = AtomicType::kUint64;
-  SendBuffers operands;    // Copied before the call returns,
-  SendBuffers comparands;  // as these are. For kCompareAndSwap alone.
-  ReceiveBuffers results;  // For the elements as they were. Leave it empty to accumulate.
+  SendBuffers operands{};    // Copied before the call returns,
+  SendBuffers comparands{};  // as these are. For kCompareAndSwap alone.
+  ReceiveBuffers results{};  // For the elements as they were. Leave it empty to accumulate.
 };
 
 }  // namespace holdfast

@@ -22,7 +22,7 @@ struct SimulationOptions {
   uint64_t seed = 1;
   // Rules for every endpoint, in the language of docs/faults.md. A host's number is its rank, and
   // times run from the start of the simulation.
-  std::string faults;
+  std::string faults{};
   Duration latency = std::chrono::microseconds(10);  // One way.
   uint64_t bits_per_second = 10'000'000'000;         // Of each link.
 };

@@ -3,7 +3,13 @@
 #ifndef HOLDFAST_STATUS_H_
 #define HOLDFAST_STATUS_H_
 
+#if __cplusplus < 202002L
+#error "holdfast needs C++20: compile with -std=c++20, or use holdfast/c.h"
+#endif
+
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,7 +48,8 @@ class [[nodiscard]] Status {
   std::shared_ptr<const std::string> message_;
 };
 
-// A value, or the Status that says why there is none. Dereference it only when ok().
+// A value, or the Status that says why there is none. Dereferencing it then prints the cause, and
+// aborts.
 template <typename T>
 class [[nodiscard]] Result {
  public:
@@ -52,13 +59,19 @@ class [[nodiscard]] Result {
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }
 
-  T& operator*() & { return *value_; }
-  const T& operator*() const& { return *value_; }
-  T operator*() && { return *std::move(value_); }
-  T* operator->() { return &*value_; }
-  const T* operator->() const { return &*value_; }
+  T& operator*() & { return *operator->(); }
+  const T& operator*() const& { return *operator->(); }
+  T operator*() && { return std::move(*operator->()); }
+  T* operator->() { return ok() ? &*value_ : Abort(); }
+  const T* operator->() const { return ok() ? &*value_ : Abort(); }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] T* Abort() const {
+    std::fprintf(stderr, "holdfast: the value of a failed call was used: %s\n",
+                 status_.message().c_str());
+    std::abort();
+  }
+
   Status status_;
   std::optional<T> value_;
 };

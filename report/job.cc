@@ -90,11 +90,11 @@ std::string Job::Title() const {
   std::set<std::string> hosts;
   for (const Statistics& endpoint : endpoints_) hosts.insert(endpoint.self.host);
   const std::string& id = endpoints_.front().job_id;
-  return absl::StrCat(id.empty() ? "A job" : "Job " + Printable(id), ": ",
-                      Counted(endpoints_.size(), "endpoint"), " on ", Counted(hosts.size(), "host"),
-                      ", from ", Clock(opened_), " for ",
-                      Seconds(static_cast<double>(written_ - opened_)),
-                      closed() ? "" : "; still running at " + Clock(written_) + ", and not closed");
+  return absl::StrCat(
+      id.empty() ? "A job" : "Job " + Printable(id), ": ", Counted(endpoints_.size(), "endpoint"),
+      " on ", Counted(hosts.size(), "host"), ", from ", Clock(opened_), " for ",
+      Seconds(static_cast<double>(written_ - opened_)),
+      closed() ? "" : "; not closed, and last known to be running at " + Clock(written_));
 }
 
 std::vector<std::string> Job::Missing() const {

@@ -95,8 +95,7 @@ Lines Cost(const Job& job) {
                           total.sent, missing,
                           Percent(static_cast<double>(missing), static_cast<double>(total.sent)),
                           total.rejected),
-          absl::StrFormat("%d were resends, and %d duplicates were discarded.", total.resent,
-                          total.duplicates),
+          absl::StrFormat("Resends: %d. Duplicates discarded: %d.", total.resent, total.duplicates),
           absl::StrCat("The rail that stalled most waited ",
                        Seconds(static_cast<double>(longest_stall_us) / 1000),
                        " in all, for its link or for its peer.")};

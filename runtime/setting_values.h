@@ -3,6 +3,7 @@
 #ifndef HOLDFAST_RUNTIME_SETTING_VALUES_H_
 #define HOLDFAST_RUNTIME_SETTING_VALUES_H_
 
+#include <set>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -14,6 +15,9 @@ namespace holdfast {
 inline std::string VariableOf(const Setting& setting) {
   return "FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name);
 }
+
+// Applies the variables that are set, but for the settings named. An error names the variable.
+Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& except);
 
 inline constexpr const char* kTransportChoices = "udp, libfabric or libfabric:PROVIDER";
 

@@ -162,8 +162,7 @@ Status ApplySetting(std::string_view name, std::string_view value, EndpointOptio
   return Invalid(absl::StrCat("no such setting; there are ", absl::StrJoin(names, ", ")));
 }
 
-Result<EndpointOptions> OptionsFromEnvironment() {
-  EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
+Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& except) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kPrefix)) continue;
     const std::pair<std::string, std::string> assignment =
@@ -171,11 +170,18 @@ Result<EndpointOptions> OptionsFromEnvironment() {
     const std::string value(absl::StripAsciiWhitespace(assignment.second));
     if (value.empty()) continue;
     const std::string name = absl::AsciiStrToLower(assignment.first.substr(kPrefix.size()));
+    if (except.contains(name)) continue;
     if (const Status status = ApplySetting(name, value, options); !status.ok()) {
-      return Status(status.code(),
-                    absl::StrCat(absl::CHexEscape(assignment.first), ": ", status.message()));
+      return {status.code(),
+              absl::StrCat(absl::CHexEscape(assignment.first), ": ", status.message())};
     }
   }
+  return {};
+}
+
+Result<EndpointOptions> OptionsFromEnvironment() {
+  EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
+  if (Status applied = ApplyEnvironment(options, {}); !applied.ok()) return applied;
   return options;
 }
 

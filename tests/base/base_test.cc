@@ -108,5 +108,10 @@ TEST(Text, ReadsDurationsAsPeopleTypeThem) {
 
 TEST(Text, QuotingDisarmsTerminalEscapes) { EXPECT_EQ(Quoted("a\033[2J\n"), R"('a\x1b[2J\n')"); }
 
+TEST(ResultDeathTest, UsingAFailureNamesTheCause) {
+  const Result<int> failed = Invalid("the cause");
+  EXPECT_DEATH(static_cast<void>(*failed), "failed call was used: the cause");
+}
+
 }  // namespace
 }  // namespace holdfast

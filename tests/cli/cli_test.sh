@@ -152,6 +152,8 @@ send 127.0.0.1:0|cannot be 0
 send 127.0.0.1:1 file|unexpected argument 'file'
 send 127.0.0.1:1 --frob|unknown flag '--frob'
 send 127.0.0.1:1 --timeout|needs a value
+run --stats-dir -- true|'--stats-dir' needs a value
+report stats --html --json|'--html' needs a value
 send 127.0.0.1:1 --timeout soon|bad --timeout 'soon'
 recv 127.0.0.1:1 --transport tcp|udp, libfabric or
 recv 127.0.0.1:1 --faults loss=5|percentage
@@ -203,6 +205,11 @@ run_passes_on_signals_and_the_exit_status() {
   "$holdfast" run true 2>send.err
   expect_exit 1 $?
   expect_said send 'DID NOT USE HOLDFAST'
+  FI_HOLDFAST_FAULT=loss=5% "$holdfast" run touch started 2>send.err
+  expect_exit 2 $?
+  expect_said send 'FI_HOLDFAST_FAULT: no such setting'
+  FI_HOLDFAST_IFACE=only_on_nodes "$holdfast" run sh -c '! rm started && exit 7' 2>send.err
+  expect_exit 7 $?
   "$holdfast" run sh -c 'exit 7' 2>send.err
   expect_exit 7 $?
   "$holdfast" run -- ./absent 2>send.err
@@ -248,6 +255,9 @@ info_says_what_to_change() {
   expect_said info 'This MPI was built without libfabric'
   FI_HOLDFAST_IFACE=lo informed/bin/holdfast info >info.err
   expect_said info 'The provider does not load: .*too short'
+  FI_HOLDFAST_IFACE=lo FI_HOLDFAST_TRANSPORT=libfabric:nope FI_HOLDFAST_STATS_DIR=absent "$holdfast" info >info.err 2>&1
+  expect_exit 1 $?
+  expect_said info "'absent' is no folder"
 }
 
 every_command_has_help_with_an_example() {

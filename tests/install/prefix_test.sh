@@ -31,7 +31,7 @@ builds_with_pkg_config() {
   local flags example
   read -ra flags < <(pkg-config --cflags --libs holdfast)
   for example in hello epoll_loop manager_workers symmetric_heap; do
-    run c++ -std=c++20 "$examples/$example.cc" "${flags[@]}" -o "$example"
+    run c++ -std=c++20 -Wall -Wextra -Werror "$examples/$example.cc" "${flags[@]}" -o "$example"
     run "./$example"
   done
   run c++ -std=c++20 "$examples/simulated_test.cc" "${flags[@]}" -lgtest_main -lgmock -lgtest -o simulated_test

@@ -1,5 +1,8 @@
 // The bandwidth of put and get beside that of send, between two domains on this host.
 
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <cstdlib>
 #include <thread>
 #include <vector>
@@ -39,14 +42,16 @@ void Serve(Side& target, const std::stop_token& stop) {
   }
 }
 
-void Bandwidth(benchmark::State& state, Verb verb) {
+// The verbs take turns, a window at a time, so that the machine's drift falls on all of them alike.
+void Bandwidth(benchmark::State& state) {
   Side origin(state.range(0) != 0);
   Side target(state.range(0) != 0);
   const Region region = *target.domain.Register(target.memory.data(), target.memory.size());
   const PeerId peer = *origin.endpoint.AddPeer(target.endpoint.address());
   const std::jthread server([&](const std::stop_token& stop) { Serve(target, stop); });
-  std::vector<Request> requests;
-  for ([[maybe_unused]] auto iteration : state) {
+  const auto time_window = [&](Verb verb) {
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<Request> requests;
     for (size_t i = 0; i < kWindow; ++i) {
       const Remote remote{peer, region.key(), i * kSize};
       requests.push_back(verb == kSend  ? origin.endpoint.StartSend(peer, origin.Slot(i))
@@ -56,14 +61,21 @@ void Bandwidth(benchmark::State& state, Verb verb) {
     for (Request& request : requests) {
       if (!request.Wait().status.ok()) state.SkipWithError("an operation failed");
     }
-    requests.clear();
-  }
-  state.SetBytesProcessed(state.iterations() * kWindow * kSize);
-}
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
 
-BENCHMARK_CAPTURE(Bandwidth, send, kSend)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
-BENCHMARK_CAPTURE(Bandwidth, put, kPut)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
-BENCHMARK_CAPTURE(Bandwidth, get, kGet)->ArgName("shm")->DenseRange(0, 1)->UseRealTime();
+  std::array turns{kSend, kPut, kGet};
+  std::array<double, turns.size()> seconds{};
+  while (state.KeepRunning()) {
+    for (const Verb verb : turns) seconds[verb] += time_window(verb);
+    // Each finds the caches as the one before it left them.
+    std::next_permutation(turns.begin(), turns.end());
+  }
+  state.SetBytesProcessed(state.iterations() * turns.size() * kWindow * kSize);
+  state.counters["put_share_of_send"] = seconds[kSend] / seconds[kPut];
+  state.counters["get_share_of_send"] = seconds[kSend] / seconds[kGet];
+}
+BENCHMARK(Bandwidth)->ArgName("shm")->DenseRange(0, 1)->Iterations(300)->UseRealTime();
 
 }  // namespace
 }  // namespace holdfast

@@ -166,7 +166,7 @@ sim --faults drop,at=9h|over an hour
 sim big|longer than
 sim one|not a scenario
 CASES
-  "$holdfast" bench --help | grep -q -- --json || fail "no help"
+  [[ $("$holdfast" bench --help) == *--json* ]] || fail "no help"
 }
 
 bench_reports_three_figures() {
@@ -263,7 +263,7 @@ info_says_what_to_change() {
 every_command_has_help_with_an_example() {
   local command
   for command in $("$holdfast" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p'); do
-    "$holdfast" help "$command" | sed '1,/^Example:/d' | grep -q "holdfast $command" || fail "$command has none"
+    [[ $("$holdfast" help "$command") == *$'\nExample:'*"holdfast $command"* ]] || fail "$command has none"
   done
   [[ $command == bench && $("$holdfast" --version) == 'holdfast '[1-9]* ]] || fail "no commands, or no version"
 }

@@ -9,7 +9,7 @@ trap 'rm -r "$scratch"' EXIT
 cd "$scratch"
 
 dpkg-deb --extract "$packages"/holdfast_*.deb deb
-dpkg-deb --field "$packages"/holdfast_*.deb Depends | grep -q libabsl
+[[ $(dpkg-deb --field "$packages"/holdfast_*.deb Depends) == *libabsl* ]]
 "$here/prefix_test.sh" deb/usr
 
 tar -xzf "$packages"/holdfast-*.tar.gz

@@ -9,7 +9,7 @@ export FI_HOLDFAST_IFACE=lo OMPI_CXX=g++ MPICH_CXX=g++ OMPI_ALLOW_RUN_AS_ROOT=1 
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_agent=false \
   OMPI_MCA_btl_tcp_if_include=lo
 # shellcheck disable=SC2034  # It is for the script that sources this.
-if "$mpirun" --version | grep -q HYDRA; then
+if [[ $("$mpirun" --version) == *HYDRA* ]]; then
   launch=("$mpirun" -hosts 127.0.0.1 -iface lo)
 elif [[ $("$mpirun" --version) != *'Open MPI) 4'* ]]; then
   launch=("$mpirun" --oversubscribe) # It cannot be held to loopback: use `unshare -n`.

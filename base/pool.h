@@ -4,6 +4,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -95,6 +96,7 @@ class Pool {
   Slot& At(size_t index) const { return (*chunks_[index / kChunkSlots])[index % kChunkSlots]; }
 
   void Grow() {
+    free_.reserve(std::bit_ceil(capacity() + kChunkSlots));  // So that Destroy() cannot throw.
     chunks_.push_back(std::make_unique<Chunk>());
     for (size_t i = 1; i <= kChunkSlots; ++i) {
       const auto index = static_cast<uint32_t>(capacity() - i);

@@ -26,6 +26,10 @@ Status Set(const std::string& name, const char* value, EndpointOptions& options)
     options.bind = value;
     return {};
   }
+  if (name == "operations") {
+    return absl::SimpleAtoi(value, &options.limits.operations) ? Status()
+                                                               : Invalid("expected a whole number");
+  }
   if (name != "peer_events") return ApplySetting(name, value, options);
   return absl::SimpleAtob(value, &options.peer_events) ? Status() : Invalid("expected yes or no");
 }

@@ -48,7 +48,6 @@ struct AccessOperation : Copyable,
   uint64_t fence = 0;              // It waits for those with lower serials.
   Time not_before;
   Status failure;  // Of a flush: the first among what it covers.
-  bool numbered = false;
   bool pulled = false;
   bool answering = false;  // Its reply has begun to arrive.
   bool withdrawn = false;

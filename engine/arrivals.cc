@@ -14,7 +14,9 @@ using Type = wire::Control::Type;
 Arrival* Arrivals::Create(Peer& peer, OperationNumber number, const wire::MessageHeader& header) {
   const uint64_t cost = header.size <= kMaxShortMessage ? PayloadCost(header.size) : 0;
   const uint64_t spent = header.announced ? 0 : cost;
-  if (!credit_.Spend(peer.link->credit, spent)) return nullptr;
+  if (peer.link->credit.headers <= peer.session()->queue().unsent_header_credit() ||
+      !credit_.Spend(peer.link->credit, spent))
+    return nullptr;
 
   Arrival& arrival = pool_.Create();
   arrival.envelope = {peer.id, header.tag, header.context};
@@ -112,7 +114,9 @@ void Arrivals::TopUpBytes(CreditAccount& account, uint64_t cost, bool starved) {
 }
 
 void Arrivals::TopUpHeaders(Peer& peer) {
-  if (const uint32_t grant = credit_.TopUpHeaders(peer.link->credit, peer.backlog); grant > 0) {
+  // An endpoint that held back its own messages would wait for itself.
+  const size_t backlog = peer.link->to_self ? 0 : peer.backlog;
+  if (const uint32_t grant = credit_.TopUpHeaders(peer.link->credit, backlog); grant > 0) {
     Tell(peer.id, {.type = Type::kGrantHeaders, .amount = grant});
   }
 }

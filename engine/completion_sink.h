@@ -13,6 +13,9 @@ class CompletionSink {
  public:
   virtual void Deliver(Completion&& completion) = 0;
   virtual size_t unread() const = 0;
+  // Whether the caller waits for this one completion. Such an operation is exempt from the limits:
+  // a thread has only one, and could not make room while it waits.
+  virtual bool blocks_caller() const { return false; }
 
  protected:
   ~CompletionSink() = default;
@@ -25,6 +28,8 @@ struct Notify {
     completion.user_data = user_data;
     if (sink != nullptr) std::exchange(sink, nullptr)->Deliver(std::move(completion));
   }
+
+  bool blocks_caller() const { return sink != nullptr && sink->blocks_caller(); }
 
   CompletionSink* sink = nullptr;
   void* user_data = nullptr;

@@ -2,6 +2,7 @@
 #define HOLDFAST_ENGINE_COPIES_H_
 
 #include <cstddef>
+#include <new>
 
 #include "absl/strings/str_cat.h"
 #include "base/block_pool.h"
@@ -14,7 +15,8 @@ namespace holdfast {
 
 // A message whose payload is in the caller's buffers, or in a copy.
 struct Copyable : Outgoing {
-  BlockPool::Block copy;  // If set, `payload` points here.
+  BlockPool::Block copy;       // If set, `payload` points here.
+  bool outside_limit = false;  // The copy is not from the pool, and is not counted.
 };
 
 // The copies that one endpoint keeps of what it sends, within Limits::send_bytes.
@@ -38,10 +40,21 @@ class Copies {
     message.payload.Assign(SendBuffers(message.copy.get(), size).parts(), blocks_);
   }
 
+  // A copy of any size, outside the limit. False if there is no memory for it.
+  [[nodiscard]] bool MakeOutsideLimit(Copyable& message) {
+    const size_t size = message.header.size;
+    message.copy.reset(new (std::nothrow) std::byte[size]);
+    if (!message.copy) return false;
+    message.outside_limit = true;
+    message.payload.CopyOut(0, {message.copy.get(), size});
+    message.payload.Assign(SendBuffers(message.copy.get(), size).parts(), blocks_);
+    return true;
+  }
+
   // Lets go of the payload, wherever it is.
   void Release(Copyable& message) {
     message.payload.Clear(blocks_);
-    if (!message.copy) return;
+    if (!message.copy || message.outside_limit) return message.copy.reset();
     used_ -= Cost(message.header.size);
     blocks_.Return(std::move(message.copy), message.header.size);
   }

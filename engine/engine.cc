@@ -93,7 +93,8 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
   if (!peer.fate.ok()) {
     return Status(peer.fate.code(), peer.fate.message() + "; the message was never sent");
   }
-  const Result<SendOperation*> send = parts_.sends.Create(peer.id, buffers, options, notify);
+  const Result<SendOperation*> send = parts_.sends.Create(
+      peer.id, peer.address.incarnation == parts_.self.incarnation, buffers, options, notify);
   if (!send.ok()) return send.status();
 
   lifecycle_.Use(peer);
@@ -103,9 +104,15 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
   return Sends::IdOf(**send);
 }
 
+void Engine::NoteUnheardSend(const Completion& completion) {
+  const bool on_purpose =
+      completion.status.code() == StatusCode::kCancelled && !completion.may_have_arrived;
+  if (!on_purpose) parts_.log.OnSendGivenUp(completion.message, completion.status.message());
+}
+
 void Engine::Schedule(Peer& peer, Time now) {
   Link& link = *peer.link;
-  if (link.last_flush_poll == polls_ && now - link.last_flush < kBurstWindow) {
+  if (!link.to_self && link.last_flush_poll == polls_ && now - link.last_flush < kBurstWindow) {
     parts_.agenda.Soon(peer, now);
   } else {
     link.last_flush = now;
@@ -205,7 +212,11 @@ void Engine::Detach(OperationId id) {
   SendOperation* send = parts_.sends.Find(id);
   if (send == nullptr) return;
   send->notify = {};
-  if (!send->copy && Cancel(id)) return;
+  if (!send->copy && !send->numbered) {
+    parts_.sends.NoteWithdrawn(*send);
+    Cancel(id);
+    return;
+  }
   // No completion will tell of its loss now, so Close() must.
   if (send->copy) {
     send->promised = true;
@@ -269,6 +280,7 @@ void Engine::Abort() {
 void Engine::StartClosing() {
   driver_.StartClosing();
   connector_.StopListening();
+  parts_.sends.StartClosing();
   parts_.target.StartClosing();
   parts_.mailbox.Close(EndpointClosed());
   parts_.peers.ForEach([this](Peer& peer) {
@@ -276,16 +288,20 @@ void Engine::StartClosing() {
   });
 }
 
-Status Engine::FinishClosing() {
+Status Engine::FinishClosing(GaveUp cause) {
+  const bool timed_out = cause == GaveUp::kAtTimeout;
   Status outcome;
   parts_.peers.ForEach([&](Peer& peer) {
     if (!peer.link) return;
     const bool undelivered = peer.link->busy();
-    lifecycle_.End(peer, StatusCode::kTimedOut, "had not taken everything when the close timed out",
+    lifecycle_.End(peer, StatusCode::kTimedOut,
+                   timed_out ? "had not taken everything when the close timed out"
+                             : "had not taken everything when a signal ended the close",
                    peer.link->farewell_ends == kNever ? wire::Signal::Reason::kAborted
                                                       : wire::Signal::Reason::kClosed);
     if (undelivered && outcome.ok()) outcome = peer.fate;
   });
+  parts_.log.Conclude(parts_.initiator.Unreported());
   if (Status broken = parts_.sends.BrokenPromises(); !broken.ok()) return broken;
   return outcome.ok() ? parts_.initiator.Unreported() : outcome;
 }
@@ -331,6 +347,7 @@ void Engine::Poll(Time now) {
   ++polls_;
   parts_.last_poll = now;
   parts_.agenda.Advance(now);
+  parts_.log.OnTime(now);
 }
 
 void Engine::Flush(Time now, size_t stuck) {

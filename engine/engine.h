@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_ENGINE_ENGINE_H_
 #define HOLDFAST_ENGINE_ENGINE_H_
 
+#include <algorithm>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
@@ -31,7 +32,7 @@ class Engine {
   Address address() const { return parts_.self.address(); }
   Counters& counters() { return parts_.counters; }
   // Trouble that someone should hear of. The owner takes the lines away.
-  std::vector<std::string>& log() { return parts_.log.lines(); }
+  EventLog& log() { return parts_.log; }
 
   Result<PeerId> AddPeer(const Address& address);
   Status RemovePeer(PeerId id);
@@ -41,6 +42,8 @@ class Engine {
 
   Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                            Notify notify, Time now);
+  // The program has thrown away this completion of a send that failed, without a look.
+  void NoteUnheardSend(const Completion& completion);
   // With no buffers, a claim.
   Result<OperationId> Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
                               Notify notify);
@@ -79,7 +82,8 @@ class Engine {
   // After StartClosing(), poll until closed() or until patience runs out; then FinishClosing().
   void StartClosing();
   bool closed() const { return driver_.closing() && lifecycle_.links() == 0; }
-  Status FinishClosing();
+  enum class GaveUp { kAtTimeout, kAtSignal };
+  Status FinishClosing(GaveUp cause = GaveUp::kAtTimeout);
 
   void OnTransportEvent(uint8_t port, const TransportEvent& event, Time now);
   // Makes due what has reached its deadline, and the sends that were held. Flush() next.
@@ -90,7 +94,7 @@ class Engine {
   bool anything_due() const { return parts_.agenda.any_due(); }
   Outboxes& outboxes() { return parts_.outboxes; }
   // When to Poll() next, if no datagram arrives first.
-  Time deadline() const { return parts_.agenda.deadline(); }
+  Time deadline() const { return std::min(parts_.agenda.deadline(), parts_.log.deadline()); }
 
  private:
   void OnDamage(wire::Bytes datagram, const Route& from, Time now);

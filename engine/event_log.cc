@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "reliability/pairing.h"
@@ -22,9 +24,52 @@ void EventLog::Add(Topic& topic, Time now, absl::FunctionRef<std::string()> line
     ++topic.left_out;
     return;
   }
-  std::string& added = lines_.emplace_back(line());
+  lines_.push_back({line()});
+  std::string& added = lines_.back().text;
   if (topic.left_out > 0)
     absl::StrAppend(&added, " (and ", std::exchange(topic.left_out, 0), " more such)");
+}
+
+std::vector<EventLog::Line> EventLog::Take(Time now) {
+  if (any_loss() && losses_wait_until_ == Time()) {
+    ReportLosses();
+    losses_wait_until_ = now + std::chrono::seconds(1);
+  }
+  return std::exchange(lines_, {});
+}
+
+void EventLog::OnSendGivenUp(const MessageInfo& message, std::string_view cause) {
+  Count(sends_, "to", message, cause);
+}
+
+void EventLog::OnArrivalGivenUp(const MessageInfo& message, std::string_view cause) {
+  Count(arrivals_, "from", message, cause);
+}
+
+void EventLog::Count(Losses& losses, const char* direction, const MessageInfo& message,
+                     std::string_view cause) {
+  if (losses.count++ > 0) return;
+  const Peer* peer = peers_.Find(message.peer);
+  losses.first = absl::StrFormat(
+      "%s with tag %#x %s %s: %s", Counted(message.size, "byte"), message.tag, direction,
+      peer != nullptr ? "peer " + Describe(peer->address) : "an unknown peer", std::string(cause));
+}
+
+void EventLog::ReportLosses() {
+  for (Losses* losses : {&sends_, &arrivals_}) {
+    const auto [count, first] = std::exchange(*losses, {});
+    if (count == 0) continue;
+    lines_.push_back({absl::StrCat("gave up ", Counted(count, "message"),
+                                   count == 1 ? ", of " : "; the first, of ", first),
+                      /*reports_loss=*/true});
+  }
+}
+
+void EventLog::Conclude(const Status& failure) {
+  ReportLosses();
+  if (!failure.ok())
+    lines_.push_back(
+        {"gave up a one-sided operation: " + failure.message(), /*reports_loss=*/true});
 }
 
 std::string EventLog::NameOf(uint8_t port) const {
@@ -78,7 +123,16 @@ void EventLog::OnHeardAgain(const Peer& peer, Time now) {
 void EventLog::OnHeldBack(const Peer& peer, const char* limit, Time now) {
   Add(held_back_, now, [&] {
     return absl::StrCat("sends to peer ", Describe(peer.address),
-                        " are held back until it receives what it has: it is at its limit ", limit);
+                        " are held back until it receives what it has: it is at its limit ", limit,
+                        ", which FI_HOLDFAST_", absl::AsciiStrToUpper(limit), " sets");
+  });
+}
+
+void EventLog::OnQueueFull(const Peer& peer, Time now) {
+  Add(held_back_, now, [&] {
+    return absl::StrCat("one-sided operations of peer ", Describe(peer.address),
+                        " are held back until this program reads its completion queue, which is at "
+                        "its limit (Limits::operations)");
   });
 }
 

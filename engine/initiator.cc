@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "engine/operation_limit.h"
 
 namespace holdfast {
 
@@ -76,12 +77,11 @@ void MergeBySerial(List<AccessOperation, Role>& from, List<AccessOperation, Role
 // From the program
 
 Result<OperationId> Initiator::Post(Peer& peer, const AccessRequest& request, Notify notify) {
-  if (request.copy && !copies_.HasRoom(request.header.size))
+  const bool copy_refused = request.copy && !copies_.HasRoom(request.header.size);
+  if (copy_refused && (request.header.announced || !notify.blocks_caller()))
     return copies_.Refusal(request.header.size);
-  if (pool_.size() >= max_operations_) {
-    return Status(StatusCode::kTryAgain,
-                  "too many one-sided operations are outstanding (Limits::operations)");
-  }
+  if (pool_.size() >= max_operations_ && !notify.blocks_caller())
+    return AtOperationLimit("one-sided operations are outstanding");
   OutgoingAccesses& accesses = AccessesOf(*peer.link);
   if (accesses.target_is_closing) return Explain(Verdict::kClosing, peer, request.header);
   AccessOperation& operation = pool_.Create();
@@ -193,7 +193,6 @@ void Initiator::Start(Peer& peer, Time now) {
     accesses.cost += CostOf(access);
     if (access.is_atomic()) operation->header.sequence = (accesses.next_atomic++).wire();
     session.queue().Add(*operation);
-    operation->numbered = true;
     accesses.started.emplace(operation->number, operation);
     if (operation->is_long_get()) {
       session.reassembler().Expect(wire::AnswerTo(operation->number), *operation, access.length,

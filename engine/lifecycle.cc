@@ -12,19 +12,34 @@
 
 namespace holdfast {
 
+namespace {
+
+// Strangers that have left are remembered for a while, since the program may still ask about them.
+constexpr size_t kRememberedStrangers = 4096;
+// Of one arrival. More than one, so that a backlog of them shrinks.
+constexpr size_t kStrangersLookedAt = 4;
+
+}  // namespace
+
 Peer* Lifecycle::Create(const Address& address) {
-  for (size_t left = ended_strangers_.size();
-       left > 0 && parts_.peers.size() >= parts_.settings.limits.peers; --left) {
-    Peer* stranger = parts_.peers.FindRecord(ended_strangers_.PopFront());
-    if (stranger == nullptr || stranger->added) continue;
-    if (stranger->backlog == 0) {
-      Remove(*stranger);
-    } else {
-      ended_strangers_.PushBack(stranger->id);
-    }
+  const size_t limit = parts_.settings.limits.peers;
+  // A completion that is unread may name any of them.
+  if (const CompletionSink* queue = parts_.settings.target.events.sink;
+      queue == nullptr || queue->unread() == 0) {
+    for (size_t i = 0; i < kStrangersLookedAt && ended_strangers_.size() > kRememberedStrangers;
+         ++i)
+      ForgetOldestStranger();
   }
-  if (parts_.peers.size() >= parts_.settings.limits.peers) return nullptr;
-  return &parts_.peers.Create(address);
+  for (size_t left = ended_strangers_.size(); left > 0 && parts_.peers.size() >= limit; --left)
+    ForgetOldestStranger();
+  return parts_.peers.size() < limit ? &parts_.peers.Create(address) : nullptr;
+}
+
+// One whose messages have not all been received goes to the back of the line.
+void Lifecycle::ForgetOldestStranger() {
+  Peer* stranger = parts_.peers.FindRecord(ended_strangers_.PopFront());
+  if (stranger == nullptr || stranger->added) return;
+  stranger->backlog == 0 ? Remove(*stranger) : ended_strangers_.PushBack(stranger->id);
 }
 
 void Lifecycle::Use(Peer& peer) {
@@ -64,12 +79,13 @@ void Lifecycle::BeginSession(Peer& peer, SessionIds ids, const wire::Signal& the
   Announce(Completion::Kind::kPeerArrived, peer);
 }
 
-// With one id for both directions, the session's sending half talks to its own receiving half.
+// Its rails stay unused: the session's sending half is looped back to its own receiving half.
 void Lifecycle::BeginSessionWithSelf(Peer& peer) {
-  const wire::SessionId id{parts_.random.Next()};
   const wire::Signal own = parts_.self.Signal(wire::Signal::Type::kHello);
   parts_.peers.SetLocators(peer, own.locators);
-  BeginSession(peer, {id, id}, own, PairPorts(parts_.self.ports, own.locators).front().id);
+  BeginSession(peer, {}, own, PairPorts(parts_.self.ports, own.locators).front().id);
+  peer.link->to_self = true;
+  parts_.peers.SetSessionIds(peer, std::nullopt);
 }
 
 void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
@@ -90,7 +106,7 @@ void Lifecycle::End(Peer& peer, StatusCode code, std::string_view what_happened,
       incomplete = link->session->reassembler().AbandonAll();
       std::erase_if(incomplete,
                     [](const Incoming* one) { return one->role != Incoming::Role::kMessage; });
-      peer.last_links = link->session->rails().Statistics(parts_.last_poll);
+      if (!link->to_self) peer.last_links = link->session->rails().Statistics(parts_.last_poll);
       link->session.reset();
       parts_.cookies.Void(peer.address.incarnation);
     }

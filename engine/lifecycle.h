@@ -41,6 +41,7 @@ class Lifecycle {
   void Remove(Peer& peer);
 
  private:
+  void ForgetOldestStranger();
   void MakeLink(Peer& peer);
   void DropLink(Peer& peer);
   void Announce(Completion::Kind kind, const Peer& peer, uint32_t abandoned = 0) const;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "engine/dialing.h"
 #include "engine/router.h"
+#include "reliability/loopback.h"
 
 namespace holdfast {
 namespace {
@@ -77,12 +78,34 @@ void LinkDriver::OnRefused(Peer& peer, const Route& to, Time now) {
 
 void LinkDriver::Service(Peer& peer, Time now) {
   Link& link = *peer.link;
+  if (link.to_self) return ServeSelf(peer, now);
   if (!(link.session ? Converse(peer, now) : Call(peer, now))) return;
   if (std::exchange(link.hurried, false)) return parts_.agenda.Next(peer, now);
   if (!CheckLiveness(peer, now)) return;
   const Time next = link.session ? link.session->deadline() : link.dialer->deadline();
   parts_.agenda.At(peer, std::max(now, std::min({next, link.liveness.deadline(),
                                                  link.HeldUntil(now), link.farewell_ends})));
+}
+
+void LinkDriver::ServeSelf(Peer& peer, Time now) {
+  Link& link = *peer.link;
+  Router router(parts_, peer);
+  do {
+    router.FinishDelivered();
+    StartOperations(peer, now);
+  } while (LoopBack(link.session->queue(), link.session->reassembler(), router));
+  parts_.sends.CompleteOwn();
+  if (closing_ && !link.busy()) return lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed");
+  CheckHeldBack(peer, now);
+  parts_.agenda.At(peer, link.HeldUntil(now));
+}
+
+void LinkDriver::StartOperations(Peer& peer, Time now) {
+  Link& link = *peer.link;
+  if (link.services) parts_.target.SendReplies(peer);
+  if (link.peer_is_closing) return;
+  if (link.accesses) Initiator::Start(peer, now);
+  link.outbound.StartSends(link.session->queue(), link.oldest_access(), now);
 }
 
 bool LinkDriver::Call(Peer& peer, Time now) {
@@ -104,11 +127,7 @@ bool LinkDriver::Converse(Peer& peer, Time now) {
     lifecycle_.End(peer, StatusCode::kPeerClosed, "has closed", Reason::kClosed);
     return false;
   }
-  if (link.services) parts_.target.SendReplies(peer);
-  if (!link.peer_is_closing) {
-    if (link.accesses) Initiator::Start(peer, now);
-    link.outbound.StartSends(queue, link.oldest_access(), now);
-  }
+  StartOperations(peer, now);
   if (closing_ && link.farewell_ends == kNever && !link.busy() && queue.idle() &&
       !link.session->reassembler().incomplete()) {
     queue.Add({Type::kClose});
@@ -154,17 +173,21 @@ std::string LinkDriver::DescribeSilence(const Peer& peer, Duration lasted) const
 
 void LinkDriver::CheckHeldBack(Peer& peer, Time now) {
   Link& link = *peer.link;
-  const char* limit = link.outbound.HeldBackBy();
+  // True once for each stall, when it has lasted long enough to be logged.
+  const auto lasts = [now](bool stalled, Time& since) {
+    since = stalled ? std::min(since, now) : kNever;
+    if (!stalled || since == Time() || now - since < kLogAfter) return false;
+    since = Time();
+    return true;
+  };
+  const char* limit = link.to_self ? nullptr : link.outbound.HeldBackBy();
   // While anything is unacked, it is the network that is being waited for.
-  if (limit == nullptr || !link.session->queue().idle() ||
-      link.liveness.silence() > kLogAfter / 2) {
-    link.held_back_since = kNever;
-  } else if (link.held_back_since != Time()) {
-    link.held_back_since = std::min(link.held_back_since, now);
-    if (now - link.held_back_since < kLogAfter) return;
-    link.held_back_since = Time();
+  if (lasts(limit != nullptr && link.session->queue().idle() &&
+                link.liveness.silence() <= kLogAfter / 2,
+            link.held_back_since))
     parts_.log.OnHeldBack(peer, limit, now);
-  }
+  if (lasts(link.services && !link.services->blocked.empty(), link.queue_full_since))
+    parts_.log.OnQueueFull(peer, now);
 }
 
 }  // namespace holdfast

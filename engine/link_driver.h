@@ -30,6 +30,9 @@ class LinkDriver {
   bool closing() const { return closing_; }
 
  private:
+  void ServeSelf(Peer& peer, Time now);
+  void StartOperations(Peer& peer, Time now);
+
   // Each returns false if it ended the link.
   bool Call(Peer& peer, Time now);
   bool Converse(Peer& peer, Time now);

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "engine/buffer_size.h"
+#include "engine/operation_limit.h"
 
 namespace holdfast {
 namespace {
@@ -17,11 +18,13 @@ constexpr size_t kSparePartListBytes = size_t{1} << 20;
 
 }  // namespace
 
-Mailbox::Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters)
+Mailbox::Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters,
+                 EventLog& log)
     : max_receives_(limits.operations),
       peers_(peers),
       arrivals_(arrivals),
       counters_(counters),
+      log_(log),
       part_lists_(kSparePartListBytes) {}
 
 // Receives
@@ -67,9 +70,8 @@ Result<ReceiveOperation*> Mailbox::Create(const std::optional<ReceiveBuffers>& b
   if (buffers) {
     if (const Result<uint64_t> size = CheckedSize(*buffers); !size.ok()) return size.status();
   }
-  if (receives_.size() >= max_receives_) {
-    return Status(StatusCode::kTryAgain, "too many receives are outstanding (Limits::operations)");
-  }
+  if (receives_.size() >= max_receives_ && !notify.blocks_caller())
+    return AtOperationLimit("receives are outstanding");
   ReceiveOperation& receive = receives_.Create();
   receive.notify = notify;
   receive.claim = !buffers;
@@ -128,6 +130,8 @@ void Mailbox::Detach(OperationId id) {
   ReceiveOperation* receive = Find(id);
   if (receive == nullptr) return;
   if (Arrival* arrival = receive->arrival) {
+    log_.OnArrivalGivenUp(arrival->Info(),
+                          "the receive that matched it ended before all of it came");
     arrival->receive = nullptr;
     arrival->place = Place::kDiscarded;
   } else if (receive->posted) {
@@ -146,7 +150,9 @@ void Mailbox::DetachAll() {
 
 void Mailbox::DiscardClaim(MessageId claimed) {
   Arrival* arrival = arrivals_.Find(claimed);
-  if (arrival != nullptr && arrival->place == Place::kClaimed) Discard(*arrival);
+  if (arrival == nullptr || arrival->place != Place::kClaimed) return;
+  log_.OnArrivalGivenUp(arrival->Info(), "the request that claimed it was destroyed");
+  Discard(*arrival);
 }
 
 void Mailbox::Finish(ReceiveOperation& receive, Completion&& completion) {
@@ -334,7 +340,13 @@ void Mailbox::OnPeerEnded(Peer& peer, const std::vector<Incoming*>& incomplete) 
   for (Incoming* message : incomplete)
     OnPayloadEnded(static_cast<Arrival&>(*message), Payload::kLost);
   // What came before these never will, so they can have no turn.
-  if (peer.link) peer.link->early.Drain([this](Arrival& arrival) { Discard(arrival); });
+  if (peer.link) {
+    peer.link->early.Drain([this](Arrival& arrival) {
+      if (!closed_)
+        log_.OnArrivalGivenUp(arrival.Info(), "its sender ended before an earlier one arrived");
+      Discard(arrival);
+    });
+  }
   if (peer.posted_receives == 0) return;
   FailUnmatched([&](const Selector& selector) { return selector.source == peer.id; }, peer.fate);
 }

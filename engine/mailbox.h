@@ -12,6 +12,7 @@
 #include "base/scatter_list.h"
 #include "engine/arrivals.h"
 #include "engine/completion_sink.h"
+#include "engine/event_log.h"
 #include "engine/peer_table.h"
 #include "engine/receive_operation.h"
 #include "holdfast/buffers.h"
@@ -29,7 +30,8 @@ namespace holdfast {
 // it. So no receive ever silently skips a message.
 class Mailbox {
  public:
-  Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters);
+  Mailbox(const Limits& limits, PeerTable& peers, Arrivals& arrivals, Counters& counters,
+          EventLog& log);
 
   // From the program. A selector's source is kAnyPeer or the id of a peer that is in the table.
   // With no buffers, Post() makes a claim.
@@ -97,6 +99,7 @@ class Mailbox {
   PeerTable& peers_;
   Arrivals& arrivals_;
   Counters& counters_;
+  EventLog& log_;
   Matcher matcher_;
   BlockPool part_lists_;
   Pool<ReceiveOperation> receives_;

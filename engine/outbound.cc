@@ -31,7 +31,6 @@ void Outbound::StartSends(SendQueue& queue, uint64_t oldest_access, Time now) {
     header.announced = !send.is_short() || PayloadCost(header.size) > byte_credit_;
     if (!header.announced) byte_credit_ -= PayloadCost(header.size);
     queue.Add(send);
-    send.numbered = true;
     if (header.announced && send.is_short()) ++unfetched_;
     started_.PushBack(send);
     if (header.announced || header.wants_match) answerable_.emplace(send.number, &send);
@@ -74,6 +73,7 @@ FrameFate Outbound::OnPull(const wire::Control& pull, SendQueue& queue) {
     return FrameFate::kViolation;
   }
   // A send can be gone because the peer declined it, and that overtook the pull.
+  if (send == nullptr && declined_unpulled_-- == 0) return FrameFate::kViolation;
   const bool available = send != nullptr && !send->withdrawn;
   if (!available && pull.amount > 0) queue.Add({Type::kWithdrawn, pull.subject});
   if (send == nullptr) return FrameFate::kKept;
@@ -97,6 +97,7 @@ void Outbound::OnAnswer(const wire::Control& answer, SendQueue& queue) {
   send.answered = true;
   send.declined = answer.type == Type::kDeclined;
   if (send.declined && send.header.announced && !send.pulled) {
+    ++declined_unpulled_;
     queue.Forget(send);
     send.delivered = true;
   }

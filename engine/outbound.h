@@ -75,7 +75,8 @@ class Outbound {
   absl::flat_hash_map<OperationNumber, SendOperation*> answerable_;
   SendSequences sequences_;
   size_t live_sends_ = 0;
-  size_t unfetched_ = 0;  // Short sends that were announced, and have not been pulled.
+  size_t unfetched_ = 0;            // Short sends that were announced, and have not been pulled.
+  uint64_t declined_unpulled_ = 0;  // Bounds the pulls that may name a send that is gone.
   uint64_t byte_credit_ = 0;
   uint64_t header_credit_ = kHeaderAllowance;
 };

@@ -18,12 +18,13 @@ EngineParts::EngineParts(EngineSettings engine_settings)
            .rank = settings.rank},
       cookies(random.Next()),
 
-      copies(settings.limits.send_bytes),
-      sends(settings.limits, copies, counters),
       peers(static_cast<uint32_t>(self.incarnation)),
+      copies(settings.limits.send_bytes),
+      sends(settings.limits, copies, counters, log),
       arrivals(settings.limits, peers, agenda),
-      mailbox(settings.limits, peers, arrivals, counters),
+      mailbox(settings.limits, peers, arrivals, counters, log),
       initiator(settings.limits, peers, copies, counters),
-      target(settings.target, settings.limits.operations, peers, agenda, counters) {}
+      target(settings.target, std::min(settings.limits.operations, Limits().operations), peers,
+             agenda, counters) {}
 
 }  // namespace holdfast

@@ -46,11 +46,11 @@ struct EngineParts {
   Cookies cookies;
   Counters counters;
   Time last_poll;
-  EventLog log{self};
+  PeerTable peers;
+  EventLog log{self, peers};
   Outboxes outboxes{self.ports};
   Copies copies;
   Sends sends;
-  PeerTable peers;
   Agenda agenda;
   Arrivals arrivals;
   Mailbox mailbox;

@@ -62,8 +62,10 @@ struct Link {
   Time farewell_ends = kNever;   // Set when we send our close.
   bool peer_is_closing = false;  // Set when we receive the peer's.
   bool enquiring = false;        // It counts as awaited until it is next heard.
+  bool to_self = false;
   bool silence_logged = false;
-  Time held_back_since = kNever;  // Time() once that has been logged.
+  Time queue_full_since = kNever;  // Time() once that has been logged.
+  Time held_back_since = kNever;   // Time() once that has been logged.
 };
 
 // A peer is unused (no link, fate ok), linked, or ended (no link, and a fate). It never goes back.

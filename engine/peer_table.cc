@@ -1,13 +1,23 @@
 #include "engine/peer_table.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/check.h"
+#include "base/counter_fields.h"
 #include "base/text.h"
 #include "wire/checksum.h"
 
 namespace holdfast {
+
+namespace {
+
+bool IsAt(const Peer& peer, const Locator& locator) {
+  return std::ranges::find(peer.address.locators, locator) != peer.address.locators.end();
+}
+
+}  // namespace
 
 Peer& PeerTable::Create(const Address& address) {
   Peer& peer = pool_.Create();
@@ -22,6 +32,10 @@ Peer& PeerTable::Create(const Address& address) {
 
 void PeerTable::Destroy(Peer& peer) {
   Check(peer.link == nullptr, "a peer's link ends before its record does");
+  for (const LinkStatistics& link : peer.last_links) {
+    if (link.interface >= forgotten_.size()) forgotten_.resize(link.interface + 1);
+    AddCounters(link.counters, forgotten_[link.interface]);
+  }
   SetLocators(peer, {});
   if (FindByIncarnation(peer.address.incarnation) == &peer) {
     by_incarnation_.erase(peer.address.incarnation);
@@ -55,21 +69,28 @@ void PeerTable::SetLocators(Peer& peer, std::vector<Locator> locators) {
     by_locator_[{wire::Hash(locator.bytes()), peer.serial}] = &peer;
 }
 
-std::vector<Peer*> PeerTable::AllAt(const Locator& locator) const {
+// Peers that have ended leave the index here, but for the newest, so none is walked past twice.
+std::vector<Peer*> PeerTable::AllAt(const Locator& locator) {
   std::vector<Peer*> found;
   const uint64_t hash = wire::Hash(locator.bytes());
+  const Peer* newest = FindByLocator(locator);
   for (auto at = by_locator_.lower_bound({hash, 0});
-       at != by_locator_.end() && at->first.first == hash; ++at) {
-    const std::vector<Locator>& locators = at->second->address.locators;
-    if (std::find(locators.begin(), locators.end(), locator) != locators.end())
-      found.push_back(at->second);
+       at != by_locator_.end() && at->first.first == hash;) {
+    Peer* peer = at->second;
+    const bool there = IsAt(*peer, locator);
+    if (there && peer->fate.ok()) found.push_back(peer);
+    at = there && !peer->fate.ok() && peer != newest ? by_locator_.erase(at) : std::next(at);
   }
   return found;
 }
 
 Peer* PeerTable::FindByLocator(const Locator& locator) const {
-  const std::vector<Peer*> all = AllAt(locator);
-  return all.empty() ? nullptr : all.back();
+  const uint64_t hash = wire::Hash(locator.bytes());
+  for (auto at = by_locator_.upper_bound({hash, UINT64_MAX});
+       at != by_locator_.begin() && (--at)->first.first == hash;) {
+    if (IsAt(*at->second, locator)) return at->second;
+  }
+  return nullptr;
 }
 
 void PeerTable::SetDialer(Peer& peer, std::unique_ptr<Dialer> dialer) {

@@ -22,6 +22,8 @@ class PeerTable {
   explicit PeerTable(uint32_t salt) : pool_(salt) {}
 
   size_t size() const { return pool_.size(); }
+  // The counters of the peers that have been destroyed, by interface.
+  const std::vector<LinkCounters>& forgotten() const { return forgotten_; }
 
   Peer& Create(const Address& address);
   // The peer must have no link.
@@ -41,8 +43,8 @@ class PeerTable {
   Peer* FindRecord(PeerId id) const { return pool_.Find(static_cast<uint64_t>(id)); }
   Peer* FindByIncarnation(uint64_t incarnation) const { return Get(by_incarnation_, incarnation); }
   Peer* FindByLocator(const Locator& locator) const;
-  // Oldest first.
-  std::vector<Peer*> AllAt(const Locator& locator) const;
+  // Those that have not ended, oldest first.
+  std::vector<Peer*> AllAt(const Locator& locator);
   Peer* FindBySession(wire::SessionId incoming) const {
     if (last_found_.second == nullptr || last_found_.first != incoming)
       last_found_ = {incoming, Get(by_session_, incoming)};
@@ -71,6 +73,7 @@ class PeerTable {
   absl::btree_map<std::pair<uint64_t, uint64_t>, Peer*>
       by_locator_;  // By its hash, and the serial.
   uint64_t created_ = 0;
+  std::vector<LinkCounters> forgotten_;
   absl::flat_hash_map<wire::SessionId, Peer*> by_session_;
   mutable std::pair<wire::SessionId, Peer*> last_found_;  // Packets come in runs.
   absl::flat_hash_map<uint64_t, Peer*> by_dial_nonce_;

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+
 namespace holdfast {
 
 namespace {
@@ -13,6 +17,7 @@ constexpr size_t kOldestReceives = 8;
 std::vector<LinkStatistics> Survey::Links(Time now) const {
   std::vector<LinkStatistics> links;
   parts_.peers.ForEach([&](const Peer& peer) {
+    if (peer.link && peer.link->to_self) return;
     for (LinkStatistics link :
          peer.session() != nullptr ? peer.session()->rails().Statistics(now) : peer.last_links) {
       link.peer = peer.id;
@@ -61,6 +66,25 @@ std::vector<PendingOperation> Survey::Pending() const {
     }
   });
   return pending;
+}
+
+std::string Survey::AwaitedByClose() const {
+  const Peer* first = nullptr;
+  uint64_t others = 0;
+  parts_.peers.ForEach([&](const Peer& peer) {
+    if (!peer.link) return;
+    others += first != nullptr ? 1 : 0;
+    if (first == nullptr || (peer.link->busy() && !first->link->busy())) first = &peer;
+  });
+  if (first == nullptr) return "";
+  const SendOperation* send = first->link->outbound.oldest();
+  const std::string what =
+      send != nullptr       ? absl::StrFormat("take a message of %s with tag %#x",
+                                              Counted(send->header.size, "byte"), send->header.tag)
+      : first->link->busy() ? "answer a one-sided operation"
+                            : "finish what is under way";
+  return absl::StrCat("peer ", Describe(first->address), " to ", what,
+                      others > 0 ? ", and for " + Counted(others, "other peer") : "");
 }
 
 uint32_t Survey::RanksKnown() const {

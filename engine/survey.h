@@ -2,6 +2,7 @@
 #define HOLDFAST_ENGINE_SURVEY_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "engine/parts.h"
@@ -29,6 +30,10 @@ class Survey {
   std::vector<LinkStatistics> Links(Time now) const;
   // The oldest send and one-sided operation of each peer, and the oldest few receives.
   std::vector<PendingOperation> Pending() const;
+  // In words, such as "peer ... to take a message of 8 bytes with tag 0x7". Empty if nothing is.
+  std::string AwaitedByClose() const;
+  // What the peers that are no longer known had counted, by interface.
+  const std::vector<LinkCounters>& forgotten() const { return parts_.peers.forgotten(); }
   // One more than the highest rank of any peer.
   uint32_t RanksKnown() const;
   const Address& AddressOf(PeerId peer) const { return parts_.peers.Find(peer)->address; }

@@ -141,10 +141,7 @@ void Target::SendReplies(Peer& peer) {
   while (!replies.empty() && queue.HasRoom()) queue.Add(*replies.PopFront());
 }
 
-void Target::OnDelivered(Service& service) {
-  if (service.memory != nullptr) Report(service);  // Only now has a long get finished reading.
-  Destroy(service);
-}
+void Target::OnDelivered(Service& service) { Destroy(service); }
 
 void Target::Report(const Service& service) {
   ++counters_.accesses_served;
@@ -166,6 +163,7 @@ void Target::Revoke(RegionKey key) {
     Service& service = *std::exchange(next, exposed_.After(*next));
     if (service.key() != key) continue;
     exposed_.Remove(service);
+    StopReading(service);
     service.memory = nullptr;
     service.verdict = Verdict::kRevoked;
     if (!service.complete) continue;  // The rest of a put is discarded as it comes.
@@ -181,7 +179,13 @@ void Target::OnPeerEnded(Peer& peer) {
   while (Service* service = peer.link->services->all.front()) Destroy(*service);
 }
 
+// However a long get ends, the memory has been read, and its initiator may have all of it.
+void Target::StopReading(Service& service) {
+  if (service.memory != nullptr && service.numbered) Report(service);
+}
+
 void Target::Destroy(Service& service) {
+  StopReading(service);
   peers_.Find(service.peer)->link->services->cost -= CostOf(service.asked.access);
   if (service.work) blocks_.Return(std::move(service.work), WorkSize(service.asked.access));
   pool_.Destroy(service);

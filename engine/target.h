@@ -62,6 +62,7 @@ class Target {
   void ApplyAtomics(Peer& peer);
   void Reply(Peer& peer, Service& service);
   void Report(const Service& service);
+  void StopReading(Service& service);
   void Destroy(Service& service);
 
   Settings settings_;

@@ -143,7 +143,7 @@ class Conversation final : CompletionSink {
     Engine& engine = engines_[side];
     engine.Poll(now_);
     engine.Flush(now_, 0);
-    engine.log().clear();
+    engine.log().Take(now_);
     for (uint8_t port = 0; port < 2; ++port) {
       for (const Burst& burst : engine.outboxes()[port].bursts()) {
         if (side == 1) Overhear(burst[burst.count() - 1]);

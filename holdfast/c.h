@@ -51,14 +51,15 @@ typedef struct holdfast_endpoint holdfast_endpoint;
 // They begin as the FI_HOLDFAST_* variables say.
 int holdfast_options_new(holdfast_options** options);
 // `name` is that of a variable, in lower case and without the prefix, such as "faults"; or "bind"
-// with HOST:PORT; or "peer_events" with "yes" or "no".
+// with HOST:PORT; or "peer_events" with "yes" or "no"; or "operations" with a number, the limit
+// past which a post gives HOLDFAST_TRY_AGAIN.
 int holdfast_options_set(holdfast_options* options, const char* name, const char* value);
 void holdfast_options_free(holdfast_options* options);
 
 // Null options stand for new ones.
 int holdfast_open(const holdfast_options* options, holdfast_endpoint** endpoint);
 // Delivers what is buffered, and reports what was lost. It frees the endpoint whatever it returns,
-// so no other call on it may be under way. Null is allowed.
+// so no other call on it may be under way. Null is allowed. exit() delivers too, without this call.
 int holdfast_close(holdfast_endpoint* endpoint);
 
 // Peers

@@ -34,13 +34,13 @@ class Endpoint {
     core_.swap(other.core_);
     return *this;
   }
-  // Without Close(), it calls ReleaseBuffers(), and then spends up to two seconds delivering the
-  // messages that it had copied.
+  // Calls ReleaseBuffers(), and then Close(). So every send that has completed is delivered, or its
+  // loss is logged. exit() does the same to the endpoints that are still open.
   ~Endpoint();
 
   Address address() const;
   Counters counters() const;
-  // Of every peer that has not been removed, ended ones too. Both are empty after Close().
+  // Of every peer that is still known, ended ones too. Both are empty after Close().
   std::vector<LinkStatistics> links() const;
   std::vector<InterfaceStatistics> interfaces() const;
 
@@ -131,13 +131,14 @@ class Endpoint {
   // still on its way arrives as the first of the context's next use.
   void ReleaseContext(Context context);
 
-  // Lets go of every buffer, as a destroyed Request does. Requests complete with kClosed, and
-  // posted operations that have not completed never will.
+  // Lets go of every buffer, as a destroyed Request does. Requests and blocking calls complete with
+  // kClosed, and posted operations that have not completed never will.
   void ReleaseBuffers();
 
   // Fails the unmatched receives, waits for every send and one-sided operation, tells the peers,
-  // and frees the port. It waits up to `timeout`, by default the peer timeout. The result is ok
-  // unless something was abandoned, now or earlier, that no completion has reported.
+  // and frees the port. It waits until each peer has what it was sent, closes or is lost; only
+  // `timeout`, SIGINT or SIGTERM ends that sooner. The result is ok unless something was abandoned,
+  // now or earlier, that no completion has reported.
   Status Close(std::optional<Duration> timeout = std::nullopt);
 
   // For a program without the background thread: when one is readable, call Domain::Poll().

@@ -11,7 +11,8 @@ struct Limits {
   static constexpr size_t kMaxCount = size_t{1} << 30;
 
   // Of each of: sends, receives and one-sided operations outstanding, and completions unread. A
-  // post past any fails with kTryAgain, and a peer's operation that must be reported here waits.
+  // post past any fails with kTryAgain; a blocking call is exempt. A peer's operation that must be
+  // reported here waits while this many completions are unread, or 1,048,576 if that is fewer.
   size_t operations = size_t{1} << 20;
 
   // Bytes held for what was copied. Past this, a buffered send keeps the caller's buffer

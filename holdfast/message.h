@@ -46,8 +46,8 @@ struct SendOptions {
   Tag tag = 0;
   std::optional<uint64_t> immediate{};  // Reported to the receiver beside the tag.
   CompletionLevel level = CompletionLevel::kBuffered;
-  // Copy the message before the call returns. If there is no room, a blocking call waits, and the
-  // others fail with kTryAgain. Only for short messages.
+  // Copy the message before the call returns. If there is no room, a blocking call waits until the
+  // peer has it, and the others fail with kTryAgain. Only for short messages.
   bool copy = false;
 };
 

@@ -19,7 +19,8 @@ struct DomainOptions {
   // signals. Without it, nothing happens between calls: see Domain::Poll().
   bool background_thread = true;
   // Hears of trouble, such as a lost peer, a line at a time. It is run only within the program's
-  // own calls, with no lock held. If it is not set, lines go to standard error as they occur.
+  // own calls, with no lock held. If it is not set or throws, and during exit(), lines go to
+  // standard error.
   std::function<void(const std::string& line)> log{};
 };
 

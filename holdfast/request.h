@@ -19,7 +19,7 @@ struct RequestState;
 // cancelled if it still can be. Otherwise a receive discards the rest of its message, and a short
 // send goes on from a copy. A long send, or a short one whose payload has not left and finds no
 // room in Limits::send_bytes, fails the receive that matches it. A claim that was never waited for
-// discards its message.
+// discards its message. Each message that is given up in these ways is logged.
 //
 // Likewise a get discards the rest. An atomic goes on, and so does a short put, from a copy. A long
 // put, or a short one that has not left and finds no room for a copy, is abandoned, and the next

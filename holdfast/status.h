@@ -1,4 +1,5 @@
-// Errors as values. holdfast throws nothing of its own; only std::bad_alloc can pass through it.
+// Errors as values. The only exception that leaves holdfast is std::bad_alloc. After one, later
+// calls on that domain may throw it again; closing and destroying are safe, and never throw.
 
 #ifndef HOLDFAST_STATUS_H_
 #define HOLDFAST_STATUS_H_

@@ -14,7 +14,8 @@ ssize_t Accesses::Post(fi_addr_t to, uint64_t key, uint64_t offset, void* contex
                        Call call) {
   const std::optional<PeerId> peer = peers_.Find(to);
   if (!peer || (flags & kUnsupportedFlags) != 0) return -FI_EINVAL;
-  if (sends_.full()) return -FI_EAGAIN;
+  // They end without the help of any program, so room always comes.
+  if (outstanding_ >= kMaxOperations) return -FI_EAGAIN;
   Operations::Operation& operation = operations_.Create(context, flags, nullptr);
   const Result<OperationId> id =
       call(Remote{*peer, RegionKey{key}, offset}, static_cast<Handler*>(&operation));
@@ -71,7 +72,7 @@ void Accesses::OnCompletion(Operations::Operation& operation, const Completion& 
   if (const Ref<Counter>& counter = (flags & FI_READ) != 0 ? counters_.reads : counters_.writes)
     counter->Count(succeeded);
   // MPI libraries say no more than the error's number, if they read it at all.
-  if (!succeeded && sends_.selective) Complain(completion.status);
+  if (!succeeded && (sends_.selective || !sends_.queue)) Complain(completion.status);
   if (!succeeded || ((flags & kSilent) == 0 && sends_.Wants(flags))) {
     Entry entry{{.op_context = operation.context,
                  .flags = flags & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE)}};

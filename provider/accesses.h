@@ -41,7 +41,6 @@ class Accesses final : private Operations::Owner {
       : endpoint_(endpoint), peers_(peers), sends_(sends), receives_(receives) {}
 
   Counters& counters() { return counters_; }
-  size_t outstanding() const { return outstanding_; }
 
   // `flags` hold FI_READ or FI_WRITE.
   ssize_t Transfer(const fi_msg_rma& message, uint64_t flags);

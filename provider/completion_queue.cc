@@ -64,7 +64,11 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** o
   return result;
 }
 
-bool CompletionQueue::full() const { return entries_.size() - next_ >= kMaxOperations; }
+int CompletionQueue::Finish() {
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  domain_->dispatcher().unread_entries() -= entries_.size() - next_;
+  return 0;
+}
 
 void CompletionQueue::Push(Entry&& entry) {
   if (empty()) {
@@ -72,9 +76,11 @@ void CompletionQueue::Push(Entry&& entry) {
     domain_->dispatcher().Notify();
   }
   entries_.push_back(std::move(entry));
+  ++domain_->dispatcher().unread_entries();
 }
 
 void CompletionQueue::Pop() {
+  --domain_->dispatcher().unread_entries();
   // Moving what is left once half has been read costs a constant for each entry.
   if (2 * ++next_ < entries_.size()) return;
   entries_.erase(entries_.begin(), entries_.begin() + std::exchange(next_, 0));
@@ -99,7 +105,7 @@ ssize_t CompletionQueue::Take(void* buffer, size_t count, fi_addr_t* sources) {
 }
 
 ssize_t CompletionQueue::ReadFrom(void* buffer, size_t count, fi_addr_t* sources) {
-  const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
+  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   // Programs read until there is nothing, and only then reply. Another poll would just delay that.
   const bool drained = std::exchange(just_drained_, false);
   if (count > 0 && (drained || !empty())) return Take(buffer, count, sources);
@@ -120,6 +126,7 @@ ssize_t CompletionQueue::WaitFrom(void* buffer, size_t count, fi_addr_t* sources
 
 ssize_t CompletionQueue::ReadError(fi_cq_err_entry* out, uint64_t /*flags*/) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+  if (empty()) domain_->dispatcher().Poll();
   if (empty() || entries_[next_].error == 0 || entries_[next_].fails_read) return -FI_EAGAIN;
   const Entry& entry = entries_[next_];
   std::memcpy(out, static_cast<const fi_cq_tagged_entry*>(&entry), sizeof(fi_cq_tagged_entry));

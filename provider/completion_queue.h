@@ -26,7 +26,7 @@ struct Entry : fi_cq_tagged_entry {
 };
 
 // A fid_cq. It grows whatever size it was opened with, since MPI libraries have far more operations
-// outstanding than they ask room for. Nothing is dropped: posts are refused while it is full().
+// outstanding than they ask room for. Nothing is dropped, and no post is refused for it.
 class CompletionQueue final : public Object<fid_cq> {
  public:
   static int Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** out, void* context);
@@ -34,8 +34,7 @@ class CompletionQueue final : public Object<fid_cq> {
   const Domain& domain() const { return *domain_; }
   int TryWait();
 
-  // These need the domain's lock.
-  bool full() const;
+  // Needs the domain's lock.
   void Push(Entry&& entry);
 
  private:
@@ -43,6 +42,8 @@ class CompletionQueue final : public Object<fid_cq> {
   int Control(int command, void* argument) override {
     return wait_object_.Control(command, argument);
   }
+
+  int Finish() override;
 
   ssize_t Read(void* buffer, size_t count) { return ReadFrom(buffer, count, nullptr); }
   ssize_t ReadFrom(void* buffer, size_t count, fi_addr_t* sources);

@@ -12,7 +12,6 @@ namespace holdfast::provider {
 
 // Where an endpoint's sends, or its receives, are reported.
 struct Direction {
-  bool full() const { return queue && queue->full(); }
   bool Wants(uint64_t flags) const { return !selective || (flags & FI_COMPLETION) != 0; }
 
   // `flags` are those that the operation was posted with.
@@ -23,11 +22,13 @@ struct Direction {
   }
   // For what moves no data: it is not counted, and cannot be suppressed.
   void Answer(Entry&& entry) const {
-    if (queue) queue->Push(std::move(entry));
+    if (queue) return queue->Push(std::move(entry));
+    if (unreported_error == 0) unreported_error = entry.error;
   }
 
   Ref<CompletionQueue> queue;
   Ref<Counter> counter;
+  mutable int unreported_error = 0;  // The first that had no queue to go to.
   bool selective = false;
   uint64_t default_flags = 0;  // For the calls that take none.
 };

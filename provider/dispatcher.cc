@@ -1,16 +1,28 @@
 #include "provider/dispatcher.h"
 
 #include <chrono>
+#include <new>
 #include <span>
 
 namespace holdfast::provider {
 
 bool Dispatcher::Poll() {
+  // It stays set if anything below throws, since the rest of the batch is then lost.
+  if (std::exchange(out_of_memory_, true)) throw std::bad_alloc();
   const size_t count = queue_.Read(batch_);
   for (const Completion& completion : std::span(batch_).first(count)) {
     static_cast<Handler*>(completion.user_data)->Handle(completion);
   }
+  out_of_memory_ = false;
   return count == batch_.size();
+}
+
+void Dispatcher::DrainBeforeClose() noexcept {
+  try {
+    Drain();
+  } catch (const std::bad_alloc&) {
+    return;
+  }
 }
 
 bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done) {
@@ -25,7 +37,11 @@ bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()>
       followers_.wait_until(lock, give_up);
     } else {
       lock.unlock();
-      queue_.Read({}, left);
+      try {
+        queue_.Read({}, left);
+      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+        // The next Poll() throws it again, under the lock.
+      }
       lock.lock();
       leader_waiting_ = false;
       followers_.notify_all();  // One of them may have to take over.

@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/completion_queue.h"
+#include "process/fair_mutex.h"
 
 namespace holdfast::provider {
 
@@ -27,16 +28,15 @@ class Handler {
 // one does so inside holdfast and the others on a condition variable.
 class Dispatcher {
  public:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<FairMutex>;
 
-  // `serialized` says that the program makes one call at a time: FI_THREAD_DOMAIN.
-  Dispatcher(holdfast::CompletionQueue queue, bool serialized)
-      : queue_(std::move(queue)), serialized_(serialized) {}
+  explicit Dispatcher(holdfast::CompletionQueue queue) : queue_(std::move(queue)) {}
 
   holdfast::CompletionQueue& queue() { return queue_; }
+
+  // Every call takes it, even under FI_THREAD_DOMAIN: control calls may come from any thread, and
+  // MPICH does close a memory region beside another thread's send.
   Lock Enter() { return Lock(mutex_); }
-  // For the calls that are made for every message, and do not wait.
-  Lock EnterBriefly() { return serialized_ ? Lock() : Enter(); }
 
   // The rest need the lock.
 
@@ -47,16 +47,29 @@ class Dispatcher {
     while (Poll()) {
     }
   }
+  // The same, but it lets a close go on once memory has run out. Nothing is handled after that.
+  void DrainBeforeClose() noexcept;
+  // Call it for each post. A program that has only counters, and does not read them, would
+  // otherwise pile up completions.
+  void NotePost() {
+    if (++posts_ % kPostsBetweenDrains == 0) Drain();
+  }
+  // Of all the domain's libfabric queues.
+  size_t& unread_entries() { return unread_entries_; }
   // Polls until `done`. False if `timeout_ms` passes first; a negative one never does.
   bool WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done);
   // Something that a waiter may be waiting for has happened.
   void Notify();
 
  private:
+  static constexpr unsigned kPostsBetweenDrains = 4096;
+
   holdfast::CompletionQueue queue_;
-  bool serialized_;
-  std::mutex mutex_;
-  std::condition_variable followers_;
+  FairMutex mutex_;
+  std::condition_variable_any followers_;
+  bool out_of_memory_ = false;
+  unsigned posts_ = 0;
+  size_t unread_entries_ = 0;
   int waiters_ = 0;
   bool leader_waiting_ = false;
   std::array<Completion, 64> batch_;

@@ -13,17 +13,17 @@
 
 namespace holdfast::provider {
 
-Domain::Domain(Fabric& fabric, holdfast::Domain core, bool serialized, void* context)
+Domain::Domain(Fabric& fabric, holdfast::Domain core, void* context)
     : Object(FI_CLASS_DOMAIN, context),
       fabric_(fabric),
       core_(std::move(core)),
-      dispatcher_(core_.OpenQueue(), serialized) {
+      dispatcher_(core_.OpenQueue()) {
   static fi_ops_domain table{.size = sizeof table,
-                             .av_open = AddressVector::Open,
-                             .cq_open = CompletionQueue::Open,
+                             .av_open = kGuarded<AddressVector::Open>,
+                             .cq_open = kGuarded<CompletionQueue::Open>,
                              .endpoint = Endpoint::Open,
                              .scalable_ep = kNotImplemented,
-                             .cntr_open = Counter::Open,
+                             .cntr_open = kGuarded<Counter::Open>,
                              .poll_open = kNotImplemented,
                              .stx_ctx = kNotImplemented,
                              .srx_ctx = kNotImplemented,
@@ -40,9 +40,7 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** out, void* cont
   }
   Result<holdfast::Domain> core = holdfast::Domain::Open();
   if (!core.ok()) return Complain(core.status());
-  const bool serialized =
-      info->domain_attr != nullptr && info->domain_attr->threading == FI_THREAD_DOMAIN;
-  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), serialized, context);
+  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), context);
   return 0;
 }
 

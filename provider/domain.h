@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "holdfast/domain.h"
+#include "provider/auto_progress.h"
 #include "provider/dispatcher.h"
 #include "provider/event_queue.h"
 #include "provider/fabric.h"
@@ -24,6 +25,7 @@ class Domain final : public Object<fid_domain> {
   const Fabric& fabric() const { return *fabric_; }
   holdfast::Domain& core() { return core_; }
   Dispatcher& dispatcher() { return dispatcher_; }
+  AutoProgress& auto_progress() { return auto_progress_; }
 
   // Those that peers can use. These need the lock.
   absl::flat_hash_map<RegionKey, MemoryRegion*>& regions() { return regions_; }
@@ -34,7 +36,7 @@ class Domain final : public Object<fid_domain> {
   int OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object);
 
  private:
-  Domain(Fabric& fabric, holdfast::Domain core, bool serialized, void* context);
+  Domain(Fabric& fabric, holdfast::Domain core, void* context);
   int Bind(fid_t other, uint64_t flags) override;
 
   Ref<Fabric> fabric_;
@@ -42,6 +44,7 @@ class Domain final : public Object<fid_domain> {
   holdfast::Domain core_;
   Dispatcher dispatcher_;
   absl::flat_hash_map<RegionKey, MemoryRegion*> regions_;
+  AutoProgress auto_progress_{dispatcher_};
 };
 
 }  // namespace holdfast::provider

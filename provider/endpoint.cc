@@ -6,7 +6,6 @@
 #include <memory>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "holdfast/settings.h"
 #include "provider/access_calls.h"
 #include "provider/errors.h"
@@ -66,15 +65,27 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
 int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* context) {
   if (info == nullptr || info->ep_attr == nullptr || info->ep_attr->type != FI_EP_RDM)
     return -FI_EINVAL;
-  Result<EndpointOptions> options = OptionsFor(*info);
+  const void* caller = __builtin_return_address(0);
+  return Guarded([&] { return Create(ObjectOf<Domain>(domain), *info, caller, out, context); });
+}
+
+int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fid_ep** out,
+                     void* context) {
+  Result<EndpointOptions> options = OptionsFor(info);
   if (!options.ok()) return Complain(options.status());
-  auto& parent = ObjectOf<Domain>(domain);
-  std::unique_ptr<Endpoint> endpoint(new Endpoint(parent, *info, context));
+
+  std::unique_ptr<Endpoint> endpoint(new Endpoint(parent, info, context));
+  endpoint->serves_open_mpi_4_1_ = IsOpenMpi41Mtl(caller);
+  // MPI libraries retry a refused post for ever, and only the program itself could make room.
+  options->limits.operations = Limits::kMaxCount;
   options->peer_events = true;
-  options->access_events = (info->caps & FI_RMA_EVENT) != 0;
+  options->access_events = (info.caps & FI_RMA_EVENT) != 0;
   options->user_data = static_cast<Handler*>(endpoint.get());
 
   const Dispatcher::Lock lock = parent.dispatcher().Enter();
+  if (const Status started = options->access_events ? parent.auto_progress().Start() : Status();
+      !started.ok())
+    return Complain(started);
   Result<holdfast::Endpoint> opened =
       parent.core().OpenEndpoint(*options, parent.dispatcher().queue());
   if (!opened.ok()) {
@@ -86,8 +97,8 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** out, void* contex
   }
   holdfast::Endpoint& core = endpoint->core_.emplace(*std::move(opened));
   endpoint->peers_.Attach(core);
-  endpoint->messages_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_,
-                              info->caps);
+  endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
+                              endpoint->receives_, info.caps);
   endpoint->accesses_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   *out = endpoint.release();
   return 0;
@@ -180,43 +191,26 @@ int Endpoint::Control(int command, void* argument) {
   return 0;
 }
 
-// MPICH closes without waiting for sends whose requests were freed. But one that is never matched
-// must not hold the close up, so they are waited for only while data is moving.
-void Endpoint::AwaitSends() {
-  constexpr int kPatienceMs = 2000;
-  constexpr uint64_t kMoreThanProbes = 100;
-  Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  const auto outstanding = [this] {
-    return messages_->sends_outstanding() + accesses_->outstanding();
-  };
-  const auto done = [&] { return outstanding() == 0; };
-  for (uint64_t before = core_->counters().sent;
-       !domain_->dispatcher().WaitUntil(lock, kPatienceMs, done);) {
-    const uint64_t sent = core_->counters().sent;
-    if (sent - std::exchange(before, sent) >= kMoreThanProbes) continue;
-    Complain({StatusCode::kCancelled,
-              absl::StrCat("closing an endpoint with sends outstanding: ", outstanding())});
-    return;
-  }
-}
-
-// Outstanding operations then vanish, but injected sends are still delivered: neither MPI library
-// waits for them before it closes.
+// Every send is delivered first: MPICH closes without waiting for those whose requests were freed,
+// and neither MPI library waits for injected ones. Their completions have nowhere to go.
 int Endpoint::Finish() {
+  Dispatcher& dispatcher = domain_->dispatcher();
   {
-    const Dispatcher::Lock lock = domain_->dispatcher().Enter();
+    const Dispatcher::Lock lock = dispatcher.Enter();
     sends_ = {};
     receives_ = {};
     accesses_->counters() = {};
   }
-  AwaitSends();
-  core_->ReleaseBuffers();
   const Status closed = core_->Close();
-  const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  // What is still undispatched points into this object.
-  domain_->dispatcher().Drain();
+
+  const Dispatcher::Lock lock = dispatcher.Enter();
+  dispatcher.DrainBeforeClose();  // What is still undispatched points into this object.
   if (addresses_) addresses_->Drop(peers_);
-  return closed.ok() || closed.code() == StatusCode::kPeerClosed ? 0 : Complain(closed);
+  // The log has the details. A peer that closed first did not want what it had not received.
+  for (const int error : {ErrorOf(closed), sends_.unreported_error}) {
+    if (error != 0 && error != FI_ECONNRESET && error != FI_ECONNABORTED) return -error;
+  }
+  return 0;
 }
 
 int Endpoint::GetName(void* name, size_t* size) {

@@ -15,6 +15,7 @@
 #include "provider/event_queue.h"
 #include "provider/messages.h"
 #include "provider/object.h"
+#include "provider/open_mpi_cancel.h"
 #include "provider/peers.h"
 
 namespace holdfast::provider {
@@ -27,21 +28,42 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   // One of the calls of Messages, under the lock.
   using Transfer = ssize_t (Messages::*)(const fi_msg_tagged&, uint64_t);
   ssize_t Run(Transfer transfer, const fi_msg_tagged& message, uint64_t flags) {
-    const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
-    return enabled_ ? (*messages_.*transfer)(message, flags) : -FI_EOPBADSTATE;
+    return Post([&] { return (*messages_.*transfer)(message, flags); });
   }
+
   // The same for Accesses.
   template <typename Arguments>
   ssize_t Run(ssize_t (Accesses::*access)(const Arguments&, uint64_t), const Arguments& arguments,
               uint64_t flags) {
-    const Dispatcher::Lock lock = domain_->dispatcher().EnterBriefly();
-    return enabled_ ? (*accesses_.*access)(arguments, flags) : -FI_EOPBADSTATE;
+    return Post([&] { return (*accesses_.*access)(arguments, flags); });
   }
+
+  // Before a send from one buffer.
+  void NoteSend(void* context, size_t size) const {
+    if (serves_open_mpi_4_1_) CompleteOpenMpiSendRequest(context, size);
+  }
+
   uint64_t send_flags() const { return sends_.default_flags; }
   uint64_t receive_flags() const { return receives_.default_flags; }
 
  private:
   Endpoint(Domain& domain, const fi_info& info, void* context);
+
+  static int Create(Domain& parent, const fi_info& info, const void* caller, fid_ep** out,
+                    void* context);
+
+  template <typename Call>
+  ssize_t Post(Call call) {
+    return Guarded([&]() -> ssize_t {
+      Dispatcher& dispatcher = domain_->dispatcher();
+      const Dispatcher::Lock lock = dispatcher.Enter();
+      if (!enabled_) return -FI_EOPBADSTATE;
+      dispatcher.NotePost();
+      const ssize_t result = call();
+      if (result == -FI_EAGAIN) dispatcher.Drain();  // So that a retry needs no read.
+      return result;
+    });
+  }
 
   int Bind(fid_t other, uint64_t flags) override;
   int BindAddresses(AddressVector& addresses);
@@ -49,7 +71,6 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   int BindCounter(Counter& counter, uint64_t flags);
   int Control(int command, void* argument) override;
   int Finish() override;
-  void AwaitSends();
   // For the events of peers.
   void Handle(const Completion& event) override;
 
@@ -70,6 +91,7 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   std::optional<Accesses> accesses_;
   bool counts_ = false;  // A counter is bound.
   bool enabled_ = false;
+  bool serves_open_mpi_4_1_ = false;
 };
 
 }  // namespace holdfast::provider

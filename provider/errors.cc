@@ -2,7 +2,7 @@
 
 #include <rdma/fi_errno.h>
 
-#include <cstdio>
+#include "process/standard_error.h"
 
 namespace holdfast::provider {
 
@@ -37,7 +37,7 @@ int ErrorOf(const Status& status) {
 }
 
 int Complain(const Status& status) {
-  std::fprintf(stderr, "holdfast: %s\n", status.message().c_str());
+  WriteToStandardError(status.message());
   return -ErrorOf(status);
 }
 

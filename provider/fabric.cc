@@ -35,11 +35,11 @@ int TryWait(fid_fabric* /*fabric*/, fid_t* objects, int count) {
 
 Fabric::Fabric(void* context) : Object(FI_CLASS_FABRIC, context) {
   static fi_ops_fabric table{.size = sizeof table,
-                             .domain = Domain::Open,
+                             .domain = kGuarded<Domain::Open>,
                              .passive_ep = kNotImplemented,
-                             .eq_open = EventQueue::Open,
+                             .eq_open = kGuarded<EventQueue::Open>,
                              .wait_open = kNotImplemented,
-                             .trywait = TryWait,
+                             .trywait = kGuarded<TryWait>,
                              .domain2 = kNotImplemented};
   ops = &table;
 }

@@ -51,7 +51,8 @@ int MemoryRegion::Finish() {
   if (!region_) return 0;
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   region_->Deregister();
-  domain_->dispatcher().Drain();  // Or a later region with its key would count its writes.
+  // Or a later region with its key would count its writes.
+  domain_->dispatcher().DrainBeforeClose();
   domain_->regions().erase(region_->key());
   return 0;
 }
@@ -61,13 +62,14 @@ fi_ops_mr* MemoryRegion::Registration() {
                                     uint64_t offset, uint64_t requested_key, uint64_t flags,
                                     fid_mr** out, void* context) {
     const fi_mr_attr attributes{parts, count, access, offset, requested_key, context};
-    return Open(domain, &attributes, flags, out);
+    return kGuarded<Open>(domain, &attributes, flags, out);
   };
   static constexpr auto kBuffer = [](fid_t domain, const void* buffer, size_t size, auto... rest) {
     const iovec part{const_cast<void*>(buffer), size};
     return kParts(domain, &part, 1, rest...);
   };
-  static fi_ops_mr table{.size = sizeof table, .reg = kBuffer, .regv = kParts, .regattr = Open};
+  static fi_ops_mr table{
+      .size = sizeof table, .reg = kBuffer, .regv = kParts, .regattr = kGuarded<Open>};
   return &table;
 }
 

@@ -18,6 +18,7 @@ class MemoryRegion final : public Object<fid_mr> {
  public:
   // A domain's table for fi_mr_reg() and its variants.
   static fi_ops_mr* Registration();
+  static int Open(fid_t domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** out);
 
   // Needs the domain's lock.
   void CountWrite() const {
@@ -26,7 +27,6 @@ class MemoryRegion final : public Object<fid_mr> {
 
  private:
   MemoryRegion(Domain& domain, const fi_mr_attr& attributes);
-  static int Open(fid_t domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** out);
 
   int Bind(fid_t other, uint64_t flags) override;
   // A region is enabled from the start.

@@ -51,7 +51,6 @@ ssize_t Messages::Post(const fi_msg_tagged& message, uint64_t flags, Call call) 
   const Result<OperationId> id = call(static_cast<Handler*>(&operation));
   if (id.ok()) {
     operation.id = *id;
-    if ((flags & FI_SEND) != 0) ++sends_outstanding_;
   } else {
     operations_.Destroy(operation);
   }
@@ -61,7 +60,6 @@ ssize_t Messages::Post(const fi_msg_tagged& message, uint64_t flags, Call call) 
 ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
   const std::optional<PeerId> peer = peers_.Find(message.addr);
   if (!peer || !Acceptable(message, flags)) return -FI_EINVAL;
-  if (sends_.full()) return -FI_EAGAIN;
   return Post(message, (flags & ~FI_RECV) | FI_SEND, [&](Handler* handler) {
     return endpoint_.PostSend(*peer,
                               Parts<const std::byte>({message.msg_iov, message.iov_count}).all(),
@@ -78,10 +76,11 @@ ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
   return -ErrorOf(status);
 }
 
-ssize_t Messages::Receive(const fi_msg_tagged& message, uint64_t flags) {
+ssize_t Messages::Receive(const fi_msg_tagged& given, uint64_t flags) {
+  fi_msg_tagged message = given;
+  if ((flags & (FI_PEEK | FI_DISCARD)) != 0) message.iov_count = 0;  // fi_tagged(3): it is ignored.
   flags = (flags & ~FI_SEND) | FI_RECV;
   if (!Acceptable(message, flags)) return -FI_EINVAL;
-  if (receives_.full()) return -FI_EAGAIN;
   const Parts<std::byte> parts({message.msg_iov, message.iov_count});
   if ((flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
     return ReceiveClaimed(message, parts.all(), flags);
@@ -101,6 +100,8 @@ ssize_t Messages::Receive(const fi_msg_tagged& message, uint64_t flags) {
 }
 
 ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, uint64_t flags) {
+  // A read polls only once the queue is empty, which in a loop of peeks it never is.
+  dispatcher_.Poll();
   const bool take = (flags & (FI_CLAIM | FI_DISCARD)) != 0;
   const Result<std::optional<MessageInfo>> found =
       take ? endpoint_.TryClaim(selector) : endpoint_.Probe(selector);
@@ -127,7 +128,6 @@ ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers bu
                                  uint64_t flags) {
   const auto claim = claims_.find(message.context);
   if (claim == claims_.end()) return -FI_EINVAL;
-  if ((flags & FI_DISCARD) != 0) buffers = {};
   const ssize_t result = Post(message, flags, [&](Handler* handler) {
     return endpoint_.PostReceiveClaimed(buffers, claim->second, handler);
   });
@@ -180,7 +180,6 @@ void Messages::OnCompletion(Operation& operation, const Completion& completion) 
     entry.cause = completion.status;
     entry.fails_read = !receive && operation.context == nullptr && sends_.selective;
   }
-  if (!receive) --sends_outstanding_;
   (receive ? receives_ : sends_).Report(std::move(entry), operation.flags);
   if (!completion.more) operations_.Destroy(operation);
 }

@@ -18,9 +18,10 @@ namespace holdfast::provider {
 // 0 or a negative error. `flags` holds FI_MSG or FI_TAGGED beside the operation's own.
 class Messages final : private Operations::Owner {
  public:
-  Messages(holdfast::Endpoint& endpoint, const Peers& peers, const Direction& sends,
-           const Direction& receives, uint64_t capabilities)
+  Messages(holdfast::Endpoint& endpoint, Dispatcher& dispatcher, const Peers& peers,
+           const Direction& sends, const Direction& receives, uint64_t capabilities)
       : endpoint_(endpoint),
+        dispatcher_(dispatcher),
         peers_(peers),
         sends_(sends),
         receives_(receives),
@@ -30,9 +31,8 @@ class Messages final : private Operations::Owner {
   // A send that has no completion.
   ssize_t Inject(const fi_msg_tagged& message, uint64_t flags);
   // Also peeks, claims and discards.
-  ssize_t Receive(const fi_msg_tagged& message, uint64_t flags);
+  ssize_t Receive(const fi_msg_tagged& given, uint64_t flags);
   void Cancel(void* context);
-  size_t sends_outstanding() const { return sends_outstanding_; }
 
   // FI_OPT_MIN_MULTI_RECV.
   size_t& min_multi_receive() { return min_multi_receive_; }
@@ -48,12 +48,12 @@ class Messages final : private Operations::Owner {
   Entry Describe(void* context, uint64_t flags, const MessageInfo& message) const;
 
   holdfast::Endpoint& endpoint_;
+  Dispatcher& dispatcher_;
   const Peers& peers_;
   const Direction& sends_;
   const Direction& receives_;
   uint64_t capabilities_;
   size_t min_multi_receive_ = 64;
-  size_t sends_outstanding_ = 0;
   Operations operations_{*this};
   absl::flat_hash_map<void*, MessageId> claims_;  // By the context of the peek.
 };

@@ -8,8 +8,11 @@
 
 #include <atomic>
 #include <cstddef>
+#include <new>
 #include <type_traits>
 #include <utility>
+
+#include "process/generation.h"
 
 namespace holdfast::provider {
 
@@ -35,11 +38,27 @@ T& ObjectOf(void* handle) {
 template <typename T, typename Member>
 T* ClassOf(Member T::*);
 
+// libfabric and its callers are C, which no exception may pass through. A counter's read has no
+// error to give, and gives 0.
+template <typename Call>
+auto Guarded(Call call) noexcept -> decltype(call()) {
+  try {
+    return call();
+  } catch (const std::bad_alloc&) {
+    return std::is_signed_v<decltype(call())> ? -FI_ENOMEM : 0;
+  }
+}
+
+// Fills a slot with a function.
+template <auto kFunction>
+inline constexpr auto kGuarded =
+    [](auto... arguments) { return Guarded([&] { return kFunction(arguments...); }); };
+
 // Fills a slot with a method. The slot's first argument is the handle of the method's object.
 template <auto kMethod>
 inline constexpr auto kCall = [](auto* handle, auto... arguments) {
-  return (ObjectOf<std::remove_pointer_t<decltype(ClassOf(kMethod))>>(handle).*
-          kMethod)(arguments...);
+  auto& object = ObjectOf<std::remove_pointer_t<decltype(ClassOf(kMethod))>>(handle);
+  return Guarded([&] { return (object.*kMethod)(arguments...); });
 };
 
 // The base of everything that the program opens. `Structure` is libfabric's for it.
@@ -68,7 +87,8 @@ class Object : public Structure {
 
   virtual int Bind(fid_t /*other*/, uint64_t /*flags*/) { return -FI_ENOSYS; }
   virtual int Control(int /*command*/, void* /*argument*/) { return -FI_ENOSYS; }
-  // Returns the result of fi_close(). The object is deleted whatever that is.
+  // Returns the result of fi_close(). The object is deleted whatever that is, unless memory runs
+  // out.
   virtual int Finish() { return 0; }
 
  private:
@@ -76,12 +96,15 @@ class Object : public Structure {
   friend class Ref;
 
   int Close() {
+    // In a child of fork(), its threads are gone and its lock may be held.
+    if (generation_ != ProcessGeneration()) return 0;
     if (references_ > 0) return -FI_EBUSY;
     const int result = Finish();
     delete this;
     return result;
   }
 
+  const uint64_t generation_ = ProcessGeneration();
   std::atomic<int> references_ = 0;
 };
 

@@ -15,8 +15,8 @@ extern "C" FI_EXT_INI {
   static fi_provider provider{.version = FI_VERSION(HOLDFAST_VERSION_MAJOR, HOLDFAST_VERSION_MINOR),
                               .fi_version = fi_version(),
                               .name = holdfast::provider::kName,
-                              .getinfo = holdfast::provider::GetInfo,
-                              .fabric = Fabric::Open};
+                              .getinfo = holdfast::provider::kGuarded<holdfast::provider::GetInfo>,
+                              .fabric = holdfast::provider::kGuarded<Fabric::Open>};
   for (const holdfast::Setting& setting : holdfast::Settings()) {
     fi_param_define(&provider, setting.name, FI_PARAM_STRING, "%s (default: %s)", setting.help,
                     setting.fallback);

@@ -49,6 +49,7 @@ template <uint64_t kKind>
 ssize_t SendBuffer(fid_ep* handle, const void* buffer, size_t size, void* /*descriptor*/,
                    uint64_t data, fi_addr_t to, uint64_t tag, void* context) {
   const iovec part{const_cast<void*>(buffer), size};
+  ObjectOf<Endpoint>(handle).NoteSend(context, size);
   return SendParts<kKind>(handle, &part, 1, data, to, tag, context);
 }
 

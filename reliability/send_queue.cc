@@ -1,6 +1,7 @@
 #include "reliability/send_queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 
@@ -27,6 +28,7 @@ Cargo WholeCargo(OperationNumber number) {
 void SendQueue::Add(Outgoing& message) {
   const bool whole = message.header.announced || message.header.size <= kMaxWholePayload;
   message.number = Append({.message = &message, .whole = whole});
+  message.numbered = true;
   if (!message.header.announced) ++payloads_in_window_;
   if (whole) return;
   message.unacked_bytes = message.header.size;
@@ -34,11 +36,26 @@ void SendQueue::Add(Outgoing& message) {
 }
 
 void SendQueue::Add(const wire::Control& control) {
+  using Type = wire::Control::Type;
   if (HasRoom()) {
     Append({.control = control});
-  } else {
-    waiting_controls_.PushBack(control);
+    return;
   }
+  if (control.type == Type::kRecall && std::exchange(recall_waits_, true)) return;
+  if (control.type == Type::kYield &&
+      std::exchange(waiting_yield_, waiting_yield_.value_or(0) + control.amount))
+    return;
+  if (control.type == Type::kGrantHeaders) unsent_header_credit_ += control.amount;
+  waiting_controls_.PushBack(control);
+}
+
+wire::Control SendQueue::PopWaitingControl() {
+  using Type = wire::Control::Type;
+  wire::Control control = waiting_controls_.PopFront();
+  if (control.type == Type::kRecall) recall_waits_ = false;
+  if (control.type == Type::kYield) control.amount = *std::exchange(waiting_yield_, std::nullopt);
+  if (control.type == Type::kGrantHeaders) unsent_header_credit_ -= control.amount;
+  return control;
 }
 
 OperationNumber SendQueue::Append(const Operation& operation) {
@@ -51,12 +68,14 @@ OperationNumber SendQueue::Append(const Operation& operation) {
 
 void SendQueue::AddPulled(Outgoing& message, uint64_t size) {
   Finish(message.number);  // The pull proves that the announcement arrived.
+  message.numbered = true;
   message.unacked_bytes = size;
   pulled_.emplace(message.number, &message);
   Enqueue(kBulkNew, {Cargo::Kind::kBulk, message.number, {0, size}});
 }
 
 void SendQueue::Forget(Outgoing& message) {
+  if (!message.numbered) return;
   Finish(message.number);
   pulled_.erase(message.number);
   delivered_.Remove(message);
@@ -180,7 +199,7 @@ void SendQueue::Finish(OperationNumber number) {
     delivered_.PushBack(*operation.message);
   }
   for (; !window_.empty() && window_.front().done; ++base_) window_.PopFront();
-  while (HasRoom() && !waiting_controls_.empty()) Append({.control = waiting_controls_.PopFront()});
+  while (HasRoom() && !waiting_controls_.empty()) Append({.control = PopWaitingControl()});
 }
 
 }  // namespace holdfast

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/list.h"
@@ -24,6 +25,7 @@ struct Outgoing : ListNode<Outgoing> {
   bool awaited = false;  // The program is waiting for the ack.
 
   // The queue's own.
+  bool numbered = false;  // It has been added, and so may have reached the peer.
   OperationNumber number;
   uint64_t unacked_bytes = 0;
   RangeSet<uint64_t> acked;
@@ -62,10 +64,14 @@ class SendQueue final : public CargoOwner {
   // Gives the message its number. Needs HasRoom().
   void Add(Outgoing& message);
   // Waits for room by itself. Controls answer the peer's messages, whose credit bounds them.
+  // Recalls and yields answer other controls, so those that wait are merged into one of each.
   void Add(const wire::Control& control);
+  // Credit for messages that the peer cannot have yet, since the grants still wait for room.
+  uint64_t unsent_header_credit() const { return unsent_header_credit_; }
   // Sends the first `size` bytes, at least one, of a message that was announced.
   void AddPulled(Outgoing& message, uint64_t size);
-  // Drops every reference to a message that was announced, or is known to have arrived.
+  // Drops every reference to a message that was announced, or is known to have arrived. It does
+  // nothing to one that was never added.
   void Forget(Outgoing& message);
 
   // Returns, once each, the messages whose payload has all been acked; then null.
@@ -98,10 +104,14 @@ class SendQueue final : public CargoOwner {
   OperationNumber Append(const Operation& operation);
   Outgoing* OwnerOfBytes(const Cargo& cargo) const;
   void Finish(OperationNumber number);
+  wire::Control PopWaitingControl();
 
   OperationNumber base_;
   Ring<Operation> window_;  // Its front is never done.
   Ring<wire::Control> waiting_controls_;
+  std::optional<uint64_t> waiting_yield_;
+  bool recall_waits_ = false;
+  uint64_t unsent_header_credit_ = 0;
   absl::flat_hash_map<OperationNumber, Outgoing*> pulled_;
   std::array<Ring<Cargo>, kPriorities> work_;
   List<Outgoing, Outgoing> delivered_;

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "runtime/quiet_thread.h"
+#include "process/quiet_thread.h"
 
 namespace holdfast {
 namespace {

@@ -37,12 +37,15 @@ Milliseconds Chronicle::WallClock(Time time) const {
 std::vector<Statistics::Sample> Chronicle::Totals(std::span<const LinkStatistics> links,
                                                   Time now) const {
   std::vector<Statistics::Sample> totals(constant_.interfaces.size(), {WallClock(now)});
-  for (const LinkStatistics& link : links) {
-    Statistics::Sample& total = totals[link.interface];
-    total.received += link.counters.received;
-    total.received_bytes += link.counters.received_bytes;
-    total.missing += link.counters.missing;
-  }
+  const auto add = [&](size_t interface, const LinkCounters& counters) {
+    totals[interface].received += counters.received;
+    totals[interface].received_bytes += counters.received_bytes;
+    totals[interface].missing += counters.missing;
+  };
+  for (const LinkStatistics& link : links) add(link.interface, link.counters);
+  const std::vector<LinkCounters>& forgotten = engine_.survey().forgotten();
+  for (size_t interface = 0; interface < forgotten.size(); ++interface)
+    add(interface, forgotten[interface]);
   return totals;
 }
 

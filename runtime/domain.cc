@@ -40,11 +40,12 @@ void Region::Deregister() {
 
 Duration Domain::Poll() {
   if (core_->inherited()) return kForever;
-  const DomainCore::Access access(*core_);
-  const Time now = core_->platform().Now();
-  core_->Progress(now);
-  const Time deadline = core_->Deadline(now);
-  return deadline == kNever ? kForever : std::max(deadline - now, Duration::zero());
+  return core_->Enter([&](DomainCore::Lock&) {
+    const Time now = core_->platform().Now();
+    core_->Progress(now);
+    const Time deadline = core_->Deadline(now);
+    return deadline == kNever ? kForever : std::max(deadline - now, Duration::zero());
+  });
 }
 
 }  // namespace holdfast

@@ -8,6 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "base/deadline.h"
 #include "base/text.h"
+#include "process/standard_error.h"
+#include "runtime/exit.h"
 
 namespace holdfast {
 namespace {
@@ -17,36 +19,13 @@ constexpr Duration kProgressOverdue = std::chrono::microseconds(100);
 constexpr Duration kYieldAfter = std::chrono::microseconds(30);
 // Polls this close together come from a loop that does nothing else.
 constexpr Duration kSpinGap = std::chrono::microseconds(10);
+constexpr int kTriesToSeize = 1000;  // A millisecond apart.
 
 }  // namespace
 
 Status Inherited() {
-  return {StatusCode::kClosed, "this object was inherited through fork(), and cannot be used"};
-}
-
-DomainCore::Access::Access(DomainCore& domain)
-    : domain_(domain), lock_(domain.mutex_, std::defer_lock) {
-  Lock();
-}
-
-// A mutex is not fair, and a thread that polls in a loop would win it every time. So a newcomer
-// first lets those that are already blocked have their turn.
-void DomainCore::Access::Lock() {
-  if (domain_.contenders_.load(std::memory_order_relaxed) > 0) {
-    std::this_thread::yield();
-  } else if (lock_.try_lock()) {
-    return;
-  }
-  ++domain_.contenders_;
-  lock_.lock();
-  --domain_.contenders_;
-}
-
-void DomainCore::Access::DeliverLog() {
-  const std::vector<std::string> lines = domain_.log_.Take();
-  lock_.unlock();
-  for (const std::string& line : lines) domain_.log_.callback()(line);
-  Lock();
+  return {StatusCode::kClosed,
+          "this object cannot be used: it was inherited through fork(), or the process is exiting"};
 }
 
 DomainCore::DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform)
@@ -61,11 +40,48 @@ Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& option
   if (options.background_thread) {
     if (Status started = core->background_.Start(); !started.ok()) return started;
   }
+  if (core->platform_->real()) CloseAtExit(*core);
   return core;
 }
 
 DomainCore::~DomainCore() {
+  if (platform_->real()) DoNotCloseAtExit(*this);
   background_.Stop([this] { platform_->Wake(); });
+}
+
+std::span<Pump* const> DomainCore::SeizeForExit() {
+  // A signal handler may have called exit() while this very thread holds the lock.
+  for (int tries = 1; !mutex_.try_lock(); ++tries) {
+    if (tries == kTriesToSeize) {
+      WriteToStandardError(
+          "exit() interrupted a call to holdfast; any message that had not been delivered is given "
+          "up");
+      return {};
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  log_.SwitchToStandardError();
+  return out_of_memory_ ? std::span<Pump* const>() : pumps_;
+}
+
+void DomainCore::OnOutOfMemory(Lock& lock) {
+  if (!lock.owns_lock()) {
+    lock.lock();
+    EndSleep();  // Nothing else allocates without the lock.
+  }
+  if (std::exchange(out_of_memory_, true)) return;
+  WriteToStandardError(
+      "out of memory; the domain can only be closed, and what it had not delivered is given up");
+  for (Pump* pump : pumps_) pump->AlertQueue();
+  followers_wake_.notify_all();
+  WakeTransportSleeper();
+}
+
+void DomainCore::DeliverLog(Lock& lock) {
+  const std::vector<std::string> lines = log_.Take();
+  lock.unlock();
+  log_.Deliver(lines);
+  lock.lock();
 }
 
 Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOptions& options) {
@@ -74,31 +90,35 @@ Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOp
   if (size > UINTPTR_MAX - address || (memory == nullptr && size != 0 && size != UINTPTR_MAX)) {
     return Invalid("a region is null, or runs past the end of memory");
   }
-  const Access access(*this);
-  const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
-  if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
-  return Invalid(absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
+  return Enter([&](Lock&) -> Result<RegionKey> {
+    const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
+    if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
+    return Invalid(absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
+  });
 }
 
 void DomainCore::Deregister(RegionKey key) {
   if (inherited()) return;
-  const Access access(*this);
-  regions_.Remove(key);
-  for (Pump* pump : pumps_) {
-    pump->engine().Revoke(key);
-    pump->Flush(platform_->Now());
-  }
+  EnterToCleanUp(
+      [&](Lock&) {
+        regions_.Remove(key);
+        for (Pump* pump : pumps_) {
+          pump->engine().Revoke(key);
+          pump->Flush(platform_->Now());
+        }
+      },
+      [](Lock&) {});
 }
 
 Time DomainCore::NextPoll() {
-  const Access access(*this);
-  return Deadline(platform_->Now());
+  return Enter([&](Lock&) { return Deadline(platform_->Now()); });
 }
 
 void DomainCore::Abort() {
-  const Access access(*this);
-  for (Pump* pump : pumps_) pump->engine().Abort();
-  NoteNews();
+  Enter([&](Lock&) {
+    for (Pump* pump : pumps_) pump->engine().Abort();
+    NoteNews();
+  });
 }
 
 void DomainCore::Attach(Pump& pump) {
@@ -106,13 +126,14 @@ void DomainCore::Attach(Pump& pump) {
   WakeTransportSleeper();
 }
 
-void DomainCore::Detach(Access& access, Pump& pump) {
+void DomainCore::Detach(Lock& lock, Pump& pump) {
   std::erase(pumps_, &pump);
+  // If a signal handler calls exit(), the sleep that it interrupted never ends by itself.
+  if (sleeper_ != Sleeper::kNone && sleeper_thread_ == std::this_thread::get_id()) EndSleep();
   if (sleeper_ == Sleeper::kNone) return;
   WakeTransportSleeper();
   ++followers_;
-  followers_wake_.wait(access.lock_,
-                       [&, before = sleeps_ended_] { return sleeps_ended_ != before; });
+  followers_wake_.wait(lock, [&, before = sleeps_ended_] { return sleeps_ended_ != before; });
   --followers_;
 }
 
@@ -126,6 +147,7 @@ void DomainCore::ProgressIfOverdue(Time now) {
 }
 
 bool DomainCore::RunPumps(Time now, bool unattended) {
+  if (out_of_memory_) throw std::bad_alloc();  // In another thread, while this one waited.
   bool moved = false;
   for (Pump* pump : pumps_) moved = pump->Progress(now, unattended) || moved;
   if (moved || now - last_progress_ > kSpinGap) spinning_since_ = now;
@@ -139,7 +161,7 @@ Time DomainCore::Deadline(Time now) {
   return deadline;
 }
 
-bool DomainCore::WaitUntil(Access& access, Duration timeout, absl::FunctionRef<bool()> done) {
+bool DomainCore::WaitUntil(Lock& lock, Duration timeout, absl::FunctionRef<bool()> done) {
   if (done()) return true;
   Time now = platform_->Now();
   const Time give_up = After(now, std::max(timeout, Duration::zero()));
@@ -151,63 +173,69 @@ bool DomainCore::WaitUntil(Access& access, Duration timeout, absl::FunctionRef<b
     finished = done();
     if (finished || now >= give_up) break;
     WakeSleepers();
-    Pause(access, now, last_traffic, give_up);
+    Pause(lock, now, last_traffic, give_up);
   }
   if (--waiting_callers_ == 0 && std::exchange(background_resting_, false)) background_.Resume();
   return finished;
 }
 
-void DomainCore::Pause(Access& access, Time now, Time last_traffic, Time give_up) {
+void DomainCore::Pause(Lock& lock, Time now, Time last_traffic, Time give_up) {
   if (log_.pending()) {
-    access.DeliverLog();
+    DeliverLog(lock);
   } else if (now - last_traffic < platform_->spin()) {
-    access.lock_.unlock();
+    lock.unlock();
     if (now - last_traffic >= kYieldAfter) std::this_thread::yield();
-    access.Lock();
+    lock.lock();
   } else if (sleeper_ == Sleeper::kNone) {
-    SleepOnTransports(access, Sleeper::kCaller, give_up);
+    SleepOnTransports(lock, Sleeper::kCaller, give_up);
   } else {
     ++followers_;
-    followers_wake_.wait_until(access.lock_, give_up);
+    followers_wake_.wait_until(lock, give_up);
     --followers_;
   }
 }
 
-void DomainCore::YieldIfSpinning(Access& access) {
+void DomainCore::YieldIfSpinning(Lock& lock) {
   if (last_progress_ - spinning_since_ < kYieldAfter) return;
   WakeSleepers();
-  access.lock_.unlock();
+  lock.unlock();
   std::this_thread::yield();
-  access.Lock();
+  lock.lock();
   last_progress_ = platform_->Now();  // The time away was not the program's work.
   Progress(last_progress_);  // Or a program that yields too would waste this turn on the core.
 }
 
 bool DomainCore::StandIn() {
-  Access access(*this);
-  access.by_caller_ = false;
+  Lock lock(mutex_);
   background_resting_ = waiting_callers_ > 0;
-  if (background_resting_) return false;
-  RunPumps(platform_->Now(), /*unattended=*/true);
-  WakeSleepers();
-  SleepOnTransports(access, Sleeper::kBackground, kNever);
+  if (background_resting_ || out_of_memory_) return false;
+  try {
+    RunPumps(platform_->Now(), /*unattended=*/true);
+    WakeSleepers();
+    SleepOnTransports(lock, Sleeper::kBackground, kNever);
+  } catch (const std::bad_alloc&) {
+    OnOutOfMemory(lock);
+  }
   return true;
 }
 
-void DomainCore::SleepOnTransports(Access& access, Sleeper who, Time until) {
+void DomainCore::SleepOnTransports(Lock& lock, Sleeper who, Time until) {
   until = std::min(until, Deadline(platform_->Now()));
-  sleeper_ = who;
-  sleeper_wakes_ = until;
   sleeper_descriptors_.clear();
   for (const Pump* pump : pumps_) {
     sleeper_descriptors_.insert(sleeper_descriptors_.end(), pump->descriptors().begin(),
                                 pump->descriptors().end());
   }
-
-  access.lock_.unlock();
+  sleeper_ = who;
+  sleeper_thread_ = std::this_thread::get_id();
+  sleeper_wakes_ = until;
+  lock.unlock();
   platform_->Sleep(sleeper_descriptors_, until);
-  access.Lock();
+  lock.lock();
+  EndSleep();
+}
 
+void DomainCore::EndSleep() {
   sleeper_ = Sleeper::kNone;
   ++sleeps_ended_;
   if (followers_ > 0) followers_wake_.notify_all();  // One of them may have to take over.

@@ -1,22 +1,25 @@
 #ifndef HOLDFAST_RUNTIME_DOMAIN_CORE_H_
 #define HOLDFAST_RUNTIME_DOMAIN_CORE_H_
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <new>
+#include <span>
+#include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/domain.h"
 #include "holdfast/region.h"
 #include "onesided/regions.h"
+#include "process/fair_mutex.h"
+#include "process/generation.h"
 #include "runtime/background_thread.h"
 #include "runtime/log.h"
 #include "runtime/platform.h"
 #include "runtime/pump.h"
-#include "transports/descriptor.h"
 
 namespace holdfast {
 
@@ -25,29 +28,12 @@ namespace holdfast {
 // Whichever thread is in the domain drives all its endpoints. Of those that wait, one sleeps on the
 // transports and the others on a condition variable. The background thread is one more such waiter,
 // which steps in only while no caller does.
+//
+// If memory runs out under the lock, an engine may be left half-way through a change. So from then
+// on no engine is run, and every call throws std::bad_alloc, in whichever thread it happened first.
 class DomainCore {
  public:
-  // Holds the lock. On the way out it wakes any sleeper whose reason to sleep has changed, and
-  // hands the log to the program.
-  class Access {
-   public:
-    explicit Access(DomainCore& domain);
-    Access(const Access&) = delete;
-    Access& operator=(const Access&) = delete;
-    ~Access() {
-      domain_.WakeSleepers();
-      if (by_caller_ && domain_.log_.pending()) DeliverLog();
-    }
-
-   private:
-    friend class DomainCore;
-    void Lock();
-    void DeliverLog();
-
-    DomainCore& domain_;
-    std::unique_lock<std::mutex> lock_;
-    bool by_caller_ = true;
-  };
+  using Lock = std::unique_lock<FairMutex>;
 
   static Result<std::shared_ptr<DomainCore>> Open(const DomainOptions& options,
                                                   std::unique_ptr<Platform> platform);
@@ -55,7 +41,37 @@ class DomainCore {
   ~DomainCore();
 
   // In a child of fork(), the lock may be held by a thread that does not exist. Touch nothing.
-  bool inherited() const { return fork_generation_ != ForkGeneration(); }
+  bool inherited() const { return generation_ != ProcessGeneration(); }
+
+  // Returns `call(lock)`, under the lock. On the way out it wakes any sleeper whose reason to sleep
+  // has changed, and hands the log to the program.
+  template <typename Call>
+  auto Enter(Call call) {
+    Lock lock(mutex_);
+    const Leaving leaving{*this, lock};
+    try {
+      if (out_of_memory_) throw std::bad_alloc();
+      return call(lock);
+    } catch (const std::bad_alloc&) {
+      OnOutOfMemory(lock);
+      throw;
+    }
+  }
+
+  // The same for destructors. If memory runs out, or has, `instead(lock)` is called, and must
+  // neither allocate nor run an engine.
+  template <typename Call, typename Instead>
+  void EnterToCleanUp(Call call, Instead instead) noexcept {
+    try {
+      Enter(call);
+    } catch (const std::bad_alloc&) {
+      Lock lock(mutex_);
+      instead(lock);
+    }
+  }
+
+  // Takes the lock for good, and returns the endpoints that can still be closed.
+  std::span<Pump* const> SeizeForExit();
   Platform& platform() { return *platform_; }
   Log& log() { return log_; }
   const Regions& regions() const { return regions_; }
@@ -68,11 +84,11 @@ class DomainCore {
   // Fails all that every endpoint has outstanding, and refuses further calls on them.
   void Abort();
 
-  // The rest need an Access.
+  // The rest need the lock.
 
   void Attach(Pump& pump);
   // On return, no thread is using the pump or its descriptor.
-  void Detach(Access& access, Pump& pump);
+  void Detach(Lock& lock, Pump& pump);
 
   // Something that a waiter may be waiting for has happened.
   void NoteNews() { news_ = true; }
@@ -84,27 +100,40 @@ class DomainCore {
   Time Deadline(Time now);
 
   // Makes progress until `done`, at least once unless it is so already. False at the timeout.
-  bool WaitUntil(Access& access, Duration timeout, absl::FunctionRef<bool()> done);
+  bool WaitUntil(Lock& lock, Duration timeout, absl::FunctionRef<bool()> done);
   // After a poll that found nothing. Open MPI waits for a send in a loop that never yields, though
   // the peer that it waits for may need this very core.
-  void YieldIfSpinning(Access& access);
+  void YieldIfSpinning(Lock& lock);
 
  private:
   enum class Sleeper { kNone, kCaller, kBackground };
+
+  struct Leaving {
+    ~Leaving() {
+      domain.WakeSleepers();
+      if (domain.log_.pending()) domain.DeliverLog(lock);
+    }
+
+    DomainCore& domain;
+    Lock& lock;
+  };
 
   DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform);
 
   bool RunPumps(Time now, bool unattended);
   bool StandIn();
-  void Pause(Access& access, Time now, Time last_traffic, Time give_up);
-  void SleepOnTransports(Access& access, Sleeper who, Time until);
+  void Pause(Lock& lock, Time now, Time last_traffic, Time give_up);
+  void SleepOnTransports(Lock& lock, Sleeper who, Time until);
+  void EndSleep();
+  void DeliverLog(Lock& lock);
+  void OnOutOfMemory(Lock& lock);
   void WakeSleepers();
   void WakeTransportSleeper();
 
-  const uint64_t fork_generation_ = ForkGeneration();
+  const uint64_t generation_ = ProcessGeneration();
   const std::unique_ptr<Platform> platform_;
-  std::mutex mutex_;
-  std::atomic<int> contenders_ = 0;  // Threads that are blocked on `mutex_`.
+  FairMutex mutex_;
+  bool out_of_memory_ = false;
 
   std::vector<Pump*> pumps_;
   Regions regions_;
@@ -115,11 +144,12 @@ class DomainCore {
   int waiting_callers_ = 0;
 
   Sleeper sleeper_ = Sleeper::kNone;
+  std::thread::id sleeper_thread_;
   Time sleeper_wakes_;  // Time() once it has been woken.
   uint64_t sleeps_ended_ = 0;
   std::vector<int> sleeper_descriptors_;
   int followers_ = 0;
-  std::condition_variable followers_wake_;
+  std::condition_variable_any followers_wake_;
 
   bool background_resting_ = false;
   BackgroundThread background_;
@@ -128,8 +158,8 @@ class DomainCore {
 // Shares an object that a child of fork() must leak: its destructor would lock, send or join.
 template <typename T>
 std::shared_ptr<T> ShareUnlessInherited(T* object) {
-  return std::shared_ptr<T>(object, [generation = ForkGeneration()](T* doomed) {
-    if (generation == ForkGeneration()) delete doomed;
+  return std::shared_ptr<T>(object, [generation = ProcessGeneration()](T* doomed) {
+    if (generation == ProcessGeneration()) delete doomed;
   });
 }
 

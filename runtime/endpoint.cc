@@ -11,8 +11,6 @@ namespace {
 
 using Kind = Completion::Kind;
 
-constexpr Duration kDestructorLinger = std::chrono::seconds(2);
-
 // The operations. Each refers to its arguments, and is used within the call that made it.
 
 auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
@@ -37,9 +35,9 @@ auto ClaimBy(const Selector& selector) {
 }  // namespace
 
 Endpoint::~Endpoint() {
-  if (!core_) return;
+  if (!core_ || core_->inherited()) return;
   core_->ReleaseBuffers();
-  static_cast<void>(core_->Close(kDestructorLinger));
+  static_cast<void>(core_->Close(std::nullopt));  // What it gives up, it logs.
 }
 
 Address Endpoint::address() const { return core_->address(); }

@@ -1,9 +1,13 @@
 #include "runtime/endpoint_core.h"
 
+#include <array>
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
+#include "engine/operation_limit.h"
+#include "runtime/ending.h"
 #include "transports/interfaces.h"
 
 namespace holdfast {
@@ -40,23 +44,26 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
     : domain_(std::move(domain)),
       queue_(std::move(queue)),
       address_(pump->engine().address()),
-      peer_timeout_(options.peer_timeout),
       max_unread_(options.limits.operations),
-
       pump_(std::move(pump)) {
-  const DomainCore::Access access(*domain_);
-  domain_->Attach(*pump_);
-  pump_->reporter().OnTime(domain_->platform().Now(), /*unattended=*/false);
-  for (const std::string& name : UnknownInterfaces(options.interfaces)) {
-    pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed",
-               domain_->platform().Now());
-  }
+  const std::vector<std::string> unknown = UnknownInterfaces(options.interfaces);
+  domain_->Enter([&](DomainCore::Lock&) {
+    const Time now = domain_->platform().Now();
+    pump_->reporter().OnTime(now, /*unattended=*/false);
+    for (const std::string& name : unknown)
+      pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed", now);
+    domain_->Attach(*pump_);
+  });
+}
+
+EndpointCore::~EndpointCore() {
+  if (pump_) static_cast<void>(Close(Duration::zero()));
 }
 
 Counters EndpointCore::counters() {
   if (domain_->inherited()) return {};
-  const DomainCore::Access access(*domain_);
-  return pump_ ? pump_->reporter().counters() : final_counters_;
+  return domain_->Enter(
+      [&](DomainCore::Lock&) { return pump_ ? pump_->reporter().counters() : final_counters_; });
 }
 
 void EndpointCore::FlushIfDue() {
@@ -74,29 +81,30 @@ Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
 
 Completion EndpointCore::Block(Completion::Kind kind, Operation operation) {
   if (domain_->inherited()) return {.kind = kind, .status = Inherited()};
-  DomainCore::Access access(*domain_);
-  RequestState request(*domain_, kind);
-  Status refusal;
-  domain_->WaitUntil(access, kForever, [&] {
-    refusal = Launch(operation, {&request}).status();
-    return refusal.code() != StatusCode::kTryAgain;
+  return domain_->Enter([&](DomainCore::Lock& lock) -> Completion {
+    // Not on the stack, so that ReleaseBuffers() finds it.
+    RequestState& request = requests_.Create(*domain_, kind, /*of_blocking_call=*/true);
+    if (const Result<OperationId> id = Launch(operation, {&request}); !id.ok())
+      request.completion = {.kind = kind, .status = id.status()};
+    domain_->WaitUntil(lock, kForever, [&] { return request.completion.has_value(); });
+    Completion completion = *std::move(request.completion);
+    requests_.Destroy(request);
+    return completion;
   });
-  if (!refusal.ok()) return {.kind = kind, .status = refusal};
-  domain_->WaitUntil(access, kForever, [&] { return request.completion.has_value(); });
-  return *std::move(request.completion);
 }
 
 RequestState* EndpointCore::Start(Completion::Kind kind, Operation operation, PeerId peer) {
   if (domain_->inherited()) return nullptr;
-  const DomainCore::Access access(*domain_);
-  RequestState& request = requests_.Create(*domain_, kind);
-  if (const Result<OperationId> id = Launch(operation, {&request}); id.ok()) {
-    request.operation = *id;
-  } else {
-    request.completion = {.kind = kind, .status = id.status(), .message = {peer}};
-    if (IsOneSided(kind)) refused_.PushBack(request);
-  }
-  return &request;
+  return domain_->Enter([&](DomainCore::Lock&) {
+    RequestState& request = requests_.Create(*domain_, kind);
+    if (const Result<OperationId> id = Launch(operation, {&request}); id.ok()) {
+      request.operation = *id;
+    } else {
+      request.completion = {.kind = kind, .status = id.status(), .message = {peer}};
+      if (IsOneSided(kind)) refused_.PushBack(request);
+    }
+    return &request;
+  });
 }
 
 void EndpointCore::NoteUnseenRefusals() {
@@ -110,17 +118,15 @@ Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
   if (!queue_) {
     return Invalid("the endpoint has no completion queue to post to");
   }
-  const DomainCore::Access access(*domain_);
-  if (queue_->unread() >= max_unread_) {
-    return Status(StatusCode::kTryAgain, "too many completions are unread (Limits::operations)");
-  }
-  return Launch(operation, {queue_.get(), user_data});
+  return domain_->Enter([&](DomainCore::Lock&) -> Result<OperationId> {
+    if (queue_->unread() >= max_unread_) return AtOperationLimit("completions are unread");
+    return Launch(operation, {queue_.get(), user_data});
+  });
 }
 
 Status EndpointCore::Fire(Operation operation) {
   if (domain_->inherited()) return Inherited();
-  const DomainCore::Access access(*domain_);
-  return Launch(operation, {}).status();
+  return domain_->Enter([&](DomainCore::Lock&) { return Launch(operation, {}).status(); });
 }
 
 Result<std::optional<MessageInfo>> EndpointCore::Probe(const Selector& selector, bool claim) {
@@ -140,63 +146,88 @@ bool EndpointCore::Cancel(OperationId operation) {
 
 std::optional<Completion> EndpointCore::Wait(RequestState* request, Duration timeout) {
   if (domain_->inherited()) return Completion{.status = Inherited()};
-  DomainCore::Access access(*domain_);
-  domain_->WaitUntil(access, timeout, [&] { return request->completion.has_value(); });
-  request->seen = request->completion.has_value();
-  refused_.Remove(*request);
-  return request->completion;
+  return domain_->Enter([&](DomainCore::Lock& lock) {
+    domain_->WaitUntil(lock, timeout, [&] { return request->completion.has_value(); });
+    request->seen = request->completion.has_value();
+    refused_.Remove(*request);
+    return request->completion;
+  });
 }
 
 void EndpointCore::Release(RequestState* request) {
   if (domain_->inherited()) return;
-  const DomainCore::Access access(*domain_);
-  if (!request->completion) {
-    pump_->engine().Detach(request->operation);
-    FlushIfDue();
-  } else if (request->kind == Completion::Kind::kClaim && !request->seen && pump_) {
+  const auto destroy = [&](DomainCore::Lock&) { requests_.Destroy(*request); };
+  domain_->EnterToCleanUp(
+      [&](DomainCore::Lock& lock) {
+        if (pump_ && !request->seen) Forsake(*request);
+        destroy(lock);
+      },
+      destroy);
+}
+
+// The program will never learn how the request ends.
+void EndpointCore::Forsake(RequestState& request) {
+  Engine& engine = pump_->engine();
+  if (!request.completion) {
+    engine.Detach(request.operation);
+  } else if (const Completion& done = *request.completion; done.kind == Completion::Kind::kClaim) {
     // No one could ever receive through it, and its sender might wait for ever.
-    pump_->engine().DiscardClaim(request->completion->message.claim);
-    FlushIfDue();
-  } else if (IsOneSided(request->kind) && !request->seen && !request->completion->status.ok() &&
-             pump_) {
-    const Completion& failed = *request->completion;
-    request->linked() ? pump_->engine().NoteRefusedAccess(failed.message.peer, failed.status)
-                      : pump_->engine().NoteUnheardAccess(failed);
+    engine.DiscardClaim(done.message.claim);
+  } else if (done.status.ok()) {
+    return;
+  } else if (request.kind == Completion::Kind::kSend) {
+    engine.NoteUnheardSend(done);
+  } else if (IsOneSided(request.kind)) {
+    request.linked() ? engine.NoteRefusedAccess(done.message.peer, done.status)
+                     : engine.NoteUnheardAccess(done);
   }
-  requests_.Destroy(*request);
+  FlushIfDue();
 }
 
 Status EndpointCore::Close(std::optional<Duration> timeout) {
   if (domain_->inherited()) return Inherited();
-  DomainCore::Access access(*domain_);
+  Status outcome;
+  const auto let_go = [&](DomainCore::Lock& lock) {
+    if (const std::unique_ptr<Pump> pump = std::move(pump_)) domain_->Detach(lock, *pump);
+    outcome = close_outcome_;
+  };
+  domain_->EnterToCleanUp(
+      [&](DomainCore::Lock& lock) {
+        if (pump_) AwaitClose(lock, timeout);
+        let_go(lock);
+      },
+      let_go);
+  return outcome;
+}
 
-  if (pump_) {
-    NoteUnseenRefusals();
-    pump_->engine().StartClosing();
-  }
+void EndpointCore::AwaitClose(DomainCore::Lock& lock, std::optional<Duration> timeout) {
+  NoteUnseenRefusals();
+  pump_->engine().StartClosing();
+  Ending ending(domain_->platform(), timeout);
   // Another thread may finish closing while this one waits.
-  domain_->WaitUntil(access, timeout.value_or(peer_timeout_),
-                     [&] { return !pump_ || pump_->engine().closed(); });
-  if (const std::unique_ptr<Pump> pump = std::move(pump_)) {
-    close_outcome_ = pump->engine().FinishClosing();
-    pump->Flush(domain_->platform().Now());
-    final_counters_ = pump->reporter().counters();
-    pump->reporter().Conclude();
-    domain_->NoteNews();
-    domain_->Detach(access, *pump);
+  const auto over = [&] { return !pump_ || pump_->engine().closed(); };
+  while (!domain_->WaitUntil(lock, ending.slice(), over) &&
+         ending.GoesOn(std::array{pump_.get()})) {
   }
-  return close_outcome_;
+  if (!pump_) return;
+  close_outcome_ = pump_->FinishClosing(ending.cause());
+  final_counters_ = pump_->reporter().counters();
+  domain_->NoteNews();
 }
 
 void EndpointCore::ReleaseBuffers() {
   if (domain_->inherited()) return;
-  const DomainCore::Access access(*domain_);
-  if (!pump_) return;
-  pump_->engine().DetachAll();
-  requests_.ForEach([](RequestState& request) {
-    if (!request.completion) request.Deliver({.kind = request.kind, .status = EndpointClosed()});
-  });
-  FlushIfDue();
+  domain_->EnterToCleanUp(
+      [&](DomainCore::Lock&) {
+        if (!pump_) return;
+        pump_->engine().DetachAll();
+        requests_.ForEach([](RequestState& request) {
+          if (!request.completion)
+            request.Deliver({.kind = request.kind, .status = EndpointClosed()});
+        });
+        FlushIfDue();
+      },
+      [](DomainCore::Lock&) {});
 }
 
 }  // namespace holdfast

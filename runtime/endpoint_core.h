@@ -19,8 +19,8 @@ namespace holdfast {
 
 // Where the completion of a request, or of a blocking call, is kept.
 struct RequestState final : CompletionSink, ListNode<struct Refused> {
-  RequestState(DomainCore& its_domain, Completion::Kind its_kind)
-      : domain(its_domain), kind(its_kind) {}
+  RequestState(DomainCore& its_domain, Completion::Kind its_kind, bool of_blocking_call = false)
+      : domain(its_domain), kind(its_kind), blocking(of_blocking_call) {}
 
   void Deliver(Completion&& result) override {
     completion = std::move(result);
@@ -28,9 +28,11 @@ struct RequestState final : CompletionSink, ListNode<struct Refused> {
   }
 
   size_t unread() const override { return completion ? 1 : 0; }
+  bool blocks_caller() const override { return blocking; }
 
   DomainCore& domain;
   Completion::Kind kind;
+  bool blocking;
   OperationId operation{};
   std::optional<Completion> completion;
   bool seen = false;  // The program has been given the completion.
@@ -47,6 +49,9 @@ class EndpointCore {
                                                     const EndpointOptions& options,
                                                     std::shared_ptr<QueueCore> queue);
 
+  ~EndpointCore();
+
+  bool inherited() const { return domain_->inherited(); }
   const Address& address() const { return address_; }
   Counters counters();
 
@@ -54,20 +59,22 @@ class EndpointCore {
   template <typename Read>
   std::invoke_result_t<Read, Pump&, Time> Inspect(Read read) {
     if (domain_->inherited()) return {};
-    const DomainCore::Access access(*domain_);
-    if (!pump_) return {};
-    return read(*pump_, domain_->platform().Now());
+    return domain_->Enter([&](DomainCore::Lock&) -> std::invoke_result_t<Read, Pump&, Time> {
+      if (!pump_) return {};
+      return read(*pump_, domain_->platform().Now());
+    });
   }
 
   // Calls `call(engine)`, which returns a Status or a Result.
   template <typename Call>
   std::invoke_result_t<Call, Engine&> Use(Call call) {
     if (domain_->inherited()) return Inherited();
-    const DomainCore::Access access(*domain_);
-    if (!pump_) return EndpointClosed();
-    auto result = call(pump_->engine());
-    FlushIfDue();
-    return result;
+    return domain_->Enter([&](DomainCore::Lock&) -> std::invoke_result_t<Call, Engine&> {
+      if (!pump_) return EndpointClosed();
+      auto result = call(pump_->engine());
+      FlushIfDue();
+      return result;
+    });
   }
 
   // The three forms of an operation. `kind` and `peer` label the completion of one that cannot
@@ -98,11 +105,12 @@ class EndpointCore {
 
   Result<OperationId> Launch(Operation operation, Notify notify);
   void FlushIfDue();
+  void Forsake(RequestState& request);
+  void AwaitClose(DomainCore::Lock& lock, std::optional<Duration> timeout);
 
   const std::shared_ptr<DomainCore> domain_;
   const std::shared_ptr<QueueCore> queue_;
   const Address address_;
-  const Duration peer_timeout_;
   const size_t max_unread_;
 
   std::unique_ptr<Pump> pump_;  // Null once closed.
@@ -110,7 +118,8 @@ class EndpointCore {
   List<RequestState, Refused> refused_;  // One-sided, and not seen.
   unsigned launches_ = 0;
   Counters final_counters_;
-  Status close_outcome_;
+  // Made in advance, for a close that has no memory to make it with.
+  Status close_outcome_{StatusCode::kSystem, "out of memory"};
 };
 
 }  // namespace holdfast

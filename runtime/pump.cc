@@ -9,6 +9,7 @@
 #include "base/subnet.h"
 #include "base/text.h"
 #include "faults/parser.h"
+#include "runtime/queue_core.h"
 
 namespace holdfast {
 namespace {
@@ -51,7 +52,7 @@ Status Validate(const EndpointOptions& options) {
 
 Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& platform,
                                          holdfast::Log& log, const Regions& regions,
-                                         CompletionSink* queue) {
+                                         QueueCore* queue) {
   platform.Amend(options);
   if (Status valid = Validate(options); !valid.ok()) return valid;
   Result<FaultRules> faults = ParseFaults(options.faults);
@@ -80,13 +81,14 @@ Result<std::unique_ptr<Pump>> Pump::Open(EndpointOptions options, Platform& plat
     properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
   }
   return std::unique_ptr<Pump>(
-      new Pump(options, *transports, *std::move(faults), settings, platform, log));
+      new Pump(options, *transports, *std::move(faults), settings, platform, log, queue));
 }
 
 Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
-           const EngineSettings& settings, Platform& platform, holdfast::Log& log)
+           const EngineSettings& settings, Platform& platform, holdfast::Log& log, QueueCore* queue)
     : platform_(platform),
       log_(log),
+      queue_(queue),
       engine_(settings),
       reporter_(options, {engine_, saboteur_, platform, transports,
                           [this](const std::string& line) { Log(line, platform_.Now()); }}) {
@@ -108,9 +110,23 @@ Pump::Pump(const EndpointOptions& options, const Transports& transports, FaultRu
   }
 }
 
-void Pump::Log(const std::string& line, Time now) {
+void Pump::Log(const std::string& line, Time now) { log_.Add(Signed(line, now), now); }
+
+// Traces the line too.
+std::string Pump::Signed(const std::string& line, Time now) {
   if (Trace* trace = reporter_.trace()) trace->OnLine(line, now);
-  log_.Add(absl::StrCat(Describe(engine_.address()), ": ", line), now);
+  return absl::StrCat(Describe(engine_.address()), ": ", line);
+}
+
+Status Pump::FinishClosing(Engine::GaveUp cause) {
+  Status outcome = engine_.FinishClosing(cause);
+  Flush(platform_.Now());
+  reporter_.Conclude();
+  return outcome;
+}
+
+void Pump::AlertQueue() {
+  if (queue_ != nullptr) queue_->Alert();
 }
 
 bool Pump::Progress(Time now, bool unattended) {
@@ -161,8 +177,11 @@ Duration Pump::RestAfterRead(const Port& port, Time now) const {
 bool Pump::Flush(Time now) {
   Outboxes& outboxes = engine_.outboxes();
   engine_.Flush(now, /*stuck=*/outboxes.CountFull());
-  for (const std::string& line : engine_.log()) Log(line, now);
-  engine_.log().clear();
+  if (engine_.log().pending()) {
+    for (const EventLog::Line& line : engine_.log().Take(now)) {
+      line.reports_loss ? log_.AddWithoutLimit(Signed(line.text, now)) : Log(line.text, now);
+    }
+  }
   bool sent = false;
   for (size_t index = 0; index < ports_.size(); ++index)
     sent = Send(static_cast<uint8_t>(index), now) || sent;

@@ -18,12 +18,14 @@
 
 namespace holdfast {
 
+class QueueCore;
+
 // Moves datagrams between one engine and its transports. Its owner serialises the calls.
 class Pump {
  public:
   static Result<std::unique_ptr<Pump>> Open(EndpointOptions options, Platform& platform,
                                             holdfast::Log& log, const Regions& regions,
-                                            CompletionSink* queue);
+                                            QueueCore* queue);
   Engine& engine() { return engine_; }
   const std::vector<int>& descriptors() const { return descriptors_; }
   Reporter& reporter() { return reporter_; }
@@ -49,12 +51,18 @@ class Pump {
   bool Progress(Time now, bool unattended);
   // Whether Flush() would do anything.
   bool has_work() {
-    return engine_.anything_due() || !engine_.outboxes().empty() || !engine_.log().empty();
+    return engine_.anything_due() || !engine_.outboxes().empty() || engine_.log().pending();
   }
   // Sends what the program's last call made due. True if any datagram left.
   bool Flush(Time now);
   // When Progress() is next needed, if the descriptor stays quiet.
   Time Deadline(Time now);
+
+  // Ends what is left of a close, and writes the last lines and files.
+  Status FinishClosing(Engine::GaveUp cause);
+
+  // Makes the descriptor of the completion queue readable, if there is one.
+  void AlertQueue();
 
  private:
   struct Port {
@@ -69,14 +77,16 @@ class Pump {
   };
 
   Pump(const EndpointOptions& options, const Transports& transports, FaultRules faults,
-       const EngineSettings& settings, Platform& platform, holdfast::Log& log);
+       const EngineSettings& settings, Platform& platform, holdfast::Log& log, QueueCore* queue);
 
   bool Receive(uint8_t index, Time& now);
   Duration RestAfterRead(const Port& port, Time now) const;
   bool Send(uint8_t index, Time now);
+  std::string Signed(const std::string& line, Time now);
 
   Platform& platform_;
   holdfast::Log& log_;
+  QueueCore* queue_;
   Engine engine_;
   std::optional<Saboteur> saboteur_;
   Reporter reporter_;

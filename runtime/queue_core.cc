@@ -12,39 +12,47 @@ namespace holdfast {
 
 size_t QueueCore::Read(std::span<Completion> completions, Duration timeout) {
   if (domain_->inherited()) return 0;
-  DomainCore::Access access(*domain_);
-  const bool waits = timeout > Duration::zero();
-  domain_->WaitUntil(access, timeout, [&] {
-    return !completions_.empty() || (waits && std::exchange(woken_, false));
+  return domain_->Enter([&](DomainCore::Lock& lock) {
+    const bool waits = timeout > Duration::zero();
+    domain_->WaitUntil(lock, timeout, [&] {
+      return !completions_.empty() || (waits && std::exchange(woken_, false));
+    });
+    if (!waits && completions_.empty()) domain_->YieldIfSpinning(lock);
+
+    const size_t count = std::min(completions.size(), completions_.size());
+    for (Completion& completion : completions.first(count)) completion = completions_.PopFront();
+    eventfd_t ignored = 0;
+    if (count > 0 && completions_.empty() && readable_.valid())
+      eventfd_read(readable_.get(), &ignored);
+    return count;
   });
-  if (!waits && completions_.empty()) domain_->YieldIfSpinning(access);
-  const size_t count = std::min(completions.size(), completions_.size());
-  for (Completion& completion : completions.first(count)) completion = completions_.PopFront();
-  eventfd_t ignored = 0;
-  if (count > 0 && completions_.empty() && readable_.valid())
-    eventfd_read(readable_.get(), &ignored);
-  return count;
 }
 
 void QueueCore::Wake() {
   if (domain_->inherited()) return;
-  const DomainCore::Access access(*domain_);
-  woken_ = true;
-  domain_->NoteNews();
+  domain_->Enter([&](DomainCore::Lock&) {
+    woken_ = true;
+    domain_->NoteNews();
+  });
 }
 
 Result<int> QueueCore::OpenDescriptor() {
   if (domain_->inherited()) return Inherited();
-  const DomainCore::Access access(*domain_);
-  if (!readable_.valid()) {
-    readable_ = Descriptor(eventfd(completions_.empty() ? 0 : 1, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (!readable_.valid()) return SystemError("cannot make an eventfd", errno);
-  }
-  return readable_.get();
+  return domain_->Enter([&](DomainCore::Lock&) -> Result<int> {
+    if (!readable_.valid()) {
+      readable_ = Descriptor(eventfd(completions_.empty() ? 0 : 1, EFD_CLOEXEC | EFD_NONBLOCK));
+      if (!readable_.valid()) return SystemError("cannot make an eventfd", errno);
+    }
+    return readable_.get();
+  });
+}
+
+void QueueCore::Alert() {
+  if (readable_.valid()) eventfd_write(readable_.get(), 1);
 }
 
 void QueueCore::Deliver(Completion&& completion) {
-  if (completions_.empty() && readable_.valid()) eventfd_write(readable_.get(), 1);
+  if (completions_.empty()) Alert();
   completions_.PushBack(std::move(completion));
   domain_->NoteNews();
 }

@@ -8,8 +8,8 @@
 
 #include "base/ring.h"
 #include "engine/completion_sink.h"
+#include "process/descriptor.h"
 #include "runtime/domain_core.h"
-#include "transports/descriptor.h"
 
 namespace holdfast {
 
@@ -27,6 +27,8 @@ class QueueCore final : public CompletionSink {
   // These need the domain's lock.
   size_t unread() const override { return completions_.size(); }
   void Deliver(Completion&& completion) override;
+  // Makes the descriptor readable.
+  void Alert();
 
  private:
   const std::shared_ptr<DomainCore> domain_;

@@ -2,15 +2,24 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <new>
 #include <utility>
 
-#include "runtime/quiet_thread.h"
+#include "process/quiet_thread.h"
 
 namespace holdfast {
 
 struct Scribe::Desk {
   void Record(const Status& outcome) {
     if (!std::exchange(failing, !outcome.ok()) && failing) failure = outcome;
+  }
+
+  Status Do(const Job& job) const {
+    try {
+      return job();
+    } catch (const std::bad_alloc&) {
+      return out_of_memory;
+    }
   }
 
   void Run() {
@@ -21,7 +30,7 @@ struct Scribe::Desk {
       const Job job = std::exchange(waiting, nullptr);
       working = true;
       lock.unlock();
-      const Status outcome = job();
+      const Status outcome = Do(job);
       lock.lock();
       working = false;
       Record(outcome);
@@ -36,6 +45,8 @@ struct Scribe::Desk {
   bool dismissed = false;
   bool failing = false;
   Status failure;
+  const Status out_of_memory{StatusCode::kSystem,
+                             "cannot write statistics or a trace: out of memory"};
 };
 
 Scribe::Scribe(bool threaded) : desk_(std::make_shared<Desk>()), threaded_(threaded) {

@@ -1,19 +1,20 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <ctime>
-#include <random>
 #include <utility>
 #include <vector>
 
+#include "base/check.h"
 #include "base/text.h"
+#include "process/descriptor.h"
 #include "runtime/platform.h"
-#include "transports/descriptor.h"
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/libfabric.h"
@@ -39,8 +40,9 @@ class SystemPlatform final : public Platform {
   bool real() const override { return true; }
 
   uint64_t Seed() override {
-    std::random_device device("/dev/urandom");
-    return std::uniform_int_distribution<uint64_t>()(device);
+    uint64_t seed = 0;
+    Check(getentropy(&seed, sizeof seed) == 0, "the system's generator goes on working");
+    return seed;
   }
 
   std::string HostName() override {
@@ -64,7 +66,9 @@ class SystemPlatform final : public Platform {
       if (opened.ok()) transports.push_back(*opened);
       if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
     }
-    transports.push_back(OpenLocalTransport(options.shared_memory, Seed()));
+    if (std::shared_ptr<Transport> local =
+            options.shared_memory ? OpenLocalTransport(Seed()) : nullptr)
+      transports.push_back(std::move(local));
     return transports;
   }
 
@@ -106,6 +110,8 @@ class SystemPlatform final : public Platform {
 }  // namespace
 
 Result<std::unique_ptr<Platform>> OpenSystemPlatform() {
+  if (std::byte trial{}; getentropy(&trial, sizeof trial) != 0)
+    return SystemError("cannot get random numbers", errno);
   Descriptor wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wakeup.valid()) return SystemError("cannot make an eventfd", errno);
   return std::unique_ptr<Platform>(std::make_unique<SystemPlatform>(std::move(wakeup)));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -152,7 +154,13 @@ void World::AbortIfDying(Host& host) {
   if (std::exchange(host.dying, false) && core) core->Abort();
 }
 
-void World::Spawn(std::function<void()> body) { programs_.emplace_back(std::move(body)); }
+void World::Spawn(std::function<void()> body) {
+  try {
+    programs_.emplace_back(std::move(body));
+  } catch (const std::system_error&) {
+    throw std::bad_alloc();  // There is no room for its thread, and no other exception may leave.
+  }
+}
 
 std::string World::DescribeBlocked() const {
   return absl::StrJoin(programs_, ", ", [](std::string* out, const Program& program) {

@@ -18,7 +18,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
 namespace holdfast {
 namespace {

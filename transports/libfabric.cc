@@ -12,7 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/locator_hash.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 #include "transports/ip.h"
 #include "transports/libfabric_endpoint.h"
 

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "holdfast/address.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
 namespace holdfast {
 

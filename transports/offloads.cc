@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 #include "transports/udp_options.h"
 
 namespace holdfast {

@@ -33,31 +33,22 @@ constexpr size_t kDatagramCost = 1024;
 // One direction between two endpoints. The writer makes it.
 struct Channel {
   Locator peer;
-  Descriptor connection;           // Invalid within one endpoint.
+  Descriptor connection;
   std::optional<SharedRing> ring;  // The reader has none until it is introduced.
   bool ended = false;              // Its writer has gone.
 };
 
 class LocalTransport final : public Transport {
  public:
-  LocalTransport(bool shared, uint64_t seed) {
-    const std::optional<uint64_t> host = shared ? LocalHostId() : std::nullopt;
-    if (host) {
-      self_ = LocalLocator(*host, seed);
-      ready_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
-      listener_ = ListenLocally(self_);
-    }
-    // Edge-triggered, or a connection that there is no descriptor for would make a sleeper spin.
-    if (!listener_.valid() || !Watch(listener_, EPOLLIN | EPOLLET)) {
-      self_ = LocalLocator(Mix(seed), seed);  // No other endpoint is on this "host".
-      ready_ = {};
-      listener_ = {};
-    }
-  }
+  explicit LocalTransport(const Locator& self)
+      : self_(self), ready_(epoll_create1(EPOLL_CLOEXEC)), listener_(ListenLocally(self)) {}
+
+  // Edge-triggered, or a connection that there is no descriptor for would make a sleeper spin.
+  bool Listen() const { return listener_.valid() && Watch(listener_, EPOLLIN | EPOLLET); }
 
   Properties properties() const override {
     Properties properties = LocalProperties(self_);
-    if (ready_.valid()) properties.descriptors.push_back(ready_.get());
+    properties.descriptors.push_back(ready_.get());
     return properties;
   }
 
@@ -71,8 +62,7 @@ class LocalTransport final : public Transport {
       if (channel == nullptr) continue;
       last_ = channel;
       for (size_t i = 0; i < count && channel->ring->Write({burst[i], burst.unsealed});) ++i;
-      if (channel->connection.valid() && channel->ring->TakeWakeRequest())
-        send(channel->connection.get(), "", 1, MSG_NOSIGNAL);
+      if (channel->ring->TakeWakeRequest()) send(channel->connection.get(), "", 1, MSG_NOSIGNAL);
     }
     return taken;
   }
@@ -114,17 +104,10 @@ class LocalTransport final : public Transport {
   Channel* ChannelTo(const Locator& peer, Time now) {
     if (const auto known = outgoing_.find(peer); known != outgoing_.end())
       return known->second.get();
-    if (now < shortage_until_ && peer != self_) return nullptr;
-    std::optional<Channel> made = peer == self_ ? ChannelToSelf() : Connect(peer, now);
+    if (now < shortage_until_) return nullptr;
+    std::optional<Channel> made = Connect(peer, now);
     if (!made) return nullptr;
     return (outgoing_[peer] = std::make_unique<Channel>(*std::move(made))).get();
-  }
-
-  std::optional<Channel> ChannelToSelf() {
-    const std::optional<SharedRing> ring = SharedRing::Map({});
-    if (!ring) return std::nullopt;
-    incoming_.push_back({self_, {}, ring});
-    return Channel{self_, {}, ring};
   }
 
   std::optional<Channel> Connect(const Locator& peer, Time now) {
@@ -161,8 +144,7 @@ class LocalTransport final : public Transport {
   void LookAtSockets(Time now) {
     next_look_ = now + kSocketInterval;
     std::array<epoll_event, 64> ready;
-    for (int count = ready_.valid() ? epoll_wait(ready_.get(), ready.data(), ready.size(), 0) : 0;
-         count-- > 0;) {
+    for (int count = epoll_wait(ready_.get(), ready.data(), ready.size(), 0); count-- > 0;) {
       OnReady(ready[count].data.fd);
     }
     // What a peer wrote before it went is read first.
@@ -238,8 +220,11 @@ Transport::Properties LocalProperties(const Locator& locator) {
           .name = "shm"};
 }
 
-std::shared_ptr<Transport> OpenLocalTransport(bool shared, uint64_t seed) {
-  return std::make_shared<LocalTransport>(shared, seed);
+std::shared_ptr<Transport> OpenLocalTransport(uint64_t seed) {
+  const std::optional<uint64_t> host = LocalHostId();
+  if (!host) return nullptr;
+  const auto transport = std::make_shared<LocalTransport>(LocalLocator(*host, seed));
+  return transport->Listen() ? transport : nullptr;
 }
 
 }  // namespace holdfast

@@ -55,14 +55,11 @@ Descriptor SharedRing::NewFile() {
 }
 
 std::optional<SharedRing> SharedRing::Map(const Descriptor& file) {
-  if (struct stat status{}; file.valid()) {
-    const int seals = fcntl(file.get(), F_GET_SEALS);
-    if (seals < 0 || (seals & kSeals) != kSeals || fstat(file.get(), &status) != 0 ||
-        status.st_size != sizeof(Layout))
-      return std::nullopt;
-  }
-  void* memory = mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE,
-                      file.valid() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file.get(), 0);
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  if (struct stat status{}; seals < 0 || (seals & kSeals) != kSeals ||
+                            fstat(file.get(), &status) != 0 || status.st_size != sizeof(Layout))
+    return std::nullopt;
+  void* memory = mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (memory == MAP_FAILED) return std::nullopt;
   madvise(memory, sizeof(Layout), MADV_DONTFORK);
   return SharedRing(

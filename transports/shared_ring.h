@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
 namespace holdfast {
 
@@ -30,7 +30,7 @@ class SharedRing {
 
   // A file for one ring. It has no name, and goes with its last user. Invalid if there is no room.
   static Descriptor NewFile();
-  // Nothing unless it is such a file. With an invalid one, the ring is private to this process.
+  // Nothing unless it is such a file.
   static std::optional<SharedRing> Map(const Descriptor& file);
 
   // For the writer. False if there is no room.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "holdfast/transport.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 #include "transports/interfaces.h"
 #include "transports/udp_socket.h"
 

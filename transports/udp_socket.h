@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "holdfast/transport.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 

@@ -37,8 +37,16 @@ bool NeverSent(const Message& message) {
   return message.state == State::kRefused || !message.may_have_arrived;
 }
 
+// Such a send completes at once, and no limit on memory applies to it.
+bool ToItself(const Message& message) {
+  return message.peer.life == nullptr ? message.peer.host == message.life->host
+                                      : message.peer.life == message.life;
+}
+
 // Whether its sender was told that the peer has it.
 bool Acknowledged(const Message& message) {
+  if (ToItself(message) && message.options.level != CompletionLevel::kMatched)
+    return Succeeded(message) && message.life->closed_cleanly;
   return Succeeded(message) && (message.options.level != CompletionLevel::kBuffered ||
                                 !IsShort(message) || message.life->closed_cleanly);
 }
@@ -276,7 +284,7 @@ void Oracle::CheckMemory() {
   std::map<size_t, Held> at_receiver;
   std::map<Session, uint64_t> at_either_end;
   for (const Message& message : ledger_.messages) {
-    if (!Succeeded(message) || !IsShort(message) || message.taker != nullptr ||
+    if (!Succeeded(message) || !IsShort(message) || ToItself(message) || message.taker != nullptr ||
         MayHaveVanished(message) || Troubled(*message.life, message.peer))
       continue;
     const uint64_t bytes = message.size > kMaxTinyMessage ? message.size : 0;
@@ -376,8 +384,8 @@ void Oracle::CheckLevels() {
         taker == nullptr || !message.payload_lost || taker->life->ended || MayHaveVanished(message),
         "completion", message, "was acknowledged, and then lost");
     if (message.options.level == CompletionLevel::kBuffered) continue;
-    Require(message.completed - message.posted >= Duration(2 * setup_.latency), "completion",
-            message, "was acknowledged within less than a round trip");
+    Require(ToItself(message) || message.completed - message.posted >= Duration(2 * setup_.latency),
+            "completion", message, "was acknowledged within less than a round trip");
     if (message.options.level != CompletionLevel::kMatched) continue;
     Require(taker != nullptr ? taker->posted <= message.completed : MayHaveVanished(message),
             "completion", message, "was reported matched before it was");

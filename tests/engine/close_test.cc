@@ -104,5 +104,97 @@ TEST(Close, UnderLossIsNotTakenForALostPeer) {
   }
 }
 
+TEST(Close, TheDestructorOutlastsAnOutageAndSaysWhatItWaitsFor) {
+  sim::World world(1);
+  Node b(world);
+  {
+    Node a(world, WithFaults("partition for=90s"));
+    Succeeds(a->Send(a.Add(b), {}, {.tag = 7}));
+  }
+  EXPECT_TRUE(Must(b->Probe({.tag = 7})));
+  EXPECT_EQ(CountLogged(world,
+                        "closing has waited 5s for peer host0 at 10.0.0.1:40000 to take a message "
+                        "of 0 bytes with tag 0x7"),
+            1);
+  EXPECT_EQ(CountLogged(world, "closing has waited"), 2);
+  EXPECT_EQ(CountLogged(world, "gave up"), 0);
+}
+
+TEST(Close, WaitsForALivePeerLongerThanThePeerTimeout) {
+  Pair pair({.peer_timeout = 1s});
+  const Buffer sent = Pattern(1 << 20);
+  Buffer got(sent.size());
+  Request send = pair.a->StartSend(pair.a_to_b, sent);
+  pair.world.Spawn([&] {
+    pair.world.RunFor(20s);
+    Succeeds(pair.b->Receive(got));
+  });
+  EXPECT_TRUE(Ok(pair.a->Close()));
+  EXPECT_TRUE(got == sent);
+}
+
+TEST(Close, PeersWithUnreceivedSendsToEachOtherDoNotWaitAndLogThem) {
+  for (const Duration lag : {0ms, 3ms, 3000ms}) {
+    Pair pair;
+    const Buffer sent(1 << 20);
+    const Request forth = pair.a->StartSend(pair.a_to_b, sent, {.tag = 1});
+    const Request back = pair.b->StartSend(pair.b_to_a, sent, {.tag = 2});
+    pair.world.Spawn([&] {
+      pair.world.RunFor(lag);
+      EXPECT_TRUE(Ok(pair.b->Close()));
+    });
+    EXPECT_TRUE(Ok(pair.a->Close()));
+    ASSERT_TRUE(pair.world.RunUntil([&] { return pair.world.programs() == 0; }, 1s));
+    EXPECT_LT(pair.world.elapsed(), lag + 100ms);
+    EXPECT_EQ(CountLogged(pair.world, "gave up 1 message, of 1048576 bytes with tag 0x1 to peer"),
+              1);
+  }
+}
+
+TEST(Close, TheDestructorLogsWhatALostPeerNeverGot) {
+  sim::World world(1);
+  Node b(world, WithFaults("partition"));
+  {
+    Node a(world);
+    const PeerId peer = a.Add(b);
+    for (Tag tag = 5; tag < 8; ++tag) Succeeds(a->Send(peer, {}, {.tag = tag}));
+  }
+  EXPECT_GE(world.elapsed(), 15min);
+  EXPECT_EQ(
+      CountLogged(world, "gave up 3 messages; the first, of 0 bytes with tag 0x5 to peer host0"),
+      1);
+}
+
+TEST(GivingUp, EveryMessageIsCountedInTheLogHoweverManyThereAre) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(1));
+  const Buffer sent(100'000);
+  for (int i = 0; i < 1000; ++i) static_cast<void>(pair.a->StartSend(pair.a_to_b, sent));
+  pair.world.RunFor(2s);
+  EXPECT_EQ(CountLogged(pair.world, "gave up 1 message, of 100000 bytes"), 1);
+  EXPECT_EQ(CountLogged(pair.world, "gave up 999 messages"), 1);
+  EXPECT_EQ(pair.world.log().size(), 2U);
+}
+
+TEST(GivingUp, AFailureOrAClaimThatWasNeverLookedAtIsLoggedAndACancelIsNot) {
+  Pair pair;
+  EXPECT_TRUE(pair.a->StartSend(pair.a_to_b, {}, {.level = CompletionLevel::kMatched}).Cancel());
+  EXPECT_TRUE(pair.world.log().empty());
+  Succeeds(pair.a->Send(pair.a_to_b, {}, {.level = CompletionLevel::kAcknowledged}));
+  static_cast<void>(pair.b->StartClaim());
+  EXPECT_EQ(CountLogged(pair.world, "the request that claimed it was destroyed"), 1);
+  EXPECT_TRUE(Ok(pair.b->Close()));
+  static_cast<void>(pair.a->StartSend(pair.a_to_b, {}));
+  EXPECT_EQ(CountLogged(pair.world, "has closed; the message was never sent"), 1);
+}
+
+TEST(ReleaseBuffers, EndsABlockingCallToo) {
+  Pair pair;
+  pair.world.Spawn([&] { EXPECT_TRUE(Is(pair.a->Receive({}).status, kClosed)); });
+  pair.world.RunFor(1s);
+  pair.a->ReleaseBuffers();
+  EXPECT_TRUE(pair.world.RunUntil([&] { return pair.world.programs() == 0; }, 1s));
+}
+
 }  // namespace
 }  // namespace holdfast

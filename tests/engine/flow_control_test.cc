@@ -107,5 +107,26 @@ TEST(FlowControl, PostsPastALimitAreToldToTryAgain) {
   EXPECT_TRUE(Is(pair.b->PostClaim({}, nullptr).status(), kTryAgain, "unread"));
 }
 
+TEST(FlowControl, ABlockingCallIsNotHeldUpByLimitsThatOnlyItsProgramCouldClear) {
+  Pair pair({.limits = {.operations = 4}});
+  Buffer big(100'000);
+  std::vector<Request> filling;
+  for (int i = 0; i < 4; ++i) {
+    filling.push_back(pair.a->StartReceive({}, {.tag = 1}));
+    filling.push_back(pair.a->StartSend(pair.a_to_b, big, {.tag = 1}));
+  }
+  ASSERT_TRUE(Is(pair.a->StartReceive({}).Wait().status, kTryAgain, "Limits::operations"));
+  EXPECT_TRUE(Ok(pair.a->Send(pair.a_to_b, {}, {.copy = true}).status));
+  Succeeds(pair.b->Send(pair.b_to_a, {}));
+  EXPECT_TRUE(Ok(pair.a->Receive({}).status));
+}
+
+TEST(FlowControl, AStallAtThePeersLimitNamesItsSetting) {
+  Pair pair({.limits = {.unexpected_messages = 10}});
+  const std::vector<Request> sends = Flood(pair.a, pair.a_to_b, {}, 3000);
+  pair.world.RunFor(10s);
+  EXPECT_EQ(CountLogged(pair.world, "FI_HOLDFAST_UNEXPECTED_MESSAGES"), 1);
+}
+
 }  // namespace
 }  // namespace holdfast

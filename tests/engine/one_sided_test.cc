@@ -308,5 +308,39 @@ TEST(OneSided, ADestroyedRequestGivesItsBufferBack) {
   EXPECT_EQ(buffer, Buffer(buffer.size(), std::byte{2}));
 }
 
+TEST(OneSided, DeregisteringUnderAFullQueueLosesNoOtherMessage) {
+  Window w(8, {.limits = {.operations = 1}});
+  const Buffer data(8);
+  Succeeds(w.a->Send(w.a_to_b, {}, {.level = CompletionLevel::kAcknowledged}));
+  Must(w.b->PostReceive({}, Selector{}, nullptr));  // Its completion fills the queue.
+  Request put = w.a->StartPut(w.At(0), data, {.immediate = 1});
+  ASSERT_FALSE(put.WaitFor(10s));
+  EXPECT_EQ(CountLogged(w.world, "held back until this program reads its completion queue"), 1);
+
+  w.Cut();
+  Request first_of_session =
+      w.b->StartSend(w.b_to_a, {}, {.tag = 9, .level = CompletionLevel::kAcknowledged});
+  w.region.Deregister();
+  EXPECT_FALSE(first_of_session.WaitFor(1s));
+  w.Heal();
+  EXPECT_TRUE(Is(put.Wait().status, kDenied));
+  EXPECT_TRUE(Ok(first_of_session.Wait().status));
+  EXPECT_TRUE(Must(w.a->Probe({.tag = 9})));
+}
+
+TEST(OneSided, ALongGetIsReportedThoughItsRegionGoesBeforeTheAck) {
+  Window w(10'000, {.access_events = true});
+  ASSERT_TRUE(w.Delivers(1));
+  Buffer got(w.memory.size());
+  Request get = w.a->StartGet(w.At(0), got);
+  w.world.network().SetFilter([&](const auto& datagram) { return datagram.to == w.a.locator(); });
+  EXPECT_TRUE(Ok(get.Wait().status));
+  w.region.Deregister();
+  w.Heal();
+  EXPECT_EQ(w.b.Next().kind, Kind::kRemoteRead);
+  Completion another;
+  EXPECT_EQ(w.b.queue.Read({&another, 1}, 1s), 0U);
+}
+
 }  // namespace
 }  // namespace holdfast

@@ -370,5 +370,46 @@ TEST(Liveness, TheLogIsRateLimitedAndEscapesHostNames) {
       << world.log().back();
 }
 
+TEST(Strangers, ThoseThatLeftLongAgoAreForgottenUnlessSomethingStillNamesThem) {
+  sim::World world(1);
+  Node server(world);
+  Domain clients = world.AddHost();
+  const auto visit = [&](Tag tag) {
+    Endpoint client = Must(clients.OpenEndpoint({.bind = "10.0.0.2:2000"}));
+    Succeeds(client.Send(Must(client.AddPeer(server->address())), {}, {.tag = tag}));
+  };
+  const auto serve = [&] {
+    visit(0);
+    return server->Receive({}).message.peer;
+  };
+  visit(1);
+  const PeerId oldest = serve();
+  const PeerId added = Must(server->AddPeer(Must(server->PeerAddress(serve()))));
+  for (int i = 0; i < 4000; ++i) serve();
+  EXPECT_TRUE(server->PeerAddress(oldest).ok());
+  for (int i = 0; i < 500; ++i) serve();
+  EXPECT_FALSE(server->PeerAddress(oldest).ok());
+  EXPECT_TRUE(server->PeerAddress(added).ok());
+  EXPECT_TRUE(server->PeerAddress(server->Receive({}, {.tag = 1}).message.peer).ok());
+  EXPECT_LT(server->links().size(), 4100U);
+}
+
+TEST(Sessions, APullOfWhatWasNeverAnnouncedEndsTheSession) {
+  Pair pair;
+  pair.world.network().SetFilter([&](sim::Network::Datagram& datagram) {
+    const auto packet = wire::ParsePacket(*wire::Verified::From(datagram.bytes));
+    if (!packet || datagram.to != pair.a.locator()) return true;
+    Buffer forged(100);
+    wire::PacketWriter writer(forged);
+    wire::WriteControl(writer.frames(), OperationNumber(),
+                       {wire::Control::Type::kPull, OperationNumber(5), 1});
+    forged.resize(writer.Finish(packet->header));
+    datagram.bytes = forged;
+    return true;
+  });
+  EXPECT_TRUE(Is(pair.a->Send(pair.a_to_b, {}, {.level = CompletionLevel::kAcknowledged}).status,
+                 StatusCode::kPeerLost, "broke the protocol"));
+}
+
 }  // namespace
 }  // namespace holdfast

@@ -8,10 +8,12 @@
 #include <rdma/fi_tagged.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <functional>
 #include <future>
 #include <memory>
+#include <thread>
 
 #include "tests/provider/side.h"
 
@@ -165,17 +167,87 @@ TEST_F(Provider, AReceiveFromAPeerThatHasClosedWaitsToBeCancelled) {
   EXPECT_EQ(a_.Next().err, FI_ECANCELED);
 }
 
-TEST_F(Provider, ClosingDropsWhatIsOutstandingAndDeliversWhatWasInjected) {
-  const Buffer never_matched(100'000);
+TEST_F(Provider, ClosingDropsReceivesAndDeliversEverySendHoweverLateItIsReceived) {
+  const Buffer sent = Pattern(100'000);
   Succeeds(fi_tinject(a_.ep, "last", 4, 0, 1));
-  Succeeds(a_.Send(0, 2, never_matched));
+  Succeeds(a_.Send(0, 2, sent));
   Succeeds(a_.Receive(0, 3));
   EXPECT_EQ(fi_close(&a_.cq->fid), -FI_EBUSY);
-  EXPECT_EQ(a_.CloseEndpoint(), 0);
+  auto closed = std::async(std::launch::async, [&] { return a_.CloseEndpoint(); });
+  EXPECT_EQ(closed.wait_for(2500ms), std::future_status::timeout);
+
+  Buffer got(sent.size());
+  for (const size_t size : {size_t{4}, sent.size()}) {
+    Succeeds(b_.Receive(0, 1, &got));
+    EXPECT_EQ(b_.Next().len, size);
+  }
+  EXPECT_TRUE(got == sent);
+  EXPECT_EQ(closed.get(), 0);
   EXPECT_TRUE(a_.Quiet());
-  Buffer got(4);
-  Succeeds(b_.Receive(0, 1, &got));
-  EXPECT_EQ(b_.Next().len, 4U);
+}
+
+TEST_F(Provider, TwoThatCloseWithUnreceivedSendsToEachOtherBothEnd) {
+  const Buffer never_matched(100'000);
+  b_.Insert(a_);
+  Succeeds(a_.Send(0, 1, never_matched));
+  Succeeds(b_.Send(0, 1, never_matched));
+  Succeeds(a_.Send(0, 2));
+  EXPECT_EQ(a_.Next().op_context, Token(2));
+  testing::internal::CaptureStderr();
+  auto closed = std::async(std::launch::async, [&] { return a_.CloseEndpoint(); });
+  EXPECT_EQ(b_.CloseEndpoint(), 0);
+  EXPECT_EQ(closed.get(), 0);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("gave up 1 message"), std::string::npos);
+}
+
+TEST_F(Provider, ALoopOfPeeksStarvesNoOtherCompletion) {
+  Succeeds(a_.Send(0, 1));
+  for (fi_cq_err_entry entry{}; entry.op_context != Token(1);) {
+    Succeeds(a_.Receive(FI_PEEK, 2));
+    if (fi_cq_read(a_.cq, &entry, 1) == -FI_EAVAIL) fi_cq_readerr(a_.cq, &entry, 0);
+  }
+  EXPECT_EQ(fi_cntr_read(a_.counter), 1U);
+}
+
+TEST_F(Provider, APeekOrADiscardDoesNotLookAtItsBuffers) {
+  for (uintptr_t tag = 1; tag <= 2; ++tag) {
+    Succeeds(a_.Send(0, tag));
+    a_.Next();
+  }
+  const fi_msg_tagged message{nullptr, nullptr, 99, FI_ADDR_UNSPEC, 0, ~uint64_t{0}, Token(9)};
+  for (const auto& [flags, tag] : {std::pair<uint64_t, uint64_t>{FI_PEEK | FI_DISCARD, 1},
+                                   {FI_PEEK | FI_CLAIM, 2},
+                                   {FI_CLAIM | FI_DISCARD, 2}}) {
+    ASSERT_EQ(fi_trecvmsg(b_.ep, &message, flags), 0);
+    EXPECT_EQ(b_.Next().tag, tag);
+  }
+}
+
+TEST(ThreadDomain, ControlCallsAreSafeBesideAnotherThreadsMessages) {
+  Side side(0, FI_CQ_FORMAT_TAGGED, 0, FI_THREAD_DOMAIN);
+  const Side other;
+  side.Insert(side);
+  std::atomic<int> rounds = 0;
+  const std::jthread control([&](const std::stop_token& stop) {
+    for (int word = 0; !stop.stop_requested(); ++rounds) {
+      fid_mr* region = nullptr;
+      Succeeds(
+          fi_mr_reg(side.domain, &word, sizeof word, FI_REMOTE_READ, 0, 1, 0, &region, nullptr));
+      fi_addr_t index = side.Insert(other);
+      Succeeds(fi_av_remove(side.av, &index, 1, 0));
+      Succeeds(fi_close(&region->fid));
+    }
+  });
+  for (uintptr_t token = 1; token < 2000 || rounds < 200; ++token) {
+    Succeeds(side.Receive(0, token));
+    Succeeds(side.Send(0, token));
+    for (int completions = 0; completions < 2; ++completions) {
+      fi_cq_tagged_entry entry{};
+      while (fi_cq_read(side.cq, &entry, 1) == -FI_EAGAIN) {
+      }
+      ASSERT_EQ(entry.op_context, Token(token));
+    }
+  }
 }
 
 TEST_F(Provider, ThreadsWaitTogetherAndASignalOrADescriptorWakesThem) {

@@ -1,5 +1,7 @@
 #include "tests/support/simulated.h"
 
+#include <algorithm>
+
 namespace holdfast {
 namespace {
 
@@ -45,6 +47,11 @@ void Pair::Cut() {
 }
 
 void Pair::Heal() { world.network().SetFilter(nullptr); }
+
+size_t CountLogged(const sim::World& world, const std::string& part) {
+  return std::ranges::count_if(
+      world.log(), [&](const std::string& line) { return line.find(part) != std::string::npos; });
+}
 
 EndpointOptions WithFaults(const std::string& faults, uint64_t seed) {
   return {.faults = faults, .fault_seed = seed};

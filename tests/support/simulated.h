@@ -50,6 +50,9 @@ struct Pair {
   PeerId b_to_a;
 };
 
+// How many of the lines that the hosts have logged contain `part`.
+size_t CountLogged(const sim::World& world, const std::string& part);
+
 EndpointOptions WithFaults(const std::string& faults, uint64_t seed = 1);
 std::optional<wire::Signal> AsSignal(const sim::Network::Datagram& datagram);
 

@@ -1,20 +1,20 @@
-#ifndef HOLDFAST_TRANSPORTS_DESCRIPTOR_H_
-#define HOLDFAST_TRANSPORTS_DESCRIPTOR_H_
+#ifndef HOLDFAST_PROCESS_DESCRIPTOR_H_
+#define HOLDFAST_PROCESS_DESCRIPTOR_H_
 
 #include <cstdint>
 #include <utility>
 
 namespace holdfast {
 
-// Changes in the child of each fork(), so that an object can tell that it was inherited.
-uint64_t ForkGeneration();
-
 // Owns a file descriptor, which a child of fork() closes at once: otherwise the child would keep a
 // dead parent's port open, and its peers would not learn of the death.
+//
+// It is never 0, 1 or 2, even if the program has closed those. What the program or the log then
+// prints would go into a socket or into shared memory.
 class Descriptor {
  public:
   Descriptor() = default;
-  // Takes `fd`, which may be negative.
+  // Takes `fd`, which may be negative. If the result is not valid, errno says why.
   explicit Descriptor(int fd);
   Descriptor(Descriptor&& other) noexcept { *this = std::move(other); }
   Descriptor& operator=(Descriptor&& other) noexcept {
@@ -34,4 +34,4 @@ class Descriptor {
 
 }  // namespace holdfast
 
-#endif  // HOLDFAST_TRANSPORTS_DESCRIPTOR_H_
+#endif  // HOLDFAST_PROCESS_DESCRIPTOR_H_

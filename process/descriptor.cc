@@ -1,11 +1,13 @@
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <mutex>
 #include <vector>
+
+#include "process/generation.h"
 
 namespace holdfast {
 namespace {
@@ -17,8 +19,6 @@ class Registry {
     static Registry& registry = *new Registry;
     return registry;
   }
-
-  uint64_t generation() const { return generation_.load(std::memory_order_relaxed); }
 
   void Add(int fd) {
     const std::lock_guard lock(mutex_);
@@ -40,27 +40,25 @@ class Registry {
   void InChild() {
     for (const int fd : open_) close(fd);
     open_.clear();
-    ++generation_;
     mutex_.unlock();
   }
 
   std::mutex mutex_;
   std::vector<int> open_;
-  std::atomic<uint64_t> generation_ = 0;
 };
 
 }  // namespace
 
-uint64_t ForkGeneration() { return Registry::Get().generation(); }
-
-Descriptor::Descriptor(int fd) : fd_(fd) {
-  if (!valid()) return;  // And errno is left for the caller.
-  generation_ = ForkGeneration();
-  Registry::Get().Add(fd);
+Descriptor::Descriptor(int fd) : fd_(fd), generation_(ProcessGeneration()) {
+  if (valid() && fd <= STDERR_FILENO) {
+    fd_ = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+  }
+  if (valid()) Registry::Get().Add(fd_);
 }
 
 Descriptor::~Descriptor() {
-  if (valid() && generation_ == ForkGeneration()) Registry::Get().Close(fd_);
+  if (valid() && generation_ == ProcessGeneration()) Registry::Get().Close(fd_);
 }
 
 }  // namespace holdfast

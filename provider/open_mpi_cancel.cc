@@ -1,0 +1,51 @@
+#include "provider/open_mpi_cancel.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstring>
+#include <string_view>
+
+namespace holdfast::provider {
+namespace {
+
+// Where the fields of ompi_mtl_ofi_request_t are on 64-bit systems, counted from its context.
+constexpr ptrdiff_t kTypeAt = -8;
+constexpr ptrdiff_t kCommunicatorAt = 120;
+constexpr ptrdiff_t kLengthAt = 144;
+constexpr int kSendType = 0;
+
+// Only its context id is read, and that is not used for a send.
+constexpr std::array<void*, 128> kBlankCommunicator{};
+
+constexpr size_t kMaxLibraryVersion = 8192;  // No less than any MPI_MAX_LIBRARY_VERSION_STRING.
+
+}  // namespace
+
+bool IsOpenMpi41Mtl(const void* caller) {
+  Dl_info calling{};
+  if (sizeof(void*) != 8 || dladdr(caller, &calling) == 0) return false;
+  void* library = dlopen(calling.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return false;
+
+  Dl_info component{};
+  std::array<char, kMaxLibraryVersion> version{};
+  int length = 0;
+  const auto get_version =
+      reinterpret_cast<int (*)(char*, int*)>(dlsym(library, "PMPI_Get_library_version"));
+  if (dladdr(dlsym(library, "mca_mtl_ofi_component"), &component) != 0 &&
+      component.dli_fbase == calling.dli_fbase && get_version != nullptr)
+    get_version(version.data(), &length);
+  dlclose(library);
+  return std::string_view(version.data()).starts_with("Open MPI v4.1.");
+}
+
+void CompleteOpenMpiSendRequest(void* context, size_t size) {
+  auto* at = static_cast<std::byte*>(context);
+  if (at == nullptr || std::memcmp(at + kLengthAt, &size, sizeof size) != 0) return;
+  const void* communicator = kBlankCommunicator.data();
+  std::memcpy(at + kTypeAt, &kSendType, sizeof kSendType);
+  std::memcpy(at + kCommunicatorAt, static_cast<const void*>(&communicator), sizeof communicator);
+}
+
+}  // namespace holdfast::provider

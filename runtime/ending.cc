@@ -1,0 +1,54 @@
+#include "runtime/ending.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "base/deadline.h"
+#include "base/text.h"
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kSlice = std::chrono::milliseconds(50);
+constexpr Duration kFirstReport = std::chrono::seconds(5);
+constexpr Duration kReportInterval = std::chrono::minutes(1);
+// No one can interrupt a simulation, whose peers may have no program that would ever receive.
+constexpr Duration kLongestSimulated = std::chrono::hours(1);
+
+}  // namespace
+
+Ending::Ending(Platform& platform, std::optional<Duration> timeout)
+    : platform_(platform),
+      began_(platform.Now()),
+      deadline_(
+          After(began_, std::max(timeout.value_or(platform.real() ? kForever : kLongestSimulated),
+                                 Duration::zero()))),
+      next_report_(began_ + kFirstReport) {}
+
+Duration Ending::slice() const {
+  const Time now = platform_.Now();
+  return std::min(platform_.real() ? now + kSlice : next_report_, deadline_) - now;
+}
+
+bool Ending::GoesOn(std::span<Pump* const> pumps) {
+  const Time now = platform_.Now();
+  if (platform_.real() && !interruption_) interruption_.emplace();
+  if (interruption_ && interruption_->happened()) {
+    cause_ = Engine::GaveUp::kAtSignal;
+    return false;
+  }
+  if (now >= deadline_) return false;
+  if (now < next_report_) return true;
+  next_report_ = now + kReportInterval;
+  const std::string lasted = FormatDuration(std::chrono::floor<std::chrono::seconds>(now - began_));
+  for (Pump* pump : pumps) {
+    if (const std::string awaited = pump->engine().survey().AwaitedByClose(); !awaited.empty())
+      pump->Log(absl::StrCat("closing has waited ", lasted, " for ", awaited,
+                             "; SIGINT or SIGTERM ends the wait"),
+                now);
+  }
+  return true;
+}
+
+}  // namespace holdfast

@@ -26,22 +26,19 @@ void PathMtu::OnSent(size_t size, Time now) {
 }
 
 void PathMtu::OnAcked(size_t size) {
-  if (size + kSlack >= largest_lost_) Forgive();
+  for (uint16_t& strike : strikes_) {
+    if (size + kSlack >= strike) strike = 0;
+  }
   if (size + kSlack >= size_) confirmed_ = true;
 }
 
 bool PathMtu::OnLost(size_t size) {
   if (size > size_) return false;
-  // The larger size may never be sent again, so its case cannot stay open for ever.
-  if (size + kSlack < largest_lost_) {
-    if (++smaller_losses_ < kStrikes) return false;
-    Forgive();
-  }
-  smaller_losses_ = 0;
-  largest_lost_ = std::max(largest_lost_, static_cast<uint16_t>(size));
-  strikes_ = std::min<uint16_t>(strikes_ + 1, kStrikes);
-  if (strikes_ < kStrikes || largest_lost_ <= kFloor) return false;
-  DropTo(largest_lost_ > Transport::kMinDatagram ? Transport::kMinDatagram : kFloor);
+  strikes_.front() = std::max(strikes_.front(), static_cast<uint16_t>(size));
+  std::sort(strikes_.begin(), strikes_.end());
+  if (strikes_.front() == 0 || strikes_.back() <= kFloor) return false;
+  const size_t too_large = *std::upper_bound(strikes_.begin(), strikes_.end(), kFloor);
+  DropTo(too_large > Transport::kMinDatagram ? Transport::kMinDatagram : kFloor);
   return true;
 }
 

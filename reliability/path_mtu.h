@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_RELIABILITY_PATH_MTU_H_
 #define HOLDFAST_RELIABILITY_PATH_MTU_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -14,9 +15,10 @@ namespace holdfast {
 
 // Finds the largest datagram that one rail carries, from acks alone (RFC 8899 is the model).
 //
-// When packets of one size keep being lost while later ones are acked, the size drops at once to
-// one that should be safe. Padded trial packets then search upwards, as they do now and again while
-// the size is below its limit. Trials go only beside data, so the search needs no timer.
+// Each loss is a strike, which only the ack of a packet about as large takes back. So the sizes of
+// the lost packets may come in any mix. After a few strikes, the size drops at once to one that
+// should be safe. Padded trial packets then search upwards, as they do now and again while the size
+// is below its limit. Trials go only beside data, so the search needs no timer.
 class PathMtu {
  public:
   static constexpr size_t kFloor = 512;
@@ -25,8 +27,8 @@ class PathMtu {
 
   size_t size() const { return size_; }
   // Small packets pass, and data does not at any size.
-  bool dark() const { return strikes_ >= kStrikes; }
-  void Forgive() { strikes_ = largest_lost_ = 0; }
+  bool dark() const { return strikes_.front() != 0; }
+  void Forgive() { strikes_ = {}; }
 
   // Each takes the size of the largest packet concerned. OnLost() is true if the size dropped.
   void OnSent(size_t size, Time now);
@@ -44,7 +46,7 @@ class PathMtu {
   bool TakeNews() { return std::exchange(news_, false); }
 
  private:
-  static constexpr uint16_t kStrikes = 6;
+  static constexpr size_t kStrikes = 6;
 
   void Search(uint16_t first_trial);
   void Settle(Time now);
@@ -52,10 +54,9 @@ class PathMtu {
   uint16_t limit_;
   uint16_t size_;
   uint16_t settled_;  // Where the last search ended.
-  uint16_t largest_lost_ = 0;
-  uint16_t strikes_ = 0;
-  uint16_t smaller_losses_ = 0;  // Since the last strike.
-  uint16_t trial_ = 0;           // 0 between searches.
+  // The sizes of the lost packets, ascending. Unused places are 0.
+  std::array<uint16_t, kStrikes> strikes_{};
+  uint16_t trial_ = 0;  // 0 between searches.
   uint16_t too_large_ = 0;
   uint16_t failures_ = 0;
   bool confirmed_ = true;  // Something of about `size_` has passed since it dropped.

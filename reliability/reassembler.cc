@@ -51,9 +51,9 @@ FrameFate Reassembler::AddBytes(OperationNumber number, bool pulled, uint64_t of
   Assembly& assembly = found->second;
   const Range<uint64_t> range{offset, offset + bytes.size()};
   if (assembly.pulled != pulled || range.end > assembly.size) return FrameFate::kViolation;
-  if (assembly.arrived.ranges().size() > kMaxGaps &&
-      range.begin > assembly.arrived.FirstGap({0, assembly.size}).begin) {
-    return FrameFate::kDeferred;
+  if (assembly.arrived.ranges().size() > kMaxGaps && range.begin > 0) {
+    const Range<uint64_t> with_neighbours{range.begin - 1, range.end + 1};
+    if (assembly.arrived.FirstGap(with_neighbours) == with_neighbours) return FrameFate::kDeferred;
   }
 
   Incoming& message = *assembly.message;

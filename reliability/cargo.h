@@ -23,6 +23,10 @@ struct Cargo {
   Kind kind = Kind::kNone;
   OperationNumber operation;
   Range<uint64_t> range;
+
+  // The ResendBackoff's own. Both are 0 for a first transmission.
+  uint32_t resend_round = 0;
+  uint16_t packet_size = 0;
 };
 
 // Hears what became of cargo. It may hear of the same cargo more than once, and in both ways.

@@ -66,7 +66,7 @@ size_t Packetizer::FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, b
                                bool resend) {
   AddAck(packet);
   const size_t size = Finish(packet, prompt, rail_.remote(), rail_.outlets().current());
-  rail_.OnSent(cargo, size, prompt, now_);
+  rail_.OnSent(cargo, size, prompt, resend, now_);
   if (resend) CountResend();
   return size;
 }

@@ -28,10 +28,10 @@ constexpr int kRateMemory = 16;
 
 }  // namespace
 
-Rail::Rail(const Path& path, CargoOwner& owner, Counters& counters)
+Rail::Rail(const Path& path, ResendBackoff& backoff, Counters& counters)
     : id_(path.id),
       remote_(path.remote),
-      owner_(owner),
+      backoff_(backoff),
       counters_(counters),
       mtu_(path.usual_datagram, path.max_datagram),
       outlets_(path.outlets),
@@ -45,7 +45,7 @@ void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, 
 }
 
 bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now) {
-  const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, owner_);
+  const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, backoff_);
   if (!acked) return false;
   const PacketNumber largest = next_number().Unwrap(ack.largest);
   round_.acked_bytes += acked->bytes;
@@ -115,7 +115,7 @@ uint64_t Rail::DeliveredIn(Duration time) const {
 }
 
 bool Rail::DetectLosses(Time now) {
-  const SentPackets::Lost lost = sent_.DetectLosses(now, round_trip_.smoothed(), owner_);
+  const SentPackets::Lost lost = sent_.DetectLosses(now, round_trip_.smoothed(), backoff_);
   if (lost.packets == 0) return false;
   round_.lost_packets += lost.packets;
   counters_.lost += lost.packets;
@@ -123,6 +123,8 @@ bool Rail::DetectLosses(Time now) {
   patience_ = AckScheduler::kShortDelay;
   NoteFate(lost.packets, 1);
   if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
+  // Packets that are only just small enough can hide a black hole from the PathMtu.
+  if (backoff_.active() && lost.largest_size > PathMtu::kFloor) mtu_.DropTo(PathMtu::kFloor);
   return true;
 }
 
@@ -141,7 +143,8 @@ Time Rail::ProbeTime() const {
 Time Rail::SendTime(Cargo::Kind kind) const {
   if (kind == Cargo::Kind::kNone) return kNever;
   const uint64_t express = kind == Cargo::Kind::kWhole ? kExpressPackets * mtu_.size() : 0;
-  return sent_.bytes_in_flight() < window_.bytes() + express ? pacer_.release() : kNever;
+  const uint64_t outstanding = sent_.bytes_in_flight() + backoff_.held_bytes(kind);
+  return outstanding < window_.bytes() + express ? pacer_.release() : kNever;
 }
 
 bool Rail::WantsPromptAck() const {
@@ -149,7 +152,8 @@ bool Rail::WantsPromptAck() const {
          (sent_.bytes_in_flight() + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes();
 }
 
-void Rail::OnSent(const Cargo& cargo, size_t size, bool prompt, Time now) {
+void Rail::OnSent(Cargo cargo, size_t size, bool prompt, bool resend, Time now) {
+  if (resend) backoff_.OnResent(cargo, size, now);
   if (!awaiting_acks() && round_.acked_bytes == 0) round_.began = now;
   sent_.Add(cargo, size, now);
   pacer_.OnSent(size, now);
@@ -164,7 +168,8 @@ uint8_t Rail::ProbeOutlet(Time now) {
   return now >= After(stalled_since_, patience) ? outlets_.TryAnother() : outlets_.current();
 }
 
-void Rail::OnProbeSent(const Cargo& cargo, size_t size, Time now) {
+void Rail::OnProbeSent(Cargo cargo, size_t size, Time now) {
+  if (!cargo.range.empty()) backoff_.OnResent(cargo, size, now);
   sent_.AddProbe(cargo, size, now, /*replace=*/silent_probes_ >= kMaxRememberedProbes);
   meter_.OnProbe();
   fruitless_probes_ = std::min(fruitless_probes_ + 1, kMaxCountedProbes);
@@ -188,7 +193,7 @@ Rail::Scout Rail::BeginScout() {
 }
 
 void Rail::Abandon(Time now) {
-  sent_.Abandon(owner_);
+  sent_.Abandon(backoff_);
   window_.Restart();
   pacer_ = {};
   round_ = {};

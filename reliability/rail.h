@@ -16,6 +16,7 @@
 #include "reliability/pacer.h"
 #include "reliability/path_mtu.h"
 #include "reliability/rail_meter.h"
+#include "reliability/resend_backoff.h"
 #include "reliability/round_trip.h"
 #include "reliability/route.h"
 #include "reliability/sent_packets.h"
@@ -41,7 +42,7 @@ class Rail {
     uint8_t outlets = 1;
   };
 
-  Rail(const Path& path, CargoOwner& owner, Counters& counters);
+  Rail(const Path& path, ResendBackoff& backoff, Counters& counters);
 
   wire::RailId id() const { return id_; }
   const Locator& remote() const { return remote_; }
@@ -66,11 +67,11 @@ class Rail {
   [[nodiscard]] bool OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now);
   void OnTime(Time now);
 
-  // When cargo of this kind may be sent; kNever if that takes an ack.
+  // When cargo of this kind may be sent; kNever if that takes an ack, or the end of a back-off.
   Time SendTime(Cargo::Kind kind) const;
   // Whether the next packet should ask for a prompt ack, to keep the window moving.
   bool WantsPromptAck() const;
-  void OnSent(const Cargo& cargo, size_t size, bool prompt, Time now);
+  void OnSent(Cargo cargo, size_t size, bool prompt, bool resend, Time now);
   // For a packet that is not tracked: an ack, a scout or a trial.
   void OnUntrackedSent() { sent_.AddUnacknowledged(); }
 
@@ -78,11 +79,12 @@ class Rail {
   // Asks for a sign of life, unless packets in flight already do.
   void RequestProbe() { probe_due_ = probe_due_ || !awaiting_acks(); }
   // Whether the next probe may carry cargo. After a few, its size may be why none is answered.
-  bool probe_may_carry() const { return fruitless_probes_ < kProbesToStall; }
+  // While resends are backing off, the cargo itself may be.
+  bool probe_may_carry() const { return fruitless_probes_ < kProbesToStall && !backoff_.active(); }
   // For a stalled rail: probes quickly again, and counts from here.
   void ProbeAfresh() { fruitless_probes_ = silent_probes_ = kProbesToStall; }
   uint8_t ProbeOutlet(Time now);
-  void OnProbeSent(const Cargo& cargo, size_t size, Time now);
+  void OnProbeSent(Cargo cargo, size_t size, Time now);
 
   bool scout_due() const { return scout_due_; }
   void RequestScout() { scout_due_ = true; }
@@ -113,7 +115,7 @@ class Rail {
   void ForgetRoundTrip() { round_trip_.Outdate(); }
 
   // Has other rails resend what was sent by `time` and is still in flight.
-  void CopySentBy(Time time) { sent_.CopySentBy(time, owner_); }
+  void CopySentBy(Time time) { sent_.CopySentBy(time, backoff_); }
   Time OldestUncopied() const { return sent_.OldestUncopied(); }
   // The same for everything. The rail awaits nothing more, and will start afresh.
   void Abandon(Time now);
@@ -128,7 +130,7 @@ class Rail {
 
   wire::RailId id_;
   Locator remote_;
-  CargoOwner& owner_;
+  ResendBackoff& backoff_;
   Counters& counters_;
 
   AckScheduler acks_;

@@ -58,8 +58,8 @@ void Tell(RailObserver observer, RailEvent::Kind kind, Rail& rail) {
 
 }  // namespace
 
-RailSet::RailSet(const Ends& ends, wire::RailId first, CargoOwner& owner, Counters& counters)
-    : ends_(ends), owner_(owner), counters_(counters), leader_(&Add(first)) {
+RailSet::RailSet(const Ends& ends, wire::RailId first, ResendBackoff& backoff, Counters& counters)
+    : ends_(ends), backoff_(backoff), counters_(counters), leader_(&Add(first)) {
   leader_->standing.Admit(Time());
   for (const Pairing& pairing : PairPorts(ends.ports, ends.remotes)) {
     if (!pairing.spare) static_cast<Member*>(Find(pairing.id))->spare = false;
@@ -79,7 +79,7 @@ RailSet::Member& RailSet::Add(wire::RailId id) {
                         limit,
                         local ? port.receive_buffer : ends_.peer_buffer,
                         port.outlets};
-  return *members_.emplace_back(std::make_unique<Member>(path, owner_, counters_));
+  return *members_.emplace_back(std::make_unique<Member>(path, backoff_, counters_));
 }
 
 Rail* RailSet::Find(wire::RailId id) {

@@ -48,7 +48,7 @@ class RailSet {
   };
 
   // `first` is the rail that the handshake has shown to work.
-  RailSet(const Ends& ends, wire::RailId first, CargoOwner& owner, Counters& counters);
+  RailSet(const Ends& ends, wire::RailId first, ResendBackoff& backoff, Counters& counters);
 
   // Makes the rail if it is new. Null if there is no such pair of ports.
   Rail* Find(wire::RailId id);
@@ -114,7 +114,7 @@ class RailSet {
   Duration CopyAfter() const;
 
   Ends ends_;
-  CargoOwner& owner_;
+  ResendBackoff& backoff_;
   Counters& counters_;
   std::vector<std::unique_ptr<Member>> members_;
   Member* leader_;

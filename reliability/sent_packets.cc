@@ -41,9 +41,9 @@ void SentPackets::Record::ForEachCargo(uint64_t bits, Visit visit) const {
     const uint64_t end = begin + std::countr_one(bits >> begin);
     bits &= ~LowBits(end);
     const uint64_t base = cargo.range.begin;
-    visit(Cargo{cargo.kind,
-                cargo.operation,
-                {base + begin * stride, std::min(base + end * stride, cargo.range.end)}});
+    Cargo part = cargo;
+    part.range = {base + begin * stride, std::min(base + end * stride, cargo.range.end)};
+    visit(part);
   }
 }
 
@@ -52,6 +52,7 @@ void SentPackets::Add(const Cargo& cargo, size_t packet_size, Time now) {
     Record& last = records_.back();
     if (last.sent == now && last.end() == next_number_ && last.count < kMaxBurst &&
         last.cargo.kind == cargo.kind && last.cargo.operation == cargo.operation &&
+        last.cargo.resend_round == cargo.resend_round && !last.copied &&
         last.cargo.range.begin + uint64_t{last.count} * last.stride == cargo.range.begin &&
         last.cargo.range.end == cargo.range.begin && cargo.range.size() <= last.stride) {
       last.cargo.range.end = cargo.range.end;
@@ -173,7 +174,10 @@ SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, Cargo
     if (!record.probe) {
       found.packets += std::popcount(lost);
       found.largest_size = std::max(found.largest_size, record.LargestOf(lost));
-      record.ForEachCargo(lost, [&](const Cargo& cargo) { owner.OnLost(cargo); });
+      // Two tries at once mend a loss sooner. But if a resend did not give way to its copy, their
+      // number would double at every loss.
+      if (!record.copied || record.cargo.resend_round == 0)
+        record.ForEachCargo(lost, [&](const Cargo& cargo) { owner.OnLost(cargo); });
     }
     if (lost != overtaken) {
       loss_deadline_ = record.sent + patience;

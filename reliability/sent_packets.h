@@ -56,6 +56,7 @@ class SentPackets {
   Lost DetectLosses(Time now, Duration round_trip, CargoOwner& owner);
 
   // Has what was sent by `time` and is still in flight sent again, once, without judging it lost.
+  // A resend gives way to its copy: if it then turns out to be lost, nothing more is sent for it.
   void CopySentBy(Time time, CargoOwner& owner);
   // When the oldest packet that would copy was sent; kNever if there is none.
   Time OldestUncopied() const;

@@ -61,6 +61,8 @@ bool Session::Receive(const wire::Packet& packet, const Route& from, Time arrive
 
 void Session::Transmit(Time now, Outboxes& outboxes, RailObserver observer) {
   rails_.OnTime(now, queue_.backlog(), observer);
+  if (queue_.idle()) backoff_.OnIdle();
+  backoff_.OnTime(now);
   rails_.ForEachShare([&](Rail& rail, uint64_t leave) {
     if (queue_.backlog() <= leave && rail.deadline() > now) return;
     const uint8_t port = rail.id().from;
@@ -71,6 +73,7 @@ void Session::Transmit(Time now, Outboxes& outboxes, RailObserver observer) {
 
 Time Session::deadline() const {
   Time deadline = queue_.backlog() == 0 ? rails_.CopyTime() : kNever;
+  deadline = std::min(deadline, backoff_.deadline());
   rails_.ForEachShare([&](const Rail& rail, uint64_t leave) {
     deadline = std::min(deadline, rail.deadline());
     if (queue_.backlog() > leave) deadline = std::min(deadline, rail.SendTime(queue_.next_kind()));

@@ -7,6 +7,7 @@
 #include "reliability/outbox.h"
 #include "reliability/rail_set.h"
 #include "reliability/reassembler.h"
+#include "reliability/resend_backoff.h"
 #include "reliability/send_queue.h"
 #include "wire/packet.h"
 
@@ -23,7 +24,7 @@ class Session {
       : outgoing_(outgoing),
         counters_(counters),
         ports_(ends.ports),
-        rails_(ends, first_rail, queue_, counters) {}
+        rails_(ends, first_rail, backoff_, counters) {}
 
   SendQueue& queue() { return queue_; }
   const SendQueue& queue() const { return queue_; }
@@ -50,6 +51,7 @@ class Session {
   Counters& counters_;
   std::span<const Transport::Properties> ports_;
   SendQueue queue_;
+  ResendBackoff backoff_{queue_};
   Reassembler reassembler_;
   RailSet rails_;
 };

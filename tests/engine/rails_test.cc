@@ -1,5 +1,6 @@
 // Several rails, their failures and their datagram sizes, in virtual time.
 
+#include <array>
 #include <deque>
 #include <map>
 
@@ -346,6 +347,91 @@ TEST(PathMtu, APathThatPassesOnlyProbesEndsAtTheTimeout) {
   const Buffer message(1000);
   EXPECT_TRUE(Is(pair.a->StartSend(pair.a_to_b, message, kAcked).WaitFor(10s).value().status,
                  StatusCode::kPeerLost, "only the smallest datagrams"));
+}
+
+TEST(PathMtu, LossesOfMixedSizesShrinkIt) {
+  for (const size_t hole : {512, 639, 1000, 1100, 1300}) {
+    SCOPED_TRACE(hole);
+    Link link = OneRail({.latency = 1us, .bits_per_second = 100'000'000});
+    link.Run(1ms, 8, 1);
+    link.fault = [=](Datagram& d) { return d.bytes.size() <= hole; };
+    const Buffer whole(1024);
+    for (int i = 0; i < 41; ++i) Succeeds(link.a->Send(link.peer, whole, {.context = 1}));
+    const Buffer message(25'000);
+    Buffer got(message.size());
+    const Request receive = link.b->StartReceive(got);
+    ASSERT_TRUE(link.a->StartSend(link.peer, message, kAcked).WaitFor(200ms));
+    EXPECT_LT(link.a->counters().resent, 500U);
+  }
+}
+
+TEST(PathMtu, PacketsThatJustFitDoNotHideABlackHole) {
+  Link link = OneRail();
+  link.Run(50ms, 30'000, 1);
+  link.fault = [](Datagram& d) { return d.bytes.size() <= 700; };
+  const Buffer too_large(680);
+  Request send = link.a->StartSend(link.peer, too_large, {.context = 1, .level = kAcked.level});
+  link.Run(20ms, 640, 1);
+  EXPECT_TRUE(send.WaitFor({}));
+}
+
+// Sends `count` messages while a rule drops them, or what they need, for a second.
+void ExpectBackOff(const std::string& kind, size_t size, size_t count, size_t rails, bool shared) {
+  SCOPED_TRACE(testing::Message() << count << " of " << size << " bytes without " << kind << " on "
+                                  << rails << (shared ? " rails and shared memory" : " rails"));
+  std::array<Addresses, 2> addresses;
+  for (size_t rail = 0; rail < rails; ++rail) {
+    for (const size_t host : {0, 1}) addresses[host].push_back(sim::World::AddressOf(host, rail));
+  }
+  Link link({.shared_memory = shared}, addresses[0], addresses[1],
+            WithFaults("drop kind=" + kind + " for=1s"));
+  const Buffer message = Pattern(size, 1);
+  Buffer got(size);
+  std::deque<Request> requests;
+  for (size_t i = 0; i < count; ++i) {
+    requests.push_back(link.b->StartReceive(got));
+    requests.push_back(link.a->StartSend(link.peer, message, kAcked));
+  }
+  link.world.RunFor(990ms);
+  const Counters a = link.a->counters();
+  const Counters b = link.b->counters();
+  EXPECT_GT(a.injected.dropped + b.injected.dropped, 20U);
+  EXPECT_LT(a.resent + b.resent, 1000U);
+  EXPECT_LT(a.sent + b.sent, 2000U);
+  for (Request& request : requests) ASSERT_TRUE(Ok(request.Wait().status));
+  EXPECT_EQ(got, message);
+  EXPECT_LT(link.world.elapsed(), 1150ms);
+}
+
+TEST(Resends, BackOffWhileProbesPassAndResumeSoonAfter) {
+  struct Load {
+    const char* kind;
+    size_t size;
+    size_t count;
+  };
+  for (const Load& load : {Load{"message", 28, 1},
+                           {"message", 28, 2000},
+                           {"message", 30'000, 8},
+                           {"bulk", 1'000'000, 1},
+                           {"control", 100'000, 1}}) {
+    for (const size_t rails : {1, 2, 3}) {
+      for (const bool shared : {false, true})
+        ExpectBackOff(load.kind, load.size, load.count, rails, shared);
+    }
+  }
+}
+
+TEST(Resends, OfOneKindNeitherSlowAnotherNorAreHastenedByIt) {
+  const auto run = [](const std::string& faults) {
+    Link link = OneRail({.latency = 100us}, WithFaults(faults));
+    Buffer bulk(1'000'000);
+    const Request send = link.a->StartSend(link.peer, bulk, {.context = 1});
+    const Request receive = link.b->StartReceive(bulk, {.context = 1});
+    const double share = link.Run(1s, 8, 1).share_of_one_rail;
+    EXPECT_LT(link.a->counters().resent, 1000U);
+    return share;
+  };
+  EXPECT_GT(run("drop kind=bulk"), 0.9 * run(""));
 }
 
 TEST(Outages, OfEveryRailAreOutlivedAndLogged) {

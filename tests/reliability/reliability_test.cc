@@ -4,6 +4,7 @@
 #include "reliability/operation_window.h"
 #include "reliability/outbox.h"
 #include "reliability/reassembler.h"
+#include "reliability/resend_backoff.h"
 #include "reliability/sent_packets.h"
 #include "tests/support/support.h"
 
@@ -77,6 +78,51 @@ TEST_F(SentPacketsTest, RefusesAcksForPacketsNeverSent) {
   EXPECT_TRUE(acked.empty());
 }
 
+TEST_F(SentPacketsTest, AResendThatWasCopiedIsNotResentAgainWhenItIsLost) {
+  packets.Add({.kind = Cargo::Kind::kBulk, .range = {0, 100}, .resend_round = 1}, 140, kStart);
+  Send(1, kStart);
+  packets.CopySentBy(kStart, *this);
+  Send(10, kStart + 1ms);
+  ASSERT_TRUE(Ack(11, {{0, 9}}, kStart + 1100us));
+  EXPECT_EQ(lost, (Ranges{{0, 100}, {100, 200}, {100, 200}, {200, 300}}));
+}
+
+class ResendBackoffTest : public SentPacketsTest {
+ protected:
+  static constexpr Cargo kFresh{Cargo::Kind::kBulk, {}, {0, 100}};
+
+  Cargo Resend() {
+    Cargo cargo = kFresh;
+    backoff.OnResent(cargo, 140, kStart);
+    return cargo;
+  }
+
+  ResendBackoff backoff{*this};
+};
+
+TEST_F(ResendBackoffTest, ManyLossesInOneRoundAreOneFailure) {
+  const Cargo resent = Resend();
+  for (int i = 0; i < 100; ++i) backoff.OnLost(resent);
+  EXPECT_EQ(lost.size(), 100U);
+}
+
+TEST_F(ResendBackoffTest, HoldsFailedResendsUntilOneIsAcked) {
+  for (int i = 0; i < ResendBackoff::kPromptRounds; ++i) backoff.OnLost(Resend());
+  EXPECT_EQ(std::exchange(lost, {}).size(), ResendBackoff::kPromptRounds - 1U);
+  EXPECT_EQ(backoff.held_bytes(Cargo::Kind::kBulk), 100U);
+  EXPECT_EQ(backoff.held_bytes(Cargo::Kind::kWhole), 0U);
+
+  backoff.OnAcked(kFresh);
+  backoff.OnLost(kFresh);
+  backoff.OnTime(kStart);
+  EXPECT_EQ(std::exchange(lost, {}).size(), 1U) << "only the first loss goes at once";
+
+  backoff.OnAcked(Resend());
+  backoff.OnTime(kStart);
+  EXPECT_EQ(lost.size(), 1U);
+  EXPECT_EQ(backoff.deadline(), kNever);
+}
+
 class ReassemblerTest : public testing::Test, public Recipient {
  protected:
   FrameFate OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
@@ -134,6 +180,15 @@ TEST_F(ReassemblerTest, BoundsItsGapsButAlwaysLetsTheFirstBeFilled) {
     ASSERT_EQ(Data(2 * i + 1, 1), FrameFate::kKept);
   EXPECT_EQ(Data(500'000, 1), FrameFate::kDeferred);
   EXPECT_EQ(Data(0, 1), FrameFate::kKept);
+}
+
+TEST_F(ReassemblerTest, AtItsBoundStillKeepsWhatOpensNoGap) {
+  reassembler.Expect(kFirst, incoming, 1 << 20, /*pulled=*/true);
+  for (uint64_t i = 0; i <= Reassembler::kMaxGaps; ++i)
+    ASSERT_EQ(Data(10 * i + 5, 1), FrameFate::kKept);
+  EXPECT_EQ(Data(1001, 2), FrameFate::kDeferred);
+  EXPECT_EQ(Data(1003, 2), FrameFate::kKept);
+  EXPECT_EQ(Data(1006, 2), FrameFate::kKept);
 }
 
 TEST_F(ReassemblerTest, ADeferredControlIsOfferedAgain) {

@@ -16,7 +16,6 @@
 namespace holdfast::sim {
 namespace {
 
-constexpr size_t kFrameOverhead = 42;  // Ethernet, IPv4 and UDP headers.
 constexpr size_t kReceiveBatch = 64;
 constexpr uint8_t kOutlets = 8;
 constexpr int kOutletStep = 1000;

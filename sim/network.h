@@ -20,6 +20,8 @@
 
 namespace holdfast::sim {
 
+inline constexpr size_t kFrameOverhead = 42;  // Ethernet, IPv4 and UDP headers.
+
 struct NetworkOptions {
   Duration latency = std::chrono::microseconds(10);  // One way.
   // Each port is fed by a link of this rate, behind a queue that drops what does not fit.

@@ -92,6 +92,12 @@ void Actor::Do(const Step& step) {
   }
 }
 
+uint64_t Actor::BytesSent() const {
+  uint64_t bytes = kFrameOverhead * counters().sent;
+  for (const LinkStatistics& link : endpoint_.links()) bytes += link.counters.sent_bytes;
+  return bytes;
+}
+
 Status Actor::Close(Duration wait) {
   const bool was_alive = !std::exchange(life_.ended, true);
   Status closed = endpoint_.Close(wait);

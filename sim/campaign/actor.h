@@ -37,6 +37,9 @@ class Actor {
   const Life& life() const { return life_; }
   const Address& address() const { return address_; }
   Counters counters() const { return endpoint_.counters(); }
+  // With the headers below UDP, and with what the fault rules dropped on its way out. Of a session
+  // that the endpoint has forgotten, only those headers count.
+  uint64_t BytesSent() const;
 
   // Any but a restart. Only a close blocks.
   void Do(const Step& step);

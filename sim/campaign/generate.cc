@@ -21,6 +21,8 @@ namespace {
 constexpr uint64_t kMicrosecond = 1000;
 constexpr uint64_t kMillisecond = 1000 * kMicrosecond;
 constexpr uint64_t kSecond = 1000 * kMillisecond;
+// The least datagram size that a path must carry.
+constexpr uint64_t kNarrowestPath = 512;
 
 // Compilers evaluate arguments and operands in different orders, so no expression here draws twice,
 // except within braces or across ?:, && and ||.
@@ -40,6 +42,10 @@ class Generator {
     AddDatagramFaults();
     if (Chance(25)) AddLastingFault();
     AddProcessFaults();
+    for (int i = 0; i < 2; ++i) {
+      if (Chance(15)) AddDroppedKind();
+    }
+    if (Chance(20)) AddBlackHoleUnderLoad();
     std::stable_sort(steps_.begin(), steps_.end(),
                      [](const Step& a, const Step& b) { return a.at < b.at; });
     Result<FaultRules> rules = ParseFaults(faults_);
@@ -306,6 +312,42 @@ class Generator {
       Say("loss", Spread(1, 30), "%");
     }
     if (Chance(70)) Say("at", Text(2 * Moment()));
+    EndRule();
+  }
+
+  // Probes and acks pass, so the rails look sound while some kinds of data never arrive.
+  void AddDroppedKind() {
+    static constexpr std::array kKinds = {"message", "message", "bulk",  "control",
+                                          "access",  "reply",   "close", "data"};
+    faults_ += " drop";
+    std::string kinds = kKinds[random_.Below(kKinds.size())];
+    if (Chance(25)) absl::StrAppend(&kinds, ",", kKinds[random_.Below(kKinds.size())]);
+    Say("kind", kinds);
+    if (setup_.rails > 1 && Chance(20)) Say("rail", random_.Below(setup_.rails));
+    if (Chance(30)) Say("rank", Host());
+    if (Chance(20)) Say("direction", "in");
+    if (Chance(50)) Say("at", Text(Moment()));
+    Say("for", Text(span_ + Spread(20 * kMillisecond, 4 * kSecond)));
+    EndRule();
+  }
+
+  // The path shrinks under data of many sizes, some of them close to its new limit.
+  void AddBlackHoleUnderLoad() {
+    const uint64_t hole = Spread(kNarrowestPath, setup_.datagram - 1);
+    Step step{.at = Moment(), .host = Host()};
+    step.peer = OtherThan(step.host);
+    for (uint64_t left = Between(2, 6); left > 0; --left) {
+      step.verb = Chance(75) ? Verb::kSend : Chance(50) ? Verb::kPut : Verb::kGet;
+      step.size = Chance(30)   ? hole - Between(0, 80)
+                  : Chance(50) ? Between(1, 1500)
+                               : Size(100'000);
+      step.count = Spread(1, std::clamp<uint64_t>(100'000 / (step.size + 1), 1, 60));
+      steps_.push_back(step);
+      step.at += setup_.latency * Between(0, 2);
+    }
+    Say("blackhole", hole);
+    Say("at", Text(step.at + setup_.latency * (Spread(1, 16) - 1)));
+    if (Chance(25)) Say("for", Text(Spread(kMillisecond, 4 * kSecond)));
     EndRule();
   }
 

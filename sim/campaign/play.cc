@@ -10,6 +10,7 @@
 #include "faults/datagram_kinds.h"
 #include "faults/parser.h"
 #include "sim/campaign/actor.h"
+#include "sim/campaign/budget.h"
 
 namespace holdfast::sim {
 
@@ -119,6 +120,7 @@ class Player {
     const Time give_up = world_.now() + Duration(setup_.timeout) + kPatience;
     for (Duration step = 100us; !oracle_.breach(); step += step / 2) {
       ReapAll();
+      CheckProportion();
       const std::optional<std::string> awaited = oracle_.Awaited();
       if (!awaited) return;
       oracle_.Require(world_.now() < give_up, "progress", *awaited);
@@ -133,6 +135,17 @@ class Player {
     }
     ReapAll();
     oracle_.CheckMemory();
+  }
+
+  void CheckProportion() {
+    // The closes at the end of the run are no disturbance.
+    if (!closing_) disturbed_ = !oracle_.undisturbed();
+    uint64_t sent = 0;
+    for (const Actor& actor : actors_) sent += actor.BytesSent();
+    const Budget budget = BudgetOf(scenario_, ledger_, world_.elapsed(), disturbed_);
+    oracle_.Require(sent <= budget.total(), "proportion",
+                    absl::StrCat(sent, " bytes were sent to deliver ", budget.payload,
+                                 ", where at most ", budget.total(), " may be"));
   }
 
   void Drain() {
@@ -190,6 +203,8 @@ class Player {
 
   void Close() {
     oracle_.CheckDeliveries();
+    CheckProportion();
+    closing_ = true;
     const bool undisturbed = oracle_.undisturbed();
     for (Actor* actor : current_) {
       const Status closed = actor->Close(Duration(setup_.timeout));
@@ -199,6 +214,7 @@ class Player {
     oracle_.CheckAll();
     for (Actor& actor : actors_) actor.Reap();
     access_oracle_.CheckAll();
+    CheckProportion();
   }
 
   const Scenario& scenario_;
@@ -217,6 +233,8 @@ class Player {
                             [this](size_t host) -> const Actor& { return *current_[host]; }};
   std::deque<Actor> actors_;
   std::vector<Actor*> current_;
+  bool closing_ = false;
+  bool disturbed_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "base/counter_fields.h"
 #include "diagnostics/files.h"
 #include "sim/campaign/generate.h"
@@ -75,6 +76,33 @@ TEST(Oracle, SeesAWrongByteAndALostPeer) {
   EXPECT_EQ(Play(Written("fault drop\nsend peer=1 level=acknowledged")).breach.value().promise,
             "false alarm");
   EXPECT_EQ(Play(Written("fault drop\nsend peer=1")).breach.value().promise, "progress");
+}
+
+// The scenario knows nothing of this loss, so the resends look like the endpoint's own waste.
+TEST(Oracle, SeesWastedBytes) {
+  const auto pass_one_in_five = [](World& world) {
+    world.network().SetFilter([count = 0](Network::Datagram& datagram) mutable {
+      return datagram.bytes.size() < 300 || ++count % 5 == 0;
+    });
+  };
+  const std::string send = "send peer=1 size=1000000";
+  EXPECT_EQ(Play(Written(send), pass_one_in_five).breach.value().promise, "proportion");
+  EXPECT_EQ(Verdict(Play(Written(send))), "kept");
+  EXPECT_EQ(Verdict(Play(Written("fault loss=80% kind=bulk\n" + send))), "kept");
+}
+
+TEST(Campaign, WorkStaysInProportionWhicheverKindIsDropped) {
+  for (const char* kind : {"message", "bulk", "control", "access", "reply"}) {
+    for (const char* setup : {"rails=1", "rails=2", "rails=3", "rails=2 shared_memory=1"}) {
+      const Outcome outcome = Play(Written(absl::StrCat(
+          "setup ", setup, "\nfault drop kind=", kind, " for=2s\n",
+          "send peer=1 size=28\nsend peer=1 size=70000\nreceive host=1 count=2 size=70000\n",
+          "put peer=1 size=100\nget peer=1 size=3000\nadd peer=1")));
+      EXPECT_EQ(Verdict(outcome), "kept") << kind << " " << setup;
+      EXPECT_GT(outcome.totals.counters.injected.dropped, 20U) << kind << " " << setup;
+      EXPECT_LT(outcome.totals.counters.resent, 2000U) << kind << " " << setup;
+    }
+  }
 }
 
 TEST(Shrinker, LeavesOnlyWhatTheFailureNeeds) {

@@ -54,9 +54,10 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
   meter_.counters().needlessly_resent += acked->late_packets;
   NoteFate(acked->packets, 0);
   // Two hosts' clocks measured the parts, so the difference can come out as nothing.
-  const Duration sample =
-      round_trip_.Plausible(arrived - acked->largest_sent.value_or(arrived) - ack.delay);
-  if (sample > Duration::zero()) {
+  const Duration measured = arrived - acked->largest_sent.value_or(arrived) - ack.delay;
+  const Duration sample = round_trip_.Plausible(measured);
+  // One pause stretches every sample of a flight, and each would raise the limit for the next.
+  if (sample > Duration::zero() && (sample == measured || largest >= round_ends_)) {
     round_trip_.Add(sample);
     round_.least_round_trip = std::min(round_.least_round_trip, sample);
     round_.most_round_trip = std::max(round_.most_round_trip, sample);

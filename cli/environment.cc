@@ -40,6 +40,28 @@ std::string OpenMpiList(const Variables& variables) {
   return absl::StrJoin(entries, ";");
 }
 
+// Puts windows on holdfast's one-sided operations, which are served whatever the target's program
+// is doing. All are set, because a site's file or an inherited value may choose another path.
+Variables OpenMpiWindows() {
+  return {
+      // The two that have a network of their own.
+      {"OMPI_MCA_osc", "^portals4,ucx"},
+      // Below osc/sm, which shares memory within a host. Above version 4's osc/pt2pt, which refuses
+      // MPI_THREAD_MULTIPLE and serves no window while its rank blocks in a send.
+      {"OMPI_MCA_osc_rdma_priority", "20"},
+      {"OMPI_MCA_osc_rdma_btls", "ofi"},
+      // All but self and ofi. To name those two would fail MPI_Init where btl/ofi was not built.
+      {"OMPI_MCA_btl", "^openib,portals4,sm,smcuda,tcp,uct,ugni,usnic,vader"},
+      {"OMPI_MCA_btl_ofi_mode", "0"},  // One-sided.
+      // Accumulate by get and put. With atomics, 4.1 aborts on all but MPI_SUM and MPI_REPLACE, and
+      // 4.1.4 returns wrong values from a long MPI_Get_accumulate.
+      {"OMPI_MCA_osc_rdma_network_max_amo", "0"},
+      // Version 4 names a window's shared file after its communicator's number, which the parts of
+      // a split communicator have in common. System V's segments have no names.
+      {"OMPI_MCA_shmem_sysv_priority", "60"},
+  };
+}
+
 std::vector<std::string> InheritedProviderFolders() {
   return absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
 }
@@ -115,15 +137,12 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
   variables["OMPI_MCA_pml"] = "cm";
   variables["OMPI_MCA_mtl"] = "ofi";
   variables["OMPI_MCA_mtl_ofi_provider_include"] = "holdfast";
-  if (Inherited("OMPI_MCA_osc").empty())
-    variables["OMPI_MCA_osc"] =
-        "^ucx";  // Debian also leaves out pt2pt, which runs windows over messages.
+  // These two would take collectives over a network of their own.
+  variables["OMPI_MCA_coll_hcoll_enable"] = "0";
+  variables["OMPI_MCA_coll_ucc_enable"] = "0";
+  variables.merge(OpenMpiWindows());
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
-  if (!arguments.endpoint.faults.empty()) {
-    // Below pt2pt, or Open MPI 4 would keep windows within a host in its own shared memory.
-    variables["OMPI_MCA_osc_rdma_priority"] = "5";
-    variables["MPIR_CVAR_NOLOCAL"] = "1";
-  }
+  if (!arguments.endpoint.faults.empty()) variables["MPIR_CVAR_NOLOCAL"] = "1";
   return variables;
 }
 

@@ -46,6 +46,7 @@ struct Mpi {
   std::string name;  // Empty if it is neither of the two.
   bool has_ofi = false;
   std::vector<Path> libraries;  // One of these links libfabric.
+  bool has_ofi_windows = true;
 };
 
 Mpi OpenMpiIn(const Path& bin) {
@@ -56,7 +57,8 @@ Mpi OpenMpiIn(const Path& bin) {
   return {version.empty() ? "" : "Open MPI " + version,
           absl::StrContains(said, "mca:mtl:ofi:"),
           {Path(ValueOf(said, "path:pkglibdir:")) / "mca_mtl_ofi.so",
-           Path(ValueOf(said, "path:libdir:")) / "libmpi.so.40"}};
+           Path(ValueOf(said, "path:libdir:")) / "libmpi.so.40"},
+          absl::StrContains(said, "mca:btl:ofi:")};
 }
 
 Mpi MpichIn(const Path& bin) {
@@ -127,6 +129,11 @@ Finding ExamineMpi() {
     return conclude("no",
                     "This MPI was built without libfabric. Use an Open MPI configured with "
                     "--with-ofi, or an MPICH with --with-device=ch4:ofi.");
+  if (!mpi.has_ofi_windows) {
+    finding.advice.emplace_back(
+        "This Open MPI was built without btl/ofi, so its windows cannot use holdfast's one-sided "
+        "operations. If your program has windows, use version 4.1 or later, built with btl/ofi.");
+  }
 
   const std::string file = LibfabricOf(mpi);
   if (file.empty())

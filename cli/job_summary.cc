@@ -16,6 +16,20 @@ namespace {
 
 constexpr size_t kTrialSize = 64 << 10;  // Of a file that shows whether the disk is full.
 
+// A rank may have several endpoints.
+size_t ProcessesOf(const std::vector<Statistics>& job) {
+  std::set<uint32_t> ranks;
+  size_t without_rank = 0;
+  for (const Statistics& endpoint : job) {
+    if (endpoint.self.rank) {
+      ranks.insert(*endpoint.self.rank);
+    } else {
+      ++without_rank;
+    }
+  }
+  return ranks.size() + without_rank;
+}
+
 }  // namespace
 
 JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
@@ -36,6 +50,7 @@ void JobSummary::Collect(const std::string& job_key) {
     const std::vector<Statistics>& endpoints = folder->jobs[which].endpoints();
     if (endpoints.front().job_key != job_key) continue;
     for (const Statistics& endpoint : endpoints) Add(endpoint);
+    processes_ += ProcessesOf(endpoints);
     const report::Report report(*folder, which);
     for (const report::Suspect& suspect : report.suspects)
       remarks_.push_back("suspect: " + report.Headline(suspect));
@@ -75,8 +90,11 @@ Status JobSummary::CheckUsed(bool with_faults) const {
                          ": FI_HOLDFAST_FAULTS was not passed on to them")};
   }
   // Ranks on one host may rightly keep to their MPI library's shared memory.
-  const bool should_talk = endpoints_ > 1 && (with_faults || hosts_.size() > 1);
+  const bool should_talk = hosts_.size() > 1 || (with_faults && processes_ > 1);
   if (!should_talk || unfinished_ > 0 || counters_.messages_sent > 0) return {};
+  // Open MPI opens one endpoint for windows, and a second only if its messages are on holdfast too.
+  // Then the program had nothing to send.
+  if (endpoints_ >= 2 * processes_) return {};
   return {StatusCode::kSystem,
           "THE JOB DID NOT USE HOLDFAST: it loaded the provider, but sent no message through it"};
 }
@@ -91,7 +109,7 @@ std::vector<std::string> JobSummary::Lines() const {
                        ? " and " + Counted(counters_.accesses_made, "one-sided operation")
                        : "",
                    " in ", Counted(counters_.sent, "datagram")));
-  if (endpoints_ > 1 && hosts_.size() == 1 && counters_.sent == 0)
+  if (processes_ > 1 && hosts_.size() == 1 && counters_.sent == 0)
     lines.emplace_back("within a host, MPICH uses holdfast only if MPIR_CVAR_NOLOCAL=1 is set");
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),

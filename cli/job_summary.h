@@ -30,6 +30,7 @@ class JobSummary {
   std::set<std::string> earlier_;
   std::set<uint32_t> ranks_;
   uint32_t ranks_known_ = 0;
+  size_t processes_ = 0;
   size_t endpoints_ = 0;
   size_t unfinished_ = 0;
   size_t without_faults_ = 0;

@@ -13,12 +13,16 @@ source=$(realpath "$3")
 cd "$scratch" || exit 1
 compile "$source" race
 
+# Open MPI has one for messages and one for windows.
+endpoints_per_rank=2
+[[ $("$mpirun" --version) != *HYDRA* ]] || endpoints_per_rank=1
+
 job() { timeout 120 bin/holdfast run "$@" -- "${launch[@]}" -n 3 ./race >said 2>&1; }
 
 a_race_stays_hidden_without_faults() {
   job || fail "exit $?"
   expect_said '^right'
-  expect_said '^holdfast run: 3 endpoints on 1 host sent'
+  expect_said "^holdfast run: $((3 * endpoints_per_rank)) endpoints on 1 host sent"
   [[ -z $(find . -name '.holdfast-*') ]] || fail "its folder was left behind"
 }
 
@@ -68,7 +72,25 @@ files_of_an_earlier_run_do_not_count() {
   expect_said 'DID NOT USE'
 }
 
+a_job_may_have_nothing_to_send() {
+  printf '#include <mpi.h>\nint main() { MPI_Init(nullptr, nullptr); MPI_Finalize(); }\n' >silent.cc
+  compile silent.cc silent
+  local ranks
+  for ranks in 1 2; do
+    timeout 120 bin/holdfast run --faults loss=1% -- "${launch[@]}" -n $ranks ./silent >said 2>&1 || fail "exit $?"
+  done
+}
+
+# Only the endpoint for windows is opened.
+messages_on_another_path_fail_the_job() {
+  local launch=("${launch[@]}" --mca pml ob1 --mca btl 'self,vader,ofi')
+  job --faults loss=1% && fail "it succeeded"
+  expect_said 'DID NOT USE HOLDFAST: .* sent no message'
+}
+
 files_of_an_earlier_run_do_not_count
+[[ -n ${4:-} ]] || a_job_may_have_nothing_to_send
+[[ -n ${4:-} ]] || messages_on_another_path_fail_the_job
 [[ -n ${4:-} ]] || settings_reach_other_hosts
 a_race_stays_hidden_without_faults
 a_held_sender_reveals_it

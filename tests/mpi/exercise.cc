@@ -290,6 +290,55 @@ void LastWord() {
   Expect(rank > 1 || word == 42);
 }
 
+MPI_Request StartOwnSend(const Bytes& bytes) {
+  MPI_Request request;
+  MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, 1, MPI_COMM_SELF, &request);
+  return request;
+}
+
+// A send to oneself is complete once it has been received.
+void OwnSend() {
+  for (const int size : {0, 4, 5000, 200'000}) {
+    const Bytes sent = Pattern(size, 1);
+    for (int round = 0; round < 50; ++round) {
+      Bytes got(size);
+      MPI_Request send = StartOwnSend(sent);
+      Wait(StartReceive(got, 0, 1, MPI_COMM_SELF));
+      int done = 0;
+      MPI_Test(&send, &done, MPI_STATUS_IGNORE);
+      Expect(done != 0 && got == sent);
+    }
+  }
+}
+
+// The message is either cancelled or delivered.
+void CancelOwnSend() {
+  for (int round = 0; round < 200; ++round) {
+    const Bytes sent = Pattern(4, round);
+    if (Cancelled(StartOwnSend(sent))) continue;
+    Bytes got(sent.size());
+    Wait(StartReceive(got, 0, 1, MPI_COMM_SELF));
+    Expect(got == sent);
+  }
+  int left = 0;
+  MPI_Iprobe(0, 1, MPI_COMM_SELF, &left, MPI_STATUS_IGNORE);
+  Expect(left == 0);
+}
+
+// The sender is in MPI_Finalize long before the receive is posted, so this must be the last case.
+void FreedSend() {
+  static const Bytes kSent = Pattern(1 << 20, 1);
+  if (leads) {
+    MPI_Request send = StartSend(kSent, 1);
+    MPI_Request_free(&send);
+    return;
+  }
+  sleep(4);
+  Bytes got(kSent.size());
+  Wait(StartReceive(got, partner, 1));
+  Expect(got == kSent);
+}
+
 // Each rank needs more than 4 GiB of memory.
 void Huge() {
   std::vector<uint64_t> words((size_t{1} << 29) + 1000);
@@ -323,7 +372,10 @@ constexpr Case kCases[] = {
     {"threads", Threads},
     {"fork", Fork},
     {"huge", Huge, false},
+    {"own-send", OwnSend, false},
+    {"cancel-own-send", CancelOwnSend, false},
     {"last-word", LastWord},
+    {"freed-send", FreedSend, false},
 };
 
 }  // namespace

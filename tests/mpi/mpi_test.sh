@@ -38,6 +38,21 @@ delivers_the_last_message() {
   expect_summaries 2 '.*faults injected: [1-9]'
 }
 
+delivers_a_freed_send_to_a_late_receiver() {
+  FI_HOLDFAST_SHM=$1 job 2 freed-send || fail "exit $?"
+  expect_summaries 2 ''
+}
+
+completes_a_send_to_oneself_once_received() {
+  job 2 own-send || fail "exit $?"
+  expect_summaries 2 '[1-9]'
+}
+
+survives_cancelling_a_send_to_oneself() {
+  job 2 cancel-own-send || fail "exit $?"
+  expect_summaries 2 ''
+}
+
 ends_when_an_injected_send_is_lost() {
   FI_HOLDFAST_FAULTS='loss=100%' FI_HOLDFAST_PEER_TIMEOUT=1s job 2 last-word
   case $? in 0 | 124) fail "it succeeded or hung" ;; esac
@@ -54,6 +69,10 @@ works_through_faults yes
 works_through_faults no
 works_over_libfabric_datagrams
 delivers_the_last_message
+delivers_a_freed_send_to_a_late_receiver yes
+delivers_a_freed_send_to_a_late_receiver no
+completes_a_send_to_oneself_once_received
+survives_cancelling_a_send_to_oneself
 ends_when_an_injected_send_is_lost
 names_a_bad_setting
 ((failures == 0))

@@ -39,6 +39,11 @@ bool SizeSuits(Locator::Kind kind, size_t size) {
   return false;
 }
 
+// The bytes of an address hold only such locators.
+bool IsOfAnInterface(const Locator& locator) {
+  return locator.kind() != Locator::Kind::kNone && locator.kind() != Locator::Kind::kLocal;
+}
+
 }  // namespace
 
 std::optional<Locator> Locator::From(Kind kind, std::span<const std::byte> bytes) {
@@ -76,9 +81,8 @@ std::array<std::byte, Address::kSize> Address::ToBytes() const {
   };
   if (rank) append(kRankKind, std::as_bytes(std::span(&*rank, 1)));
   for (const Locator& locator : locators) {
-    if (locator.kind() == Locator::Kind::kLocal ||
-        kEntryHeader + locator.bytes().size() > rest.size())
-      break;
+    if (!IsOfAnInterface(locator)) continue;
+    if (kEntryHeader + locator.bytes().size() > rest.size()) break;
     append(static_cast<std::byte>(locator.kind()), locator.bytes());
   }
   if (!host.empty() && rest.size() > kEntryHeader) {
@@ -108,6 +112,7 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     } else if (rest[0] == kRankKind && size == sizeof(uint32_t)) {
       std::memcpy(&address.rank.emplace(), entry.data(), size);
     } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(rest[0]), entry)) {
+      if (!IsOfAnInterface(*locator)) return invalid();
       address.locators.push_back(*locator);
     } else if (rest[0] <= kLastKind) {
       return invalid();

@@ -199,6 +199,38 @@ TEST(Wire, WritesAndReadsTheGoldenAddress) {
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(63)).status(), StatusCode::kInvalidArgument, "not 63"));
 }
 
+TEST(Wire, AnAddressHoldsOnlyTheLocatorsOfInterfaces) {
+  const Locator local = *Locator::From(Locator::Kind::kLocal, Pattern(16));
+  const Address mixed{.locators = {local, Locator(), SampleLocator()}, .host = "n1"};
+  EXPECT_EQ(Must(Address::FromBytes(mixed.ToBytes())),
+            (Address{.locators = {SampleLocator()}, .host = "n1"}));
+
+  Buffer with_local =
+      Hex("01 0807060504030201 01 06 0a000001 1b58 06 10 0102030405060708 0102030405060708");
+  with_local.resize(Address::kSize);
+  EXPECT_TRUE(Is(Address::FromBytes(with_local).status(), StatusCode::kInvalidArgument));
+}
+
+TEST(Wire, EveryAddressThatIsAcceptedReadsBack) {
+  Random random(1);
+  int accepted = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    Buffer bytes = Hex("01 0807060504030201");
+    for (uint64_t entries = random.Next() % 5; entries > 0; --entries) {
+      const size_t size = std::array<size_t, 6>{0, 1, 4, 6, 16, 18}[random.Next() % 6];
+      bytes.push_back(static_cast<std::byte>(random.Next() % 8));
+      bytes.push_back(static_cast<std::byte>(size));
+      bytes.resize(bytes.size() + size, std::byte{'x'});
+    }
+    bytes.resize(Address::kSize);
+    const Result<Address> address = Address::FromBytes(bytes);
+    if (!address.ok()) continue;
+    ++accepted;
+    ASSERT_EQ(Must(Address::FromBytes(address->ToBytes())), *address);
+  }
+  EXPECT_GT(accepted, 1000);
+}
+
 TEST(Wire, ABulkFragmentSpendsAtMost40Bytes) { EXPECT_LE(kPacketOverhead + DataFrame::kSize, 40U); }
 
 TEST(Wire, RejectsEveryFlippedBitTruncationAndSwappedWord) {

@@ -73,6 +73,8 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
   if (Status counted = CheckOperands(command.operands, operands); !counted.ok()) return counted;
   const Result<FaultRules> faults = LoadFaults(arguments.endpoint.faults);
   if (!faults.ok()) return Invalid("--faults: " + faults.status().message());
+  if (arguments.endpoint.faults.starts_with('@'))
+    arguments.faults_file = arguments.endpoint.faults.substr(1);
   arguments.endpoint.faults = FormatFaults(*faults);
   arguments.endpoint.fault_seed = arguments.seed.value_or(arguments.endpoint.fault_seed);
   return arguments;

@@ -1,7 +1,6 @@
 #include "cli/job_summary.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -40,9 +39,7 @@ JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
 void JobSummary::Collect(const std::string& job_key) {
   const Result<report::Folder> folder = report::ReadFolder(folder_, earlier_);
   remarks_ = folder.ok() ? folder->problems : std::vector{folder.status().message()};
-  const std::string trial = folder_ + "/holdfast-run.tmp";
-  const Status written = ReplaceFile(trial, std::string(kTrialSize, ' '));
-  std::remove(trial.c_str());
+  const Status written = CheckRoom(folder_, kTrialSize);
   writable_ = written.ok();
   if (!writable_) remarks_.push_back("statistics may be missing: " + written.message());
   // A script may have launched several.

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -22,13 +23,31 @@ namespace {
 
 constexpr std::chrono::seconds kWatchInterval{2};
 
+// An earlier page may lie among the statistics, and is no input.
+bool IsPage(const std::string& path, const std::string& page) {
+  std::string start(page.find('>') + 1, '\0');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  return page.starts_with(start);
+}
+
+Status WritePage(const std::string& path, const std::string& page, const std::string& folder) {
+  const Result<std::set<std::string>> inputs = report::ListFolder(folder);
+  if (!inputs.ok()) return inputs.status();
+  for (const std::string& input : *inputs) {
+    if (IsSameFile(path, input) && !IsPage(input, page))
+      return Invalid("--html would overwrite the input " + Quoted(input));
+  }
+  return WriteUserFile(path, page);
+}
+
 Status Show(const Arguments& arguments, const report::Folder& folder) {
   if (arguments.job > folder.jobs.size())
     return Invalid(absl::StrCat("there is no job ", arguments.job, ": the folder has ",
                                 Counted(folder.jobs.size(), "job")));
   const report::Report report(folder, arguments.job - 1);
   if (!arguments.html.empty()) {
-    if (Status written = ReplaceFile(arguments.html, AsHtml(report)); !written.ok()) return written;
+    Status written = WritePage(arguments.html, AsHtml(report), arguments.operands.front());
+    if (!written.ok()) return written;
   }
   if (arguments.json) return Print(AsJson(report));
   if (arguments.prometheus) {

@@ -67,7 +67,24 @@ Result<Campaign> RunAll(const std::function<Scenario(uint64_t)>& nth, uint64_t r
   return campaign;
 }
 
-Status ShrinkAndSave(const Scenario& scenario, sim::Breach breach, const std::string& path) {
+Status CheckSavesOverNoInput(const Arguments& arguments) {
+  std::vector<std::string> inputs = arguments.operands;
+  inputs.push_back(arguments.faults_file);
+  for (const std::string& input : inputs) {
+    if (IsSameFile(arguments.save, input))
+      return Invalid("--save would overwrite the input " + Quoted(input));
+  }
+  return {};
+}
+
+// Returns the file's name, which is a new one unless the user has chosen it.
+Result<std::string> Save(const std::string& text, const std::string& chosen, uint64_t seed) {
+  if (chosen.empty()) return WriteNewFile(absl::StrCat("holdfast-", seed), "scenario", text);
+  if (Status written = WriteUserFile(chosen, text); !written.ok()) return written;
+  return chosen;
+}
+
+Status ShrinkAndSave(const Scenario& scenario, sim::Breach breach, const std::string& chosen) {
   Say(absl::StrFormat("shrinking its %d steps and %d faults", scenario.steps.size(),
                       scenario.faults.size()));
   const Time give_up = Clock::now() + kShrinkTime;
@@ -82,10 +99,11 @@ Status ShrinkAndSave(const Scenario& scenario, sim::Breach breach, const std::st
   const std::string text =
       absl::StrCat("# ", breach.promise, ": ", absl::CEscape(breach.detail.substr(0, 300)), "\n",
                    small.Format());
-  if (Status saved = ReplaceFile(path, text); !saved.ok()) return saved;
+  const Result<std::string> path = Save(text, chosen, scenario.setup.seed);
+  if (!path.ok()) return path.status();
   Say(absl::StrFormat("shrunk to %d steps and %d faults. To replay it:\n  holdfast sim %s",
                       small.steps.size(), small.faults.size(),
-                      ShellWord(path.starts_with('-') ? "./" + path : path)));
+                      ShellWord(path->starts_with('-') ? "./" + *path : *path)));
   return {};
 }
 
@@ -120,6 +138,7 @@ std::string Summary(const Campaign& campaign, uint64_t first_seed, bool json) {
 }  // namespace
 
 Status Sim(const Arguments& arguments) {
+  if (Status safe = CheckSavesOverNoInput(arguments); !safe.ok()) return safe;
   std::optional<Scenario> given;
   if (!arguments.operands.empty()) {
     Result<Scenario> loaded = Load(arguments.operands.front());
@@ -175,10 +194,7 @@ Status Sim(const Arguments& arguments) {
       absl::StrCat("seed ", failed.setup.seed, " FAILED: ", breach->promise, ": ", breach->detail);
   if (given && arguments.runs == 1 && arguments.save.empty()) return {StatusCode::kSystem, verdict};
   Say(verdict);
-  const Status saved = ShrinkAndSave(failed, *breach,
-                                     arguments.save.empty()
-                                         ? absl::StrCat("holdfast-", failed.setup.seed, ".scenario")
-                                         : arguments.save);
+  const Status saved = ShrinkAndSave(failed, *breach, arguments.save);
   return saved.ok() ? Status(StatusCode::kSystem, "a promise was broken") : saved;
 }
 

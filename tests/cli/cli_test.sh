@@ -198,6 +198,41 @@ sim_replays_a_campaign_and_shrinks_a_failure() {
   expect_said send FAILED
 }
 
+sim_overwrites_no_input_and_no_earlier_failure() {
+  new_case
+  local name
+  printf '%s\n' 'holdfast-scenario 1' 'setup seed=17 hosts=2' 'fault partition' \
+    'send at=4ms host=0 peer=1 size=100 level=acknowledged' 'receive at=2ms host=1 peer=0 size=100' |
+    tee before >holdfast-17.scenario
+  ln -s holdfast-17.scenario soft
+  ln holdfast-17.scenario hard
+  echo delay=1us >rules
+  for name in holdfast-17.scenario "$PWD/./soft" hard rules; do
+    "$holdfast" sim holdfast-17.scenario --faults @rules --save "$name" >out 2>send.err
+    expect_exit 2 $?
+    expect_said send 'would overwrite the input'
+  done
+  ln -s nowhere holdfast-17-2.scenario
+  for name in holdfast-17-{3,4}.scenario; do
+    "$holdfast" sim holdfast-17.scenario --runs 2 >out 2>send.err
+    expect_exit 1 $?
+    expect_said send "^  holdfast sim $name$"
+    grep -q '^holdfast-scenario' "$name" || fail "nothing was saved"
+  done
+  cmp before holdfast-17.scenario || fail "the scenario changed"
+  [[ $(<rules) == delay=1us && ! -e nowhere ]] || fail "another file changed"
+}
+
+run_leaves_a_folder_as_it_was() {
+  new_case
+  install -D /dev/null provider/libholdfast-fi.so
+  mkdir kept
+  echo mine >kept/holdfast-run.tmp
+  FI_PROVIDER_PATH=$PWD/provider "$holdfast" run --stats-dir kept true 2>send.err
+  expect_said send 'DID NOT USE'
+  [[ $(ls -A kept) == holdfast-run.tmp && $(<kept/holdfast-run.tmp) == mine ]] || fail "it changed"
+}
+
 run_passes_on_signals_and_the_exit_status() {
   new_case
   touch libholdfast-fi.so
@@ -271,6 +306,8 @@ every_command_has_help_with_an_example() {
 info_says_what_to_change
 every_command_has_help_with_an_example
 sim_replays_a_campaign_and_shrinks_a_failure
+sim_overwrites_no_input_and_no_earlier_failure
+run_leaves_a_folder_as_it_was
 run_passes_on_signals_and_the_exit_status
 env_quotes_what_it_prints
 moves_files_through_faults

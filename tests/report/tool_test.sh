@@ -66,6 +66,34 @@ names_stay_text() {
   ! grep -q '<img' said || fail "a name became markup"
 }
 
+a_page_overwrites_no_input() {
+  fresh_files
+  local files=(stats/*) name
+  ln -s "${files[0]}" soft.html
+  ln "${files[1]}" stats/hard.html
+  for name in "${files[0]}" "$PWD/stats/../${files[2]}" soft.html stats/hard.html; do
+    run 2 report stats --html "$name"
+    expect_said 'would overwrite the input'
+  done
+  diff -r -x hard.html "$samples" stats || fail "an input changed"
+  run 0 report stats --html stats/page
+  run 0 report stats --html stats/page
+}
+
+a_page_goes_where_its_name_leads() {
+  fresh_files
+  install -m 600 /dev/null private
+  ln -s private link
+  run 0 report stats --html link
+  [[ -L link && -s private && $(stat -c %a private) == 600 ]] || fail "the link or the mode was lost"
+  # Were the link replaced, it would be this one and not the system's.
+  ln -s /dev/stdout output
+  echo earlier >said
+  "$holdfast" report stats --html output >>said
+  [[ $(<said) == $'earlier\n<!DOCTYPE html>'*'Have rail1 on host2'* ]] || fail "not appended"
+  [[ $("$holdfast" report stats --html output) == '<!DOCTYPE html>'* ]] || fail "not piped"
+}
+
 decodes_a_capture() {
   local packet=d3120807060504030201feffffff0104000000ac02020302080201060a0000011b58
   packet+=13f8fffffff8ff2a0000000000000007028101686918f9fffffff9ff2a0000000000000007d00fe80302006869
@@ -97,6 +125,8 @@ a_simulated_run_leaves_traces() {
 names_the_suspect_in_every_form
 bad_files_are_named_and_the_rest_reported
 names_stay_text
+a_page_overwrites_no_input
+a_page_goes_where_its_name_leads
 decodes_a_capture
 a_simulated_run_leaves_traces
 ((failures == 0))

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 #include <span>
 #include <string>
@@ -12,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/nearest.h"
@@ -110,9 +110,7 @@ int Run(const Command& command, std::span<char*> words) {
 
 int Main(std::span<char*> words) {
   ReserveStandardStreams();
-  // Failures to write are errors, to be reported here and to the peer.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  IgnoreWriteSignals();
 
   std::string name = words.size() > 1 ? words[1] : "";
   const bool asked = name == "--help" || name == "-h" || name == "help";

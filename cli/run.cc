@@ -58,7 +58,15 @@ Result<std::string> MakeFolder(const std::string& chosen) {
   return folder;
 }
 
-Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
+// What is left to do once the job's folder is gone.
+struct Ending {
+  std::vector<std::string> lines;
+  int exit_status = 0;
+  int signal = 0;  // That ended the command, if one did.
+};
+
+Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
+                     const BlockedSignals& blocked) {
   const EndpointOptions& options = arguments.endpoint;
   Variables settings{{"FI_HOLDFAST_JOB_KEY", options.job_key}, {"FI_HOLDFAST_STATS_DIR", folder}};
   if (!options.trace_dir.empty()) {
@@ -68,26 +76,37 @@ Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
   }
   const Result<Variables> variables = JobEnvironment(arguments, settings);
   if (!variables.ok()) return variables.status();
-  if (!options.faults.empty())
-    Say(absl::StrCat("--faults ", ShellWord(options.faults), " --seed ", *arguments.seed));
 
   JobSummary summary(folder);
-  const Result<int> status = RunChild(arguments.operands, *variables);
-  if (!status.ok()) {
-    Say(status.status().message());
-    return kCannotRun;
+  const Result<int> status = RunChild(arguments.operands, *variables, blocked);
+  if (!status.ok()) return Ending{{status.status().message()}, kCannotRun};
+  Ending ending{.exit_status = WEXITSTATUS(*status)};
+  if (WIFSIGNALED(*status)) {
+    ending.signal = WTERMSIG(*status);
+    ending.exit_status = kKilledBy + ending.signal;
+    ending.lines.push_back(
+        absl::StrCat("the command was ended by a signal: ", strsignal(ending.signal)));
   }
-  if (WIFSIGNALED(*status))
-    Say(absl::StrCat("the command was ended by a signal: ", strsignal(WTERMSIG(*status))));
-  const int exit_status =
-      WIFSIGNALED(*status) ? kKilledBy + WTERMSIG(*status) : WEXITSTATUS(*status);
 
   summary.Collect(options.job_key);
-  for (const std::string& line : summary.Lines()) Say(line);
-  const Status used = summary.CheckUsed(!options.faults.empty());
-  if (used.ok()) return exit_status;
-  Say(used.message());
-  return std::max(exit_status, 1);
+  for (const std::string& line : summary.Lines()) ending.lines.push_back(line);
+  if (const Status used = summary.CheckUsed(!options.faults.empty()); !used.ok()) {
+    ending.lines.push_back(used.message());
+    ending.exit_status = std::max(ending.exit_status, 1);
+  }
+  return ending;
+}
+
+// Signals are blocked for as long as the temporary folder exists, so that none leaves it behind.
+// Nothing is printed meanwhile, since printing can block for ever.
+Result<Ending> RunInFolder(const Arguments& arguments) {
+  const BlockedSignals blocked;
+  const Result<std::string> folder = MakeFolder(arguments.endpoint.stats_dir);
+  if (!folder.ok()) return folder.status();
+  Result<Ending> ending = RunIn(*folder, arguments, blocked);
+  if (std::error_code ignored; arguments.endpoint.stats_dir.empty())
+    std::filesystem::remove_all(*folder, ignored);
+  return ending;
 }
 
 }  // namespace
@@ -95,12 +114,13 @@ Result<int> RunIn(const std::string& folder, const Arguments& arguments) {
 Result<int> RunJob(const Arguments& arguments) {
   const Result<Arguments> settled = WithInheritedSettings(arguments);
   if (!settled.ok()) return settled.status();
-  const Result<std::string> folder = MakeFolder(settled->endpoint.stats_dir);
-  if (!folder.ok()) return folder.status();
-  Result<int> exit_status = RunIn(*folder, *settled);
-  if (std::error_code ignored; settled->endpoint.stats_dir.empty())
-    std::filesystem::remove_all(*folder, ignored);
-  return exit_status;
+  if (const std::string& faults = settled->endpoint.faults; !faults.empty())
+    Say(absl::StrCat("--faults ", ShellWord(faults), " --seed ", *settled->seed));
+  const Result<Ending> ending = RunInFolder(*settled);
+  if (!ending.ok()) return ending.status();
+  for (const std::string& line : ending->lines) Say(line);
+  if (ending->signal != 0) DieOf(ending->signal);
+  return ending->exit_status;
 }
 
 }  // namespace holdfast::cli

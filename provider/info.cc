@@ -12,6 +12,7 @@
 #include "holdfast/settings.h"
 #include "provider/errors.h"
 #include "provider/names.h"
+#include "provider/open_mpi_repairs.h"
 
 namespace holdfast::provider {
 namespace {
@@ -197,6 +198,7 @@ void SettleNames(const char* node, const char* service, uint64_t flags, const fi
 
 int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,
             const fi_info* hints, fi_info** out) {
+  RepairOpenMpi();
   // libfabric allocates it, since a later version's structures are larger than ours.
   std::unique_ptr<fi_info, decltype(&fi_freeinfo)> info(fi_allocinfo(), fi_freeinfo);
   if (!info) return -FI_ENOMEM;

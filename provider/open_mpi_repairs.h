@@ -1,0 +1,24 @@
+// Steers the osc/rdma of Open MPI 4.1.0 to 4.1.4 round three faults of its own. No setting avoids
+// them, and version 4.1.5 has none of them.
+//
+// - It deadlocks at the first access to a dynamic window between hosts, because
+//   ompi_osc_rdma_find_dynamic_region() holds the lock that it then asks to share. Such a window is
+//   left to osc/pt2pt.
+// - It mistakes one rank for another if a window spans three or more hosts, and its
+//   ranks are not a multiple of its hosts. It is told that each rank has a host of its own.
+// - Within a host, it crashes on MPI_Compare_and_swap of 8 bytes to oneself, for which it gives
+//   btl/ofi no memory handle. The processor then does the swap.
+
+#ifndef HOLDFAST_PROVIDER_OPEN_MPI_REPAIRS_H_
+#define HOLDFAST_PROVIDER_OPEN_MPI_REPAIRS_H_
+
+namespace holdfast::provider {
+
+// Call it at every fi_getinfo(). MPI_Init makes one before it sets up btl/ofi, and another after it
+// has loaded osc/rdma. Does nothing in a process that has not loaded those modules, of those
+// versions.
+void RepairOpenMpi();
+
+}  // namespace holdfast::provider
+
+#endif  // HOLDFAST_PROVIDER_OPEN_MPI_REPAIRS_H_

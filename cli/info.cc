@@ -58,16 +58,17 @@ Finding ExamineTransports(const EndpointOptions& options) {
   if (!transports.ok())
     return {finding.facts, {"No endpoint can open: " + transports.status().message() + "."}, true};
   bool reaches_others = false;
+  bool shares_memory = false;
   for (const std::shared_ptr<Transport>& transport : *transports) {
     const Transport::Properties port = transport->properties();
     if (IsLocal(port.locator)) {
-      finding.facts.push_back(
-          absl::StrCat("shared memory within this host: ", YesOrNo(!port.descriptors.empty())));
+      shares_memory = !port.descriptors.empty();
     } else {
       AddInterface(port, udp, finding);
       reaches_others = reaches_others || port.name != "lo";
     }
   }
+  finding.facts.push_back(absl::StrCat("shared memory within this host: ", YesOrNo(shares_memory)));
   if (!reaches_others)
     finding.advice.emplace_back(
         "Only loopback would be used, so no other host can be reached. See FI_HOLDFAST_IFACE.");

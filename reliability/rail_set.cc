@@ -121,10 +121,13 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
   Time last_proof;
   bool any_flowing = false;
   bool stalled_one_probes = false;
+  bool data_is_stranded = false;
   for (const auto& member : members_) {
     if (member->flowing()) last_proof = std::max(last_proof, member->last_proof());
     any_flowing = any_flowing || member->flowing();
-    stalled_one_probes = stalled_one_probes || (!member->flowing() && member->probe_due());
+    if (member->flowing() || !member->probe_due()) continue;
+    stalled_one_probes = true;
+    data_is_stranded = data_is_stranded || member->OldestUncopied() != kNever;
   }
   if (!any_flowing && spares_needed && std::exchange(has_spares_, false)) {
     for (const Pairing& pairing : PairPorts(ends_.ports, ends_.remotes)) Find(pairing.id);
@@ -138,7 +141,9 @@ void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
       // A dark one that does not lead gets no data, so only scouts can show its repair.
       if (any_flowing || (member->dark() && member.get() != leader_))
         Judge(*member, last_proof, now, observer);
-    } else if (stalled_one_probes) {
+    } else if (stalled_one_probes && (data_is_stranded || member.get() == leader_)) {
+      // One answer shows that the fault is the rail's and not the peer's. If all rails asked each
+      // time, bursts of loss would stall them in turn, and they would keep each other probing.
       member->RequestProbe();
     } else if (backlog > 0 && member->standing.ScoutDue(now)) {
       // One that stands by must keep showing that it works, and how well.

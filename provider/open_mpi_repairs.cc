@@ -35,6 +35,7 @@ struct Component {
   Query* query;
 };
 
+constexpr int kMendedRelease = 5;  // 4.1.5.
 constexpr int kDynamicFlavor = 3;
 
 // Of mca_btl_ofi_acswap().
@@ -133,23 +134,28 @@ void Redirect(void* module, std::string_view name, void* replacement) {
   }
 }
 
-// Null unless the module is of a version that has the faults.
-Component* FaultyComponent(void* module, const char* name) {
+// Null unless the module is of version 4.1.
+Component* FindComponent(void* module, const char* name) {
   auto* component = static_cast<Component*>(dlsym(module, name));
-  const bool faulty = component != nullptr && component->major == 4 && component->minor == 1 &&
-                      component->release < 5;
-  return faulty ? component : nullptr;
+  return component != nullptr && component->major == 4 && component->minor == 1 ? component
+                                                                                : nullptr;
 }
 
+unsigned SkipSleep(unsigned /*seconds*/) { return 0; }
+
 void RepairTransport(void* module) {
-  if (FaultyComponent(module, "mca_btl_ofi_component") != nullptr &&
-      Find(module, "mca_btl_ofi_acswap", open_mpi.swap))
+  const Component* component = FindComponent(module, "mca_btl_ofi_component");
+  if (component == nullptr) return;
+  Redirect(module, "sleep", reinterpret_cast<void*>(SkipSleep));
+  if (component->release < kMendedRelease && Find(module, "mca_btl_ofi_acswap", open_mpi.swap))
     Redirect(module, "mca_btl_ofi_acswap", reinterpret_cast<void*>(SwapOwnMemoryToo));
 }
 
 void RepairWindows(void* module) {
-  Component* component = FaultyComponent(module, "mca_osc_rdma_component");
-  if (component == nullptr || component->query == DeclineDynamicWindows) return;
+  Component* component = FindComponent(module, "mca_osc_rdma_component");
+  if (component == nullptr || component->release >= kMendedRelease ||
+      component->query == DeclineDynamicWindows)
+    return;
   if (!Find(module, "ompi_comm_split_type", open_mpi.split_type) ||
       !Find(module, "ompi_comm_split", open_mpi.split) ||
       !Find(module, "ompi_group_have_remote_peers", open_mpi.has_remote_peers) ||

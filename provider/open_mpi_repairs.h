@@ -8,6 +8,9 @@
 //   ranks are not a multiple of its hosts. It is told that each rank has a host of its own.
 // - Within a host, it crashes on MPI_Compare_and_swap of 8 bytes to oneself, for which it gives
 //   btl/ofi no memory handle. The processor then does the swap.
+//
+// In every 4.1, btl/ofi also sleeps for a second in MPI_Finalize, for the sake of libfabric's
+// sockets provider. That sleep is skipped.
 
 #ifndef HOLDFAST_PROVIDER_OPEN_MPI_REPAIRS_H_
 #define HOLDFAST_PROVIDER_OPEN_MPI_REPAIRS_H_

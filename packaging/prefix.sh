@@ -21,7 +21,7 @@ lay_out() {
   done
   packaging/manual bazel-bin/cli/holdfast | put "$prefix/share/man/man1/holdfast.1"
   put "$prefix/share/bash-completion/completions/holdfast" <packaging/completion.bash
-  put "$prefix/share/doc/holdfast/README.md" <README.md
+  install -Dm 644 -t "$prefix/share/doc/holdfast" README.md CHANGELOG.md
   install -Dm 644 -t "$prefix/share/doc/holdfast/docs" docs/*
   install -Dm 644 -t "$prefix/share/doc/holdfast/examples" examples/*.{c,cc,f90}
 }

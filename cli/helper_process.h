@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "holdfast/status.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
 namespace holdfast::cli {
 

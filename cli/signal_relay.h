@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/witness.h"
-#include "transports/descriptor.h"
+#include "process/descriptor.h"
 
 namespace holdfast::cli {
 

@@ -94,9 +94,9 @@ int SwapOwnMemoryToo(void* btl, void* endpoint, void* result, uint64_t address, 
                          flags, order, done, context, data);
   }
   if ((flags & kSwapOf32Bits) != 0) {
-    SwapInPlace<uint32_t>(address, expected, value, result);
+    SwapInPlace(address, static_cast<uint32_t>(expected), static_cast<uint32_t>(value), result);
   } else {
-    SwapInPlace<uint64_t>(address, expected, value, result);
+    SwapInPlace(address, expected, value, result);
   }
   done(btl, endpoint, result, result_handle, context, data, 0);
   return 0;

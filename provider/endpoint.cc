@@ -99,6 +99,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->peers_.Attach(core);
   endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
                               endpoint->receives_, info.caps);
+  if (endpoint->serves_open_mpi_4_1_) endpoint->messages_->ServeOpenMpi41();
   endpoint->accesses_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   *out = endpoint.release();
   return 0;

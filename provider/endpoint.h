@@ -15,7 +15,7 @@
 #include "provider/event_queue.h"
 #include "provider/messages.h"
 #include "provider/object.h"
-#include "provider/open_mpi_cancel.h"
+#include "provider/open_mpi_mtl.h"
 #include "provider/peers.h"
 
 namespace holdfast::provider {

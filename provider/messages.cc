@@ -7,6 +7,7 @@
 
 #include "provider/errors.h"
 #include "provider/info.h"
+#include "provider/open_mpi_mtl.h"
 #include "provider/parts.h"
 
 namespace holdfast::provider {
@@ -119,7 +120,7 @@ ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, u
       return endpoint_.PostReceiveClaimed({}, info.claim, handler);
     });
   }
-  if (take) claims_[message.context] = info.claim;
+  if (take) claims_[message.context] = info;
   receives_.Answer(Describe(message.context, flags, info));
   return 0;
 }
@@ -129,10 +130,15 @@ ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers bu
   const auto claim = claims_.find(message.context);
   if (claim == claims_.end()) return -FI_EINVAL;
   const ssize_t result = Post(message, flags, [&](Handler* handler) {
-    return endpoint_.PostReceiveClaimed(buffers, claim->second, handler);
+    return endpoint_.PostReceiveClaimed(buffers, claim->second.claim, handler);
   });
-  if (result == 0) claims_.erase(claim);
-  return result;
+  if (result != 0) return result;
+  const MessageInfo claimed = claims_.extract(claim).mapped();
+  // If the sender has gone, nobody waits for the acknowledgement.
+  if (const std::optional<Tag> tag = OpenMpiAcknowledgement(claimed); tag && serves_open_mpi_4_1_)
+    static_cast<void>(
+        endpoint_.TrySend(claimed.peer, {}, {.context = claimed.context, .tag = *tag}));
+  return 0;
 }
 
 void Messages::Cancel(void* context) {

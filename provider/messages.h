@@ -37,6 +37,8 @@ class Messages final : private Operations::Owner {
   // FI_OPT_MIN_MULTI_RECV.
   size_t& min_multi_receive() { return min_multi_receive_; }
 
+  void ServeOpenMpi41() { serves_open_mpi_4_1_ = true; }
+
  private:
   using Operation = Operations::Operation;
 
@@ -55,7 +57,8 @@ class Messages final : private Operations::Owner {
   uint64_t capabilities_;
   size_t min_multi_receive_ = 64;
   Operations operations_{*this};
-  absl::flat_hash_map<void*, MessageId> claims_;  // By the context of the peek.
+  absl::flat_hash_map<void*, MessageInfo> claims_;
+  bool serves_open_mpi_4_1_ = false;  // By the context of the peek.
 };
 
 }  // namespace holdfast::provider

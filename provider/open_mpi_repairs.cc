@@ -35,7 +35,22 @@ struct Component {
   Query* query;
 };
 
-constexpr int kMendedRelease = 5;  // 4.1.5.
+// The beginning of opal_datatype_t, in a build without debugging.
+struct Datatype {
+  void* object[2];
+  uint16_t flags, id;
+  uint32_t basic_types;
+  size_t size;
+  ptrdiff_t true_lower_bound;
+};
+using PrepareSend = int(void* convertor, const Datatype* type, size_t count, const void* buffer);
+constexpr uint16_t kContiguous = 0x10;
+constexpr uint16_t kNoGaps = 0x20;
+
+// The first 4.1.x without the faults.
+constexpr int kWindowsMended = 5;
+constexpr int kLowerBoundMended = 6;
+
 constexpr int kDynamicFlavor = 3;
 
 // Of mca_btl_ofi_acswap().
@@ -50,6 +65,8 @@ constexpr int kSwapOf32Bits = 1;
 struct {
   Query* query;
   Swap* swap;
+  PrepareSend* prepare_send;
+  const Datatype* byte;
   int (*split_type)(void* comm, int type, int key, void* info, void** part);
   int (*split)(void* comm, int color, int key, void** part, bool pass_on_topology);
   bool (*has_remote_peers)(void* group);
@@ -102,10 +119,21 @@ int SwapOwnMemoryToo(void* btl, void* endpoint, void* result, uint64_t address, 
   return 0;
 }
 
-template <typename Function>
-bool Find(void* module, const char* name, Function*& function) {
-  function = reinterpret_cast<Function*>(dlsym(module, name));
-  return function != nullptr;
+int PrepareSendAsBytes(void* convertor, const Datatype* type, size_t count, const void* buffer) {
+  const bool one_run =
+      (type->flags & kContiguous) != 0 && (count == 1 || (type->flags & kNoGaps) != 0);
+  if (!one_run || type->true_lower_bound == 0)
+    return open_mpi.prepare_send(convertor, type, count, buffer);
+  // The buffer may be MPI_BOTTOM, which is null.
+  const uintptr_t first = reinterpret_cast<uintptr_t>(buffer) + type->true_lower_bound;
+  return open_mpi.prepare_send(convertor, open_mpi.byte, count * type->size,
+                               reinterpret_cast<const void*>(first));
+}
+
+template <typename Symbol>
+bool Find(void* module, const char* name, Symbol*& symbol) {
+  symbol = reinterpret_cast<Symbol*>(dlsym(module, name));
+  return symbol != nullptr;
 }
 
 // Makes the module's calls to `name`, and no one else's, go to `replacement`.
@@ -147,13 +175,13 @@ void RepairTransport(void* module) {
   const Component* component = FindComponent(module, "mca_btl_ofi_component");
   if (component == nullptr) return;
   Redirect(module, "sleep", reinterpret_cast<void*>(SkipSleep));
-  if (component->release < kMendedRelease && Find(module, "mca_btl_ofi_acswap", open_mpi.swap))
+  if (component->release < kWindowsMended && Find(module, "mca_btl_ofi_acswap", open_mpi.swap))
     Redirect(module, "mca_btl_ofi_acswap", reinterpret_cast<void*>(SwapOwnMemoryToo));
 }
 
 void RepairWindows(void* module) {
   Component* component = FindComponent(module, "mca_osc_rdma_component");
-  if (component == nullptr || component->release >= kMendedRelease ||
+  if (component == nullptr || component->release >= kWindowsMended ||
       component->query == DeclineDynamicWindows)
     return;
   if (!Find(module, "ompi_comm_split_type", open_mpi.split_type) ||
@@ -166,6 +194,15 @@ void RepairWindows(void* module) {
   open_mpi.query = component->query;
   component->query = DeclineDynamicWindows;
   Redirect(module, "ompi_comm_split_type", reinterpret_cast<void*>(SplitIntoSingleRanks));
+}
+
+void RepairSends(void* module) {
+  const Component* component = FindComponent(module, "mca_pml_cm_component");
+  if (component != nullptr && component->release < kLowerBoundMended &&
+      Find(module, "opal_convertor_prepare_for_send", open_mpi.prepare_send) &&
+      Find(module, "opal_datatype_uint1", open_mpi.byte) && open_mpi.byte->size == 1)
+    Redirect(module, "opal_convertor_prepare_for_send",
+             reinterpret_cast<void*>(PrepareSendAsBytes));
 }
 
 void IfLoaded(std::string_view file, void (*repair)(void* module)) {
@@ -192,6 +229,7 @@ void IfLoaded(std::string_view file, void (*repair)(void* module)) {
 void RepairOpenMpi() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
+  IfLoaded("/mca_pml_cm.so", RepairSends);
   IfLoaded("/mca_btl_ofi.so", RepairTransport);
   IfLoaded("/mca_osc_rdma.so", RepairWindows);
 }

@@ -1,6 +1,10 @@
-// Steers the osc/rdma of Open MPI 4.1.0 to 4.1.4 round three faults of its own. No setting avoids
-// them, and version 4.1.5 has none of them.
+// Steers Open MPI 4.1 round faults of its own that no setting avoids, by redirecting a few of its
+// modules' calls. Each repair applies only to the releases that have the fault.
 //
+// Up to 4.1.5, a persistent send ignores the lower bound of a contiguous datatype, and so sends the
+// wrong bytes. MPI_Alltoallw uses such sends. They are described to it as plain bytes instead.
+//
+// Up to 4.1.4, osc/rdma has three faults:
 // - It deadlocks at the first access to a dynamic window between hosts, because
 //   ompi_osc_rdma_find_dynamic_region() holds the lock that it then asks to share. Such a window is
 //   left to osc/pt2pt.

@@ -282,6 +282,46 @@ void Fork() {
   Expect(got == sent);
 }
 
+// The datatype is one row of three: contiguous, and not at the start of the buffer.
+void LowerBound() {
+  constexpr int kRow = 1000;
+  const Bytes sent = Pattern(3 * kRow, 1);
+  const int size = 3 * kRow;
+  const int start = kRow;
+  MPI_Datatype row;
+  MPI_Type_create_subarray(1, &size, &kRow, &start, MPI_ORDER_C, MPI_BYTE, &row);
+  MPI_Type_commit(&row);
+  MPI_Request send;
+  MPI_Send_init(sent.data(), 1, row, partner, 1, MPI_COMM_WORLD, &send);
+  for (int round = 0; round < 2; ++round) {
+    Bytes got(kRow);
+    MPI_Start(&send);
+    Wait(StartReceive(got, partner, 1));
+    MPI_Wait(&send, MPI_STATUS_IGNORE);
+    Expect(std::equal(got.begin(), got.end(), sent.begin() + start));
+  }
+  MPI_Request_free(&send);
+  MPI_Type_free(&row);
+}
+
+// Each synchronous send is acknowledged once, and no sooner than it is received.
+void ClaimedSynchronous() {
+  for (int round = 0; round < 3; ++round) {
+    int word = -1;
+    int done = 0;
+    MPI_Request send;
+    MPI_Issend(&round, 1, MPI_INT, partner, 1, MPI_COMM_WORLD, &send);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Test(&send, &done, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Message message;
+    MPI_Mprobe(partner, 1, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(&word, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    Wait(send);
+    Expect(done == 0 && word == round);
+  }
+}
+
 // Rank 1 is sent to by a rank that finishes at once.
 void LastWord() {
   int word = rank == 0 ? 42 : 0;
@@ -367,6 +407,8 @@ constexpr Case kCases[] = {
     {"cancel", Cancel},
     {"truncation", Truncation},
     {"datatypes", Datatypes},
+    {"lower-bound", LowerBound},
+    {"claimed-synchronous", ClaimedSynchronous},
     {"communicators", Communicators},
     {"collectives", Collectives},
     {"threads", Threads},

@@ -1,4 +1,4 @@
-#include "provider/open_mpi_cancel.h"
+#include "provider/open_mpi_mtl.h"
 
 #include <dlfcn.h>
 
@@ -17,6 +17,10 @@ constexpr int kSendType = 0;
 
 // Only its context id is read, and that is not used for a send.
 constexpr std::array<void*, 128> kBlankCommunicator{};
+
+// The tag's protocol bits, in the default layout, which sends the rank as CQ data.
+constexpr Tag kSynchronousBit = Tag{1} << 32;
+constexpr Tag kAcknowledgementBit = Tag{1} << 33;
 
 constexpr size_t kMaxLibraryVersion = 8192;  // No less than any MPI_MAX_LIBRARY_VERSION_STRING.
 
@@ -46,6 +50,11 @@ void CompleteOpenMpiSendRequest(void* context, size_t size) {
   const void* communicator = kBlankCommunicator.data();
   std::memcpy(at + kTypeAt, &kSendType, sizeof kSendType);
   std::memcpy(at + kCommunicatorAt, static_cast<const void*>(&communicator), sizeof communicator);
+}
+
+std::optional<Tag> OpenMpiAcknowledgement(const MessageInfo& message) {
+  if (!message.immediate || (message.tag & kSynchronousBit) == 0) return std::nullopt;
+  return (message.tag & ~kSynchronousBit) | kAcknowledgementBit;
 }
 
 }  // namespace holdfast::provider

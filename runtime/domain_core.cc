@@ -40,12 +40,15 @@ Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& option
   if (options.background_thread) {
     if (Status started = core->background_.Start(); !started.ok()) return started;
   }
-  if (core->platform_->real()) CloseAtExit(*core);
+  if (core->platform_->real()) {
+    CloseAtExit(*core);
+    core->closes_at_exit_ = true;
+  }
   return core;
 }
 
 DomainCore::~DomainCore() {
-  if (platform_->real()) DoNotCloseAtExit(*this);
+  if (closes_at_exit_) DoNotCloseAtExit(*this);
   background_.Stop([this] { platform_->Wake(); });
 }
 

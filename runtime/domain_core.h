@@ -134,6 +134,7 @@ class DomainCore {
   const std::unique_ptr<Platform> platform_;
   FairMutex mutex_;
   bool out_of_memory_ = false;
+  bool closes_at_exit_ = false;
 
   std::vector<Pump*> pumps_;
   Regions regions_;

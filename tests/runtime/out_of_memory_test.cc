@@ -74,9 +74,7 @@ TEST(OutOfMemory, WhereverItHappensEverythingCanBeDestroyed) {
 }
 
 TEST(OutOfMemory, InTheBackgroundThreadItIsTheNextCallThatFails) {
-  Node a(Must(Domain::Open()), {
-                                   .bind = "127.0.0.1:0",
-                               });
+  Node a(Must(Domain::Open()), {.bind = "127.0.0.1:0"});
   Node b(Must(Domain::Open({.background_thread = false})), {.bind = "127.0.0.1:0"});
   pollfd alerted{Must(a.queue.Descriptor()), POLLIN};
   Succeeds(a->Send(a.Add(b), {}));  // Each repeat of its hello takes memory.

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/list.h"
 #include "base/scatter_list.h"
 #include "engine/completion_sink.h"
@@ -59,7 +59,7 @@ struct OutgoingAccesses {
 
   List<AccessOperation, OfPeer> all;
   List<AccessOperation, Unstarted> unstarted;
-  absl::flat_hash_map<OperationNumber, AccessOperation*> started;
+  HashMap<OperationNumber, AccessOperation*> started;
   uint64_t cost = 0;   // Of those started.
   uint64_t fence = 0;  // For whatever is posted next.
   MessageNumber next_atomic;

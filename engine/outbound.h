@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/list.h"
 #include "engine/credit.h"
 #include "engine/sends.h"
@@ -72,7 +72,7 @@ class Outbound {
   List<SendOperation, SendOperation> unstarted_;
   List<SendOperation, SendOperation> started_;
   // Those that the peer's controls may name: announced, or waiting to hear of their match.
-  absl::flat_hash_map<OperationNumber, SendOperation*> answerable_;
+  HashMap<OperationNumber, SendOperation*> answerable_;
   SendSequences sequences_;
   size_t live_sends_ = 0;
   size_t unfetched_ = 0;            // Short sends that were announced, and have not been pulled.

@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/btree_map.h"
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/pool.h"
 #include "engine/peer.h"
 #include "holdfast/address.h"
@@ -69,14 +69,13 @@ class PeerTable {
   }
 
   Pool<Peer> pool_;
-  absl::flat_hash_map<uint64_t, Peer*> by_incarnation_;
-  absl::btree_map<std::pair<uint64_t, uint64_t>, Peer*>
-      by_locator_;  // By its hash, and the serial.
+  HashMap<uint64_t, Peer*> by_incarnation_;
+  std::map<std::pair<uint64_t, uint64_t>, Peer*> by_locator_;  // By its hash, and the serial.
   uint64_t created_ = 0;
   std::vector<LinkCounters> forgotten_;
-  absl::flat_hash_map<wire::SessionId, Peer*> by_session_;
+  HashMap<wire::SessionId, Peer*> by_session_;
   mutable std::pair<wire::SessionId, Peer*> last_found_;  // Packets come in runs.
-  absl::flat_hash_map<uint64_t, Peer*> by_dial_nonce_;
+  HashMap<uint64_t, Peer*> by_dial_nonce_;
 };
 
 // The refusal of an id that Find() does not know.

@@ -1,7 +1,7 @@
 #ifndef HOLDFAST_MATCHING_KEYED_QUEUES_H_
 #define HOLDFAST_MATCHING_KEYED_QUEUES_H_
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/list.h"
 
 namespace holdfast {
@@ -20,7 +20,7 @@ class KeyedQueues {
   }
 
   void PushBack(const Key& key, Member& member) {
-    const auto [entry, first] = fronts_.try_emplace(key, &member);
+    const auto [entry, first] = fronts_.emplace(key, &member);
     if (!first) static_cast<Node&>(member).LinkBefore(*entry->second);
   }
 
@@ -33,7 +33,7 @@ class KeyedQueues {
   }
 
  private:
-  absl::flat_hash_map<Key, Member*> fronts_;
+  HashMap<Key, Member*> fronts_;
 };
 
 }  // namespace holdfast

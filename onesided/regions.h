@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "holdfast/remote.h"
 #include "wire/access.h"
 
@@ -36,7 +36,7 @@ class Regions {
   Grant Admit(RegionKey key, const wire::Access& access) const;
 
  private:
-  absl::flat_hash_map<RegionKey, Entry> entries_;
+  HashMap<RegionKey, Entry> entries_;
 };
 
 }  // namespace holdfast

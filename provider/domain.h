@@ -3,7 +3,7 @@
 
 #include <rdma/fi_domain.h>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "holdfast/domain.h"
 #include "provider/auto_progress.h"
 #include "provider/dispatcher.h"
@@ -28,7 +28,7 @@ class Domain final : public Object<fid_domain> {
   AutoProgress& auto_progress() { return auto_progress_; }
 
   // Those that peers can use. These need the lock.
-  absl::flat_hash_map<RegionKey, MemoryRegion*>& regions() { return regions_; }
+  HashMap<RegionKey, MemoryRegion*>& regions() { return regions_; }
   void CountWrite(RegionKey key) const;
 
   // Opens the wait object of a queue or counter, so that it also tells of completions that have yet
@@ -43,7 +43,7 @@ class Domain final : public Object<fid_domain> {
   Ref<EventQueue> events_;
   holdfast::Domain core_;
   Dispatcher dispatcher_;
-  absl::flat_hash_map<RegionKey, MemoryRegion*> regions_;
+  HashMap<RegionKey, MemoryRegion*> regions_;
   AutoProgress auto_progress_{dispatcher_};
 };
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "holdfast/endpoint.h"
 #include "provider/direction.h"
 #include "provider/operations.h"
@@ -57,7 +57,7 @@ class Messages final : private Operations::Owner {
   uint64_t capabilities_;
   size_t min_multi_receive_ = 64;
   Operations operations_{*this};
-  absl::flat_hash_map<void*, MessageInfo> claims_;
+  HashMap<void*, MessageInfo> claims_;
   bool serves_open_mpi_4_1_ = false;  // By the context of the peek.
 };
 

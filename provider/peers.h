@@ -4,10 +4,10 @@
 #include <rdma/fabric.h>
 
 #include <optional>
+#include <set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_map.h"
 #include "holdfast/endpoint.h"
 #include "provider/address_vector.h"
 #include "provider/direction.h"
@@ -41,8 +41,8 @@ class Peers final : public AddressVector::Follower {
   holdfast::Endpoint* endpoint_ = nullptr;
   Direction& sends_;
   std::vector<std::optional<PeerId>> peers_;
-  absl::flat_hash_map<PeerId, fi_addr_t> indexes_;  // Of all that have ever been in the vector.
-  absl::flat_hash_set<PeerId> lost_;                // Of those.
+  HashMap<PeerId, fi_addr_t> indexes_;  // Of all that have ever been in the vector.
+  std::set<PeerId> lost_;               // Of those.
   bool any_twice_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "seq/range_set.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
@@ -76,7 +76,7 @@ class Reassembler {
                      Recipient& recipient);
 
   RangeSet<OperationNumber> seen_;  // The operation window bounds its ranges.
-  absl::flat_hash_map<OperationNumber, Assembly> assemblies_;
+  HashMap<OperationNumber, Assembly> assemblies_;
 };
 
 }  // namespace holdfast

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/list.h"
 #include "base/ring.h"
 #include "base/scatter_list.h"
@@ -112,7 +112,7 @@ class SendQueue final : public CargoOwner {
   std::optional<uint64_t> waiting_yield_;
   bool recall_waits_ = false;
   uint64_t unsent_header_credit_ = 0;
-  absl::flat_hash_map<OperationNumber, Outgoing*> pulled_;
+  HashMap<OperationNumber, Outgoing*> pulled_;
   std::array<Ring<Cargo>, kPriorities> work_;
   List<Outgoing, Outgoing> delivered_;
   uint64_t backlog_ = 0;

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/locator_hash.h"
 #include "process/descriptor.h"
 #include "transports/ip.h"
@@ -69,7 +69,7 @@ class LibfabricTransport final : public Transport {
   void* region() const { return fabric_->region ? fi_mr_desc(fabric_->region.get()) : nullptr; }
 
   std::unique_ptr<LibfabricEndpoint> fabric_;
-  absl::flat_hash_map<Locator, fi_addr_t, LocatorHash> addresses_;
+  HashMap<Locator, fi_addr_t, LocatorHash> addresses_;
   std::vector<Slot*> free_sends_;
   std::vector<Slot*> unposted_receives_;
   std::vector<TransportEvent> events_;

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/locator_hash.h"
 #include "base/random.h"
 #include "base/subnet.h"
@@ -164,7 +164,7 @@ class LocalTransport final : public Transport {
     }
     // Its reader has gone. Whether the whole endpoint has, the next send will show.
     last_ = nullptr;
-    absl::erase_if(outgoing_, [&](const auto& entry) {
+    outgoing_.EraseIf([&](const auto& entry) {
       const Descriptor& connection = entry.second->connection;
       if (connection.get() == socket) Unwatch(connection);
       return connection.get() == socket;
@@ -198,7 +198,7 @@ class LocalTransport final : public Transport {
   Locator self_;
   Descriptor ready_;  // An epoll set of all the sockets.
   Descriptor listener_;
-  absl::flat_hash_map<Locator, std::unique_ptr<Channel>, LocatorHash> outgoing_;
+  HashMap<Locator, std::unique_ptr<Channel>, LocatorHash> outgoing_;
   Channel* last_ = nullptr;
   std::vector<Channel> incoming_;
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/hash_map.h"
 #include "tests/support/simulated.h"
 
 namespace {
@@ -71,6 +72,23 @@ TEST(OutOfMemory, WhereverItHappensEverythingCanBeDestroyed) {
     }
     EXPECT_GT(failures, 100);
   }
+}
+
+TEST(OutOfMemory, AHashMapThatCannotGrowStaysWhole) {
+  HashMap<int, int> map;
+  int failures = 0;
+  for (int key = 0; key < 1000; ++key) {
+    allocations_left = 0;
+    try {
+      map[key] = key;
+    } catch (const std::bad_alloc&) {
+      ++failures;
+    }
+    allocations_left = kPlenty;
+    map[key] = key;
+  }
+  EXPECT_GT(failures, 5);
+  for (int key = 0; key < 1000; ++key) ASSERT_EQ(map.at(key), key);
 }
 
 TEST(OutOfMemory, InTheBackgroundThreadItIsTheNextCallThatFails) {

@@ -28,13 +28,14 @@ class HashMap : private absl::flat_hash_map<Key, Value, Hash...> {
       Base::extract, Base::find, Base::size;
   using typename Base::iterator, typename Base::key_type;
 
-  // Does nothing if the key is there already.
-  std::pair<iterator, bool> emplace(const Key& key, Value value) {
+  // Does nothing if the key is there already. The value's constructor must not throw.
+  template <typename... Arguments>
+  std::pair<iterator, bool> emplace(const Key& key, Arguments&&... arguments) {
     void* fields = static_cast<Base*>(this);
     std::array<std::byte, sizeof(Base)> before;
     std::memcpy(before.data(), fields, before.size());
     try {
-      return Base::try_emplace(key, std::move(value));
+      return Base::try_emplace(key, std::forward<Arguments>(arguments)...);
     } catch (const std::bad_alloc&) {
       std::memcpy(fields, before.data(), before.size());
       throw;
@@ -46,7 +47,7 @@ class HashMap : private absl::flat_hash_map<Key, Value, Hash...> {
     absl::erase_if(static_cast<Base&>(*this), predicate);
   }
 
-  Value& operator[](const Key& key) { return emplace(key, Value()).first->second; }
+  Value& operator[](const Key& key) { return emplace(key).first->second; }
 };
 
 }  // namespace holdfast

@@ -1,5 +1,5 @@
 // What idle peers cost: heap bytes for each, datagrams, and the time of a poll that finds nothing.
-// The second argument is 1 if each has had a session, and 0 if it has only been added.
+// The second argument is 1 if each has had a connection, and 0 if it has only been added.
 
 #include <benchmark/benchmark.h>
 #include <malloc.h>
@@ -28,7 +28,7 @@ void IdlePeers(benchmark::State& state) {
       Check(hub.Send(peer, {}).status.ok() &&
                 other.Send(other.Receive({}).message.peer, {}).status.ok() &&
                 hub.Receive({}).status.ok(),
-            "a session opens");
+            "a connection opens");
       world.RunFor(std::chrono::seconds(1));
     }
     world.network().Unplug(other.address().locators.front());  // So that the hub never hears it go.

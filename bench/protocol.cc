@@ -36,9 +36,9 @@ void Tracker(benchmark::State& state) {
 }
 BENCHMARK(Tracker)->ArgName("gaps")->Arg(20)->Arg(200);
 
-struct Owner final : CargoOwner {
-  void OnAcked(const Cargo& cargo) override { benchmark::DoNotOptimize(cargo); }
-  void OnLost(const Cargo& cargo) override { benchmark::DoNotOptimize(cargo); }
+struct Owner final : SentRangeOwner {
+  void OnAcked(const SentRange& sent_range) override { benchmark::DoNotOptimize(sent_range); }
+  void OnLost(const SentRange& sent_range) override { benchmark::DoNotOptimize(sent_range); }
 };
 
 // A window of packets is recorded, and then acked but for every twentieth. The time is a packet's.
@@ -50,7 +50,7 @@ void Acks(benchmark::State& state) {
   Owner owner;
   for (Time now; state.KeepRunningBatch(packets); now += std::chrono::microseconds(100)) {
     for (uint64_t i = 0; i < packets; ++i)
-      sent.Add({Cargo::Kind::kBulk, {}, {i * 1433, (i + 1) * 1433}}, kDatagram, now);
+      sent.Add({SentRange::Kind::kBulk, {}, {i * 1433, (i + 1) * 1433}}, kDatagram, now);
     benchmark::DoNotOptimize(sent.OnAck({(sent.next_number() - 1).wire(), {}, runs}, now, owner));
     sent.DetectLosses(now, {}, owner);
   }
@@ -77,16 +77,17 @@ class Engines final : CompletionSink {
  private:
   static EngineSettings SettingsOf(uint8_t host) {
     const std::array<uint8_t, 6> address{10, 0, 0, host, 0, 7};
-    return {.seed = host,
-            .ports = {
-                {.locator = *Locator::From(Locator::Kind::kIpv4, std::as_bytes(std::span(address))),
-                 .max_datagram = kDatagram,
-                 .receive_buffer = 4 << 20}}};
+    return {
+        .identity = {.seed = host,
+                     .interfaces = {{.locator = *Locator::From(Locator::Kind::kIpv4,
+                                                               std::as_bytes(std::span(address))),
+                                     .max_datagram = kDatagram,
+                                     .receive_buffer = 4 << 20}}}};
   }
 
   void Carry(Engine& from, Engine& to) const {
     from.Poll(now_);
-    from.Flush(now_, 0);
+    from.Flush(now_);
     for (const Burst& burst : from.outboxes()[0].bursts())
       to.OnTransportEvent(0, {{{}, burst.bytes, burst.stride}}, now_);
     from.outboxes()[0].Consume(SIZE_MAX);

@@ -16,7 +16,7 @@
 #include "cli/captured_frame.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "diagnostics/datagram_text.h"
+#include "wire/datagram_text.h"
 #include "wire/packet.h"
 
 namespace holdfast::cli {
@@ -26,12 +26,12 @@ namespace {
 constexpr size_t kMaxSenders = 1 << 20;
 
 // With segmentation offload, a capture has a whole burst as one datagram. Its packets are all as
-// long as the first, but for the last, and all name one session.
+// long as the first, but for the last, and all name one connection.
 size_t StrideOf(wire::Bytes payload) {
   if (wire::Verified::From(payload)) return payload.size();
   for (size_t stride = wire::kPacketOverhead; stride + wire::kPacketOverhead <= payload.size();
        ++stride) {
-    if (wire::ApparentSession(payload.subspan(stride)) == wire::ApparentSession(payload) &&
+    if (wire::ApparentConnection(payload.subspan(stride)) == wire::ApparentConnection(payload) &&
         wire::LooksLikePacket(payload.subspan(stride)))
       return stride;
   }

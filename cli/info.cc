@@ -26,13 +26,13 @@ const char* YesOrNo(std::optional<bool> yes) {
   return *yes ? "yes" : "no";
 }
 
-void AddInterface(const Transport::Properties& port, bool udp, Finding& finding) {
-  const std::string name = absl::CHexEscape(port.name);
-  const std::string locator = port.locator.ToString();
+void AddInterface(const Transport::Properties& interface, bool udp, Finding& finding) {
+  const std::string name = absl::CHexEscape(interface.name);
+  const std::string locator = interface.locator.ToString();
   finding.facts.push_back(absl::StrCat(name, ": ", locator.substr(0, locator.rfind(':')),
-                                       ", datagrams of up to ", port.max_datagram, " bytes"));
+                                       ", datagrams of up to ", interface.max_datagram, " bytes"));
   if (!udp) return;
-  const Offloads offloads = OffloadsOf(port.name);
+  const Offloads offloads = OffloadsOf(interface.name);
   const std::optional<bool> sends = offloads.kernel_sends ? offloads.device_checksums : false;
   const std::optional<bool> receives = offloads.kernel_receives ? offloads.device_merges : false;
   absl::StrAppend(&finding.facts.back(), "; send offload ", YesOrNo(sends), ", receive offload ",
@@ -60,12 +60,12 @@ Finding ExamineTransports(const EndpointOptions& options) {
   bool reaches_others = false;
   bool shares_memory = false;
   for (const std::shared_ptr<Transport>& transport : *transports) {
-    const Transport::Properties port = transport->properties();
-    if (IsLocal(port.locator)) {
-      shares_memory = !port.descriptors.empty();
+    const Transport::Properties interface = transport->properties();
+    if (IsLocal(interface.locator)) {
+      shares_memory = !interface.descriptors.empty();
     } else {
-      AddInterface(port, udp, finding);
-      reaches_others = reaches_others || port.name != "lo";
+      AddInterface(interface, udp, finding);
+      reaches_others = reaches_others || interface.name != "lo";
     }
   }
   finding.facts.push_back(absl::StrCat("shared memory within this host: ", YesOrNo(shares_memory)));

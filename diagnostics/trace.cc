@@ -5,18 +5,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
-#include "diagnostics/datagram_text.h"
 #include "diagnostics/files.h"
 #include "nlohmann/json.hpp"
 
 namespace holdfast {
 
-void Trace::OnDatagrams(const Burst& burst, size_t count, uint8_t port, bool outgoing, Time now) {
-  for (size_t i = 0; i < count; ++i) {
-    Add({now, 2 * port + (outgoing ? 1 : 2),
-         absl::StrCat(DescribeDatagram(burst[i], burst.unsealed), "; ", burst[i].size(),
-                      outgoing ? " bytes to " : " bytes from ", burst.peer.ToString())});
-  }
+void Trace::OnDatagram(const std::string& description, size_t size, const Locator& peer,
+                       uint8_t interface, bool outgoing, Time now) {
+  Add({now, 2 * interface + (outgoing ? 1 : 2),
+       absl::StrCat(description, "; ", size, outgoing ? " bytes to " : " bytes from ",
+                    peer.ToString())});
 }
 
 void Trace::Add(Entry entry) {

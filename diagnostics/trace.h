@@ -8,7 +8,7 @@
 
 #include "holdfast/address.h"
 #include "holdfast/status.h"
-#include "holdfast/transport.h"
+#include "holdfast/time.h"
 
 namespace holdfast {
 
@@ -21,17 +21,8 @@ class Trace {
   Trace(Address self, std::vector<std::string> interfaces, Duration epoch)
       : self_(std::move(self)), interfaces_(std::move(interfaces)), epoch_(epoch) {}
 
-  // Of the first `count` datagrams.
-  void OnSent(std::span<const Burst> bursts, size_t count, uint8_t port, Time now) {
-    for (const Burst& burst : bursts) {
-      const size_t taken = std::min(count, burst.count());
-      OnDatagrams(burst, taken, port, /*outgoing=*/true, now);
-      count -= taken;
-    }
-  }
-  void OnReceived(const Burst& burst, uint8_t port, Time now) {
-    OnDatagrams(burst, burst.count(), port, /*outgoing=*/false, now);
-  }
+  void OnDatagram(const std::string& description, size_t size, const Locator& peer,
+                  uint8_t interface, bool outgoing, Time now);
   void OnLine(std::string line, Time now) { Add({now, 0, std::move(line)}); }
 
   Status Write(const std::string& folder) const;
@@ -39,11 +30,10 @@ class Trace {
  private:
   struct Entry {
     Time time;
-    int track;  // The log's is 0. Each port then has one for each direction.
+    int track;  // The log's is 0. Each interface then has one for each direction.
     std::string text;
   };
 
-  void OnDatagrams(const Burst& burst, size_t count, uint8_t port, bool outgoing, Time now);
   void Add(Entry entry);
 
   Address self_;

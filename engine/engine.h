@@ -3,47 +3,60 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "engine/completion_sink.h"
-#include "engine/connector.h"
-#include "engine/lifecycle.h"
-#include "engine/link_driver.h"
-#include "engine/parts.h"
+#include "connection/acceptor.h"
+#include "connection/demultiplexer.h"
+#include "connection/peer_directory.h"
+#include "engine/router.h"
 #include "engine/survey.h"
-#include "holdfast/address.h"
-#include "holdfast/buffers.h"
-#include "holdfast/message.h"
-#include "holdfast/status.h"
+#include "holdfast/limits.h"
 #include "holdfast/transport.h"
 
 namespace holdfast {
 
+// All that an Engine is told. Two engines with equal settings and equal input behave identically.
+struct EngineSettings {
+  Handshaker::Identity identity;  // With from 1 to Address::kMaxLocators interfaces.
+  Duration peer_timeout = kForever;
+  Limits limits;
+  Notify peer_events;
+  RmaTarget::Settings target;
+};
+
 // One endpoint, without its I/O. It is handed operations, datagrams and the time, and hands back
 // completions, datagrams and its next deadline. It reads no clock and takes no lock, so production,
-// the simulator and the fuzzers run the same code.
+// the simulator and the fuzzers run the same code. It owns the parts, and checks and passes on
+// calls.
 //
 // The calls that the program makes mean what they mean in holdfast/endpoint.h. After any of them,
-// Flush() if there is anything due, and send what is in the outbox.
+// Flush() if there is anything due, and send what is in the outboxes.
 class Engine {
  public:
-  explicit Engine(EngineSettings settings) : parts_(std::move(settings)) {}
+  explicit Engine(const EngineSettings& settings);
 
-  Address address() const { return parts_.self.address(); }
-  Counters& counters() { return parts_.counters; }
+  Address address() const { return self_.address(); }
+  Counters& counters() { return counters_; }
+  Survey survey() const { return {connections_, sender_, mailbox_, initiator_, log_}; }
+  const DatagramInspector& inspector() const { return demultiplexer_; }
   // Trouble that someone should hear of. The owner takes the lines away.
-  EventLog& log() { return parts_.log; }
+  EventLog& log() { return log_; }
+  LossLog& losses() { return losses_; }
+
+  // Peers
 
   Result<PeerId> AddPeer(const Address& address);
   Status RemovePeer(PeerId id);
   Status Watch(PeerId id);
   Result<Address> PeerAddress(PeerId id) const;
-  Survey survey() const { return Survey(parts_); }
+
+  // Operations
 
   Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
                            Notify notify, Time now);
-  // The program has thrown away this completion of a send that failed, without a look.
-  void NoteUnheardSend(const Completion& completion);
   // With no buffers, a claim.
   Result<OperationId> Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
                               Notify notify);
@@ -51,68 +64,92 @@ class Engine {
   Result<OperationId> ReceiveMany(Selector selector, std::span<std::byte> buffer, size_t min_free,
                                   Notify notify);
   Result<std::optional<MessageInfo>> Probe(Selector selector, bool claim);
-  Result<OperationId> Access(const AccessRequest& request, Notify notify, Time now);
+  void DiscardClaim(MessageId claimed) { mailbox_.DiscardClaim(claimed); }
+  void ReleaseContext(Context context) { mailbox_.ReleaseContext(context); }
+
+  Result<OperationId> PostRma(const RmaRequest& request, Notify notify, Time now);
   Status Fence(PeerId id);
-  void NoteRefusedAccess(PeerId id, const Status& status) {
-    parts_.initiator.NoteRefusal(id, status);
-  }
-  void NoteUnheardAccess(const Completion& completion) { parts_.initiator.NoteUnheard(completion); }
-  Result<OperationId> FlushAccesses(PeerId id, Notify notify);
+  Result<OperationId> FlushRma(PeerId id, Notify notify);
   // The region has been removed from the settings' table.
-  void Revoke(RegionKey key) { parts_.target.Revoke(key); }
+  void Revoke(RegionKey key) { target_.Revoke(key); }
 
   bool Cancel(OperationId id);
   // Lets go of an operation's buffers at once. It will report nothing.
   void Detach(OperationId id);
   void DetachAll();
-  void DiscardClaim(MessageId claimed) { parts_.mailbox.DiscardClaim(claimed); }
-  void ReleaseContext(Context context) { parts_.mailbox.ReleaseContext(context); }
+  // The program has thrown away, without a look, the completion of an operation that failed; or
+  // that of a one-sided operation that could not even be posted.
+  void NoteUnheard(const Completion& completion);
+  void NoteRefusedRma(PeerId id, const Status& status) { initiator_.NoteRefusal(id, status); }
 
-  // For injected faults.
-  //
-  // Keeps an operation that has not started, and those behind it, from starting before `until`.
-  void HoldBack(OperationId id, Time until);
-  // Loses the peers that are chosen and have not ended, and returns how many.
-  size_t FailPeers(absl::FunctionRef<bool(const Address&)> chosen);
-  // As much as is known of the other end of a datagram that is sent to `remote`, or comes from it.
-  Address Correspondent(wire::Bytes datagram, const Locator& remote, bool outgoing) const;
-  // Fails everything and tells no peer, as a simulated process does when it is killed.
-  void Abort();
+  // Hooks for the fault injector, whose rules and timers are its own
 
-  // After StartClosing(), poll until closed() or until patience runs out; then FinishClosing().
+  // A send or a one-sided operation that has not started waits until it has been resumed as often
+  // as suspended. So do the later ones of its kind to the same peer.
+  void Suspend(OperationId id) { AddSuspensions(id, 1); }
+  void Resume(OperationId id) { AddSuspensions(id, -1); }
+  // Gives up on a peer that has not ended, as if it had timed out. It is told so.
+  void Disconnect(PeerId id, std::string_view what_happened);
+
+  // Closing
+
+  // After this, poll until closed() or until patience runs out; then FinishClosing().
   void StartClosing();
-  bool closed() const { return driver_.closing() && lifecycle_.links() == 0; }
+  bool closed() const { return closing_ && connections_.active() == 0; }
   enum class GaveUp { kAtTimeout, kAtSignal };
   Status FinishClosing(GaveUp cause = GaveUp::kAtTimeout);
+  // Fails everything and tells no peer.
+  void Abort(std::string_view what_happened);
 
-  void OnTransportEvent(uint8_t port, const TransportEvent& event, Time now);
+  // The network and the clock
+
+  void OnTransportEvent(uint8_t interface, const TransportEvent& event, Time now) {
+    demultiplexer_.OnTransportEvent(interface, event, now);
+  }
   // Makes due what has reached its deadline, and the sends that were held. Flush() next.
   void Poll(Time now);
-  // Builds the datagrams that are due, until an outbox fills. The `stuck` ones that are full
-  // already, because their transports are busy, stop it only if there is no other.
-  void Flush(Time now, size_t stuck);
-  bool anything_due() const { return parts_.agenda.any_due(); }
-  Outboxes& outboxes() { return parts_.outboxes; }
+  bool anything_due() const { return scheduler_.any_due(); }
+  // Builds the datagrams that are due, until an outbox fills. Outboxes that are full already,
+  // because their transports are busy, stop it only if there is no other.
+  void Flush(Time now);
+  Outboxes& outboxes() { return outboxes_; }
   // When to Poll() next, if no datagram arrives first.
-  Time deadline() const { return std::min(parts_.agenda.deadline(), parts_.log.deadline()); }
+  Time deadline() const { return std::min(scheduler_.deadline(), losses_.deadline()); }
 
  private:
-  void OnDamage(wire::Bytes datagram, const Route& from, Time now);
-  void OnDatagram(const wire::Verified& datagram, const Route& from, Time arrived, Time now);
-  // The peer that a call names, if calls are still taken.
-  Result<Peer*> Lookup(PeerId id) const;
+  // The connection that a call names, if calls are still taken.
+  Result<Connection*> Lookup(PeerId id) const;
   // The same for a selector, which is made to name the peer by its own id. Null for kAnyPeer.
-  Result<Peer*> Lookup(Selector& selector) const;
-  void Await(Peer* source);
-  void Wake(PeerId id);
-  // Something has been posted to the peer.
-  void Schedule(Peer& peer, Time now);
+  Result<Connection*> Lookup(Selector& selector) const;
+  // The same, if the connection can still carry a `what`.
+  Result<Connection*> LookupToPost(PeerId id, const char* what) const;
+  void Await(Connection* source);
+  void AddSuspensions(OperationId id, int count);
 
-  EngineParts parts_;
-  Lifecycle lifecycle_{parts_};
-  Connector connector_{parts_, lifecycle_};
-  LinkDriver driver_{parts_, lifecycle_};
-  uint64_t polls_ = 0;
+  // In order of dependency. Connections also call back into the router.
+  Counters counters_;
+  Outboxes outboxes_;
+  Handshaker self_;
+  ChannelFactory channels_{self_, outboxes_, counters_};
+  ConnectionScheduler scheduler_;
+  EventLog log_{self_.interfaces()};
+  ConnectionTable connections_{static_cast<uint32_t>(self_.incarnation())};
+  LossLog losses_{connections_};
+
+  Copies copies_;
+  Sender sender_;
+  Arrivals arrivals_;
+  Mailbox mailbox_;
+  RmaInitiator initiator_;
+  RmaTarget target_;
+  Router router_;
+
+  PeerDirectory directory_;
+  Acceptor acceptor_{self_, connections_, directory_, counters_};
+  Demultiplexer demultiplexer_{self_, connections_, acceptor_, log_, counters_};
+
+  uint64_t next_serial_ = 0;
+  bool closing_ = false;
 };
 
 // The refusal of any call on an endpoint that is closed.

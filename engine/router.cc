@@ -1,88 +1,130 @@
 #include "engine/router.h"
 
-#include <optional>
+#include <algorithm>
+#include <iterator>
+#include <vector>
 
 namespace holdfast {
-
 namespace {
 
 using Role = Incoming::Role;
-using Type = wire::Control::Type;
-using Verb = wire::Access::Verb;
-
-FrameFate KeptIf(bool allowed) { return allowed ? FrameFate::kKept : FrameFate::kViolation; }
+using Verb = wire::Rma::Verb;
 
 }  // namespace
 
-FrameFate Router::OnMessage(OperationNumber number, const wire::MessageFrame& frame) {
-  switch (frame.header.access.verb) {
+// The life of a connection
+
+void Router::OnOpen(Connection& connection) {
+  ReportPeerEvent(Completion::Kind::kPeerArrived, connection);
+}
+
+void Router::OnClosed(Connection& connection, std::span<Incoming* const> incomplete) {
+  // Only the sinks of messages go to the mailbox. The others are destroyed with their operations.
+  std::vector<Incoming*> messages;
+  std::ranges::copy_if(incomplete, std::back_inserter(messages),
+                       [](const Incoming* sink) { return sink->role() == Role::kMessage; });
+
+  const uint32_t abandoned = sender_.OnClosed(connection);
+  initiator_.OnClosed(connection);
+  target_.OnClosed(connection);
+  arrivals_.OnClosed(connection);
+  mailbox_.OnClosed(connection, messages);
+  ReportPeerEvent(Completion::Kind::kPeerLeft, connection, abandoned);
+}
+
+void Router::OnMerged(Connection& alias, Connection& real) {
+  sender_.OnMerged(alias, real);
+  mailbox_.OnMerged(alias, real);
+  initiator_.OnMerged(alias, real);
+}
+
+void Router::OnRemoved(Connection& connection) {
+  mailbox_.OnRemoved(connection);
+  arrivals_.OnRemoved(connection);
+  initiator_.OnRemoved(connection);
+}
+
+void Router::ReportPeerEvent(Completion::Kind kind, const Connection& connection,
+                             uint32_t abandoned) const {
+  Notify notify = peer_events_;
+  notify({.kind = kind,
+          .abandoned = abandoned,
+          .status = connection.end_status(),
+          .message = {connection.id()}});
+}
+
+// Receiving
+
+Admission Router::OnMessage(Connection& connection, OperationNumber number,
+                            const wire::MessageFrame& frame) {
+  switch (frame.header.rma.verb) {
     case Verb::kNone:
-      return KeptIf(parts_.mailbox.OnMessage(peer_, number, frame));
+      return mailbox_.OnMessage(connection, number, frame);
     case Verb::kReply:
-      return parts_.initiator.OnReply(peer_, number, frame);
+      return initiator_.OnReply(connection, frame);
     default:
-      return parts_.target.OnRequest(peer_, number, frame);
+      return target_.OnRequest(connection, number, frame);
   }
 }
 
-void Router::OnBytes(Incoming& message, uint64_t offset, wire::Bytes bytes) {
-  switch (message.role) {
+void Router::OnComplete(Incoming& sink) {
+  switch (sink.role()) {
     case Role::kMessage:
-      return Mailbox::OnBytes(static_cast<Arrival&>(message), offset, bytes);
-    case Role::kRequest:
-      return Target::OnBytes(static_cast<Service&>(message), offset, bytes);
-    case Role::kReply:
-      return Initiator::OnBytes(static_cast<AccessOperation&>(message), offset, bytes);
+      return mailbox_.OnPayloadEnded(static_cast<Arrival&>(sink), Arrival::Payload::kComplete);
+    case Role::kRmaRequest:
+      return target_.OnComplete(static_cast<RmaTargetOperation&>(sink));
+    case Role::kRmaReply:
+      return initiator_.OnComplete(static_cast<RmaOperation&>(sink));
   }
 }
 
-void Router::OnComplete(Incoming& message) {
-  switch (message.role) {
-    case Role::kMessage:
-      return parts_.mailbox.OnPayloadEnded(static_cast<Arrival&>(message),
-                                           Arrival::Payload::kComplete);
-    case Role::kRequest:
-      return parts_.target.OnComplete(static_cast<Service&>(message));
-    case Role::kReply:
-      return parts_.initiator.OnComplete(static_cast<AccessOperation&>(message));
+FrameFate Router::OnWithdrawn(Incoming& sink) {
+  if (sink.role() == Role::kRmaReply) return FrameFate::kViolation;
+  if (sink.role() == Role::kMessage) {
+    mailbox_.OnPayloadEnded(static_cast<Arrival&>(sink), Arrival::Payload::kWithdrawn);
+  } else {
+    target_.OnWithdrawn(static_cast<RmaTargetOperation&>(sink));
   }
+  return FrameFate::kKept;
 }
 
-FrameFate Router::OnControl(const wire::Control& control) {
-  switch (control.type) {
-    case Type::kWithdrawn:
-      return OnWithdrawn(control.subject);
-    case Type::kYield:
-      return KeptIf(parts_.arrivals.OnYield(peer_, control.amount));
-    case Type::kClose:
-      peer_.link->peer_is_closing = true;
-      return FrameFate::kDeferred;
-    case Type::kPull:
-      if (const std::optional<FrameFate> fate = Initiator::OnPull(peer_, control)) return *fate;
-      [[fallthrough]];
-    default:
-      return peer_.link->outbound.OnControl(control, peer_.session()->queue());
-  }
+FrameFate Router::OnCredit(Connection& connection, const wire::Control& control) {
+  if (control.type == wire::Control::Type::kYield)
+    return arrivals_.OnYield(connection, control.amount) ? FrameFate::kKept : FrameFate::kViolation;
+  sender_.OnCredit(connection, control);
+  return FrameFate::kKept;
 }
 
-FrameFate Router::OnWithdrawn(OperationNumber number) {
-  Incoming* message = peer_.session()->reassembler().Abandon(number);
-  if (message == nullptr) return FrameFate::kKept;
-  const Role role = message->role;
-  if (role == Role::kMessage)
-    parts_.mailbox.OnPayloadEnded(static_cast<Arrival&>(*message), Arrival::Payload::kWithdrawn);
-  if (role == Role::kRequest) parts_.target.OnWithdrawn(static_cast<Service&>(*message));
-  return KeptIf(role != Role::kReply);
+// Sending
+
+void Router::OnWritable(Connection& connection, Time now) {
+  target_.OnWritable(connection, now);
+  if (connection.state() == Connection::State::kDraining) return;
+  const RmaOperation* oldest = initiator_.Oldest(connection);
+  const uint64_t oldest_rma = oldest != nullptr ? oldest->order.serial : UINT64_MAX;
+  if (oldest != nullptr) initiator_.OnWritable(connection, oldest_rma);
+  sender_.OnWritable(connection, oldest_rma, now);
 }
 
-void Router::FinishDelivered() {
-  // A request needs nothing here: it ends with its answer.
-  while (Outgoing* delivered = peer_.session()->queue().PopDelivered()) {
-    const Verb verb = delivered->header.access.verb;
-    if (verb == Verb::kNone)
-      peer_.link->outbound.OnDelivered(static_cast<SendOperation&>(*delivered));
-    if (verb == Verb::kReply) parts_.target.OnDelivered(static_cast<Service&>(*delivered));
-  }
+// A request needs nothing here: it ends with its reply.
+void Router::OnSendFinished(Connection& /*connection*/, Outgoing& message) {
+  const Verb verb = message.header.rma.verb;
+  if (verb == Verb::kNone) sender_.OnSendFinished(static_cast<SendOperation&>(message));
+  if (verb == Verb::kReply) target_.OnSendFinished(static_cast<RmaTargetOperation&>(message));
+}
+
+ConnectionHandler::Demand Router::DemandOn(const Connection& connection) const {
+  return {.sending = sender_.busy(connection) || initiator_.Oldest(connection) != nullptr,
+          .receiving = mailbox_.Awaits(connection),
+          .polling = target_.blocks(connection)};
+}
+
+bool Router::AnswersAtOnce(const Connection& connection) const {
+  return target_.serves(connection) || initiator_.Oldest(connection) != nullptr;
+}
+
+bool Router::HoldsMessagesFrom(const Connection& connection) const {
+  return arrivals_.held_messages(connection) > 0;
 }
 
 }  // namespace holdfast

@@ -1,32 +1,58 @@
 #ifndef HOLDFAST_ENGINE_ROUTER_H_
 #define HOLDFAST_ENGINE_ROUTER_H_
 
-#include <vector>
+#include <cstdint>
+#include <span>
 
-#include "engine/parts.h"
-#include "engine/peer.h"
-#include "reliability/reassembler.h"
+#include "connection/handler.h"
+#include "messaging/arrivals.h"
+#include "messaging/mailbox.h"
+#include "messaging/sender.h"
+#include "onesided/rma_initiator.h"
+#include "onesided/rma_target.h"
+#include "operations/completion_sink.h"
 
 namespace holdfast {
 
-// Hands what one peer's session delivers to the part that it is for. It keeps no state.
-class Router final : public Recipient {
+// Hands what happens on connections to the class that it is for: messages to the mailbox and the
+// sender, and one-sided operations to their initiator and their target.
+class Router final : public ConnectionHandler {
  public:
-  Router(EngineParts& parts, Peer& peer) : parts_(parts), peer_(peer) {}
+  // All but `peer_events` outlive this.
+  Router(Sender& sender, Arrivals& arrivals, Mailbox& mailbox, RmaInitiator& initiator,
+         RmaTarget& target, Notify peer_events)
+      : sender_(sender),
+        arrivals_(arrivals),
+        mailbox_(mailbox),
+        initiator_(initiator),
+        target_(target),
+        peer_events_(peer_events) {}
 
-  FrameFate OnMessage(OperationNumber number, const wire::MessageFrame& frame) override;
-  void OnBytes(Incoming& message, uint64_t offset, wire::Bytes bytes) override;
-  void OnComplete(Incoming& message) override;
-  FrameFate OnControl(const wire::Control& control) override;
-
-  // The same for what the peer has acked.
-  void FinishDelivered();
+  void OnOpen(Connection& connection) override;
+  void OnClosed(Connection& connection, std::span<Incoming* const> incomplete) override;
+  void OnMerged(Connection& alias, Connection& real) override;
+  void OnRemoved(Connection& connection) override;
+  Admission OnMessage(Connection& connection, OperationNumber number,
+                      const wire::MessageFrame& frame) override;
+  void OnComplete(Incoming& sink) override;
+  FrameFate OnWithdrawn(Incoming& sink) override;
+  FrameFate OnCredit(Connection& connection, const wire::Control& control) override;
+  void OnWritable(Connection& connection, Time now) override;
+  void OnSendFinished(Connection& connection, Outgoing& message) override;
+  Demand DemandOn(const Connection& connection) const override;
+  bool AnswersAtOnce(const Connection& connection) const override;
+  bool HoldsMessagesFrom(const Connection& connection) const override;
 
  private:
-  FrameFate OnWithdrawn(OperationNumber number);
+  void ReportPeerEvent(Completion::Kind kind, const Connection& connection,
+                       uint32_t abandoned = 0) const;
 
-  EngineParts& parts_;
-  Peer& peer_;
+  Sender& sender_;
+  Arrivals& arrivals_;
+  Mailbox& mailbox_;
+  RmaInitiator& initiator_;
+  RmaTarget& target_;
+  Notify peer_events_;
 };
 
 }  // namespace holdfast

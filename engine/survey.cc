@@ -1,36 +1,46 @@
 #include "engine/survey.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 
 namespace holdfast {
-
 namespace {
 
 constexpr size_t kOldestReceives = 8;
 
 }  // namespace
 
+std::vector<PeerId> Survey::Peers() const {
+  std::vector<PeerId> peers;
+  connections_.ForEach([&](const Connection& connection) {
+    if (connection.state() < Connection::State::kClosed) peers.push_back(connection.id());
+  });
+  return peers;
+}
+
+uint32_t Survey::RanksKnown() const {
+  uint32_t known = 0;
+  connections_.ForEach([&](const Connection& connection) {
+    if (const auto& rank = connection.address().rank) known = std::max(known, *rank + 1);
+  });
+  return known;
+}
+
 std::vector<LinkStatistics> Survey::Links(Time now) const {
   std::vector<LinkStatistics> links;
-  parts_.peers.ForEach([&](const Peer& peer) {
-    if (peer.link && peer.link->to_self) return;
-    for (LinkStatistics link :
-         peer.session() != nullptr ? peer.session()->rails().Statistics(now) : peer.last_links) {
-      link.peer = peer.id;
-      if (peer.fate.code() == StatusCode::kPeerClosed) link.stalled_since = kNever;
-      links.push_back(link);
-    }
+  connections_.ForEach([&](const Connection& connection) {
+    for (const LinkStatistics& link : connection.Links(now)) links.push_back(link);
   });
   return links;
 }
 
 std::vector<PendingOperation> Survey::Pending() const {
   std::vector<const ReceiveOperation*> receives;
-  parts_.mailbox.ForEachReceive([&](const ReceiveOperation& receive) {
+  mailbox_.ForEachReceive([&](const ReceiveOperation& receive) {
     // One that takes many messages is always there, and waits for none in particular.
     if (!receive.stays) receives.push_back(&receive);
   });
@@ -44,55 +54,47 @@ std::vector<PendingOperation> Survey::Pending() const {
     const Selector& selector = receive->selector;
     const PeerId source =
         receive->arrival != nullptr ? receive->arrival->envelope.source : selector.source;
-    pending.push_back({Mailbox::IdOf(*receive), "receive", parts_.peers.Find(source),
+    pending.push_back({Mailbox::IdOf(*receive), "receive", connections_.Find(source),
                        selector.context, selector.tag, receive->buffers.size()});
   }
-  parts_.peers.ForEach([&](const Peer& peer) {
-    if (!peer.link) return;
-    if (const SendOperation* send = peer.link->outbound.oldest();
-        send != nullptr && !send->withdrawn) {
-      pending.push_back({Sends::IdOf(*send), "send", &peer, send->header.context, send->header.tag,
-                         send->header.size, peer.link->outbound.HeldBackBy()});
+  connections_.ForEach([&](const Connection& connection) {
+    if (const SendOperation* send = sender_.Oldest(connection);
+        send != nullptr && send->state != Outgoing::State::kWithdrawn) {
+      pending.push_back({Sender::IdOf(*send), "send", &connection, send->header.context,
+                         send->header.tag, send->header.size, sender_.HeldBackBy(connection)});
     }
-    if (const AccessOperation* operation =
-            peer.link->accesses ? peer.link->accesses->all.front() : nullptr) {
-      const wire::Access& access = operation->header.access;
-      pending.push_back({.id = Initiator::IdOf(*operation),
-                         .kind = access.is_atomic() ? "atomic"
-                                 : access.writes()  ? "put"
-                                                    : "get",
-                         .peer = &peer,
-                         .size = access.length});
+    if (const RmaOperation* operation = initiator_.Oldest(connection)) {
+      const wire::Rma& rma = operation->header.rma;
+      pending.push_back({.id = RmaInitiator::IdOf(*operation),
+                         .kind = rma.is_atomic() ? "atomic"
+                                 : rma.writes()  ? "put"
+                                                 : "get",
+                         .connection = &connection,
+                         .size = rma.length});
     }
   });
   return pending;
 }
 
 std::string Survey::AwaitedByClose() const {
-  const Peer* first = nullptr;
-  uint64_t others = 0;
-  parts_.peers.ForEach([&](const Peer& peer) {
-    if (!peer.link) return;
-    others += first != nullptr ? 1 : 0;
-    if (first == nullptr || (peer.link->busy() && !first->link->busy())) first = &peer;
+  const auto busy = [&](const Connection& one) {
+    return sender_.busy(one) || initiator_.Oldest(one) != nullptr;
+  };
+  const Connection* first = nullptr;
+  connections_.ForEach([&](const Connection& connection) {
+    if (connection.is_active() && (first == nullptr || (busy(connection) && !busy(*first))))
+      first = &connection;
   });
   if (first == nullptr) return "";
-  const SendOperation* send = first->link->outbound.oldest();
+  const SendOperation* send = sender_.Oldest(*first);
   const std::string what =
-      send != nullptr       ? absl::StrFormat("take a message of %s with tag %#x",
-                                              Counted(send->header.size, "byte"), send->header.tag)
-      : first->link->busy() ? "answer a one-sided operation"
-                            : "finish what is under way";
-  return absl::StrCat("peer ", Describe(first->address), " to ", what,
+      send != nullptr ? absl::StrFormat("take a message of %s with tag %#x",
+                                        Counted(send->header.size, "byte"), send->header.tag)
+      : busy(*first)  ? "answer a one-sided operation"
+                      : "finish what is under way";
+  const size_t others = connections_.active() - 1;
+  return absl::StrCat("peer ", Describe(first->address()), " to ", what,
                       others > 0 ? ", and for " + Counted(others, "other peer") : "");
-}
-
-uint32_t Survey::RanksKnown() const {
-  uint32_t known = 0;
-  parts_.peers.ForEach([&](const Peer& peer) {
-    if (peer.address.rank) known = std::max(known, *peer.address.rank + 1);
-  });
-  return known;
 }
 
 }  // namespace holdfast

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "faults/datagram_kinds.h"
-
 namespace holdfast {
 
 namespace {
@@ -37,49 +35,42 @@ void Mishap::Damage(std::vector<std::byte>& datagram) const {
   if (cut_to) datagram.resize(*cut_to);
 }
 
-FaultDice::FaultDice(const Setup& setup, Identify identify)
-    : tally_(setup.tally), epoch_(setup.epoch), identify_(std::move(identify)) {
+FaultDice::FaultDice(const Setup& setup) : tally_(setup.tally), epoch_(setup.epoch) {
   for (size_t index = 0; index < setup.rules.size(); ++index) {
     const FaultRule& rule = setup.rules[index];
     if (rule.on_process() || !rule.AppliesTo(setup.self)) continue;
+    asks_for_kinds_ = asks_for_kinds_ || rule.kinds != 0;
+    asks_for_peer_ = asks_for_peer_ || !rule.peers.empty();
     Die& die = dice_.emplace_back(Die{&rule, index, Random(Mix(setup.seed, index))});
-    for (const Transport::Properties& port : setup.ports) {
-      const bool covered = rule.rails.Selects(die.lanes.size(), port.name);
-      die.lanes.push_back({Lane{covered && rule.out}, Lane{covered && rule.in}});
+    for (const Transport::Properties& interface : setup.interfaces) {
+      const bool covered = rule.rails.Selects(die.coverage.size(), interface.name);
+      die.coverage.push_back({Coverage{covered && rule.out}, Coverage{covered && rule.in}});
     }
   }
 }
 
-bool FaultDice::Concerns(uint8_t port, Direction direction) const {
+bool FaultDice::Concerns(uint8_t interface, Direction direction) const {
   return std::any_of(dice_.begin(), dice_.end(), [&](const Die& die) {
-    return die.lanes[port][static_cast<size_t>(direction)].covered;
+    return die.coverage[interface][static_cast<size_t>(direction)].covered;
   });
 }
 
 Mishap FaultDice::Roll(const Passage& passage, Time now) {
   Mishap mishap;
-  std::optional<uint32_t> kinds;
-  std::optional<Address> peer;
   for (Die& die : dice_) {
     const FaultRule& rule = *die.rule;
-    Lane& lane = die.lanes[passage.port][static_cast<size_t>(passage.direction)];
-    if (!lane.covered || !rule.schedule.Covers(now - epoch_)) continue;
-    if (rule.kinds != 0) {
-      if (!kinds) kinds = KindsOf(passage.datagram);
-      if ((*kinds & rule.kinds) == 0) continue;
-    }
-    if (!rule.peers.empty()) {
-      if (!peer) peer = identify_(passage);
-      if (!rule.peers.Selects(*peer)) continue;
-    }
-    if (rule.schedule.Picks(++die.met)) Strike(die, lane, passage.datagram.size(), now, mishap);
+    Coverage& coverage = die.coverage[passage.interface][static_cast<size_t>(passage.direction)];
+    if (!coverage.covered || !rule.schedule.Covers(now - epoch_)) continue;
+    if (rule.kinds != 0 && (passage.kinds & rule.kinds) == 0) continue;
+    if (!rule.peers.empty() && !rule.peers.Selects(passage.peer)) continue;
+    if (rule.schedule.Picks(++die.met)) Strike(die, coverage, passage.size, now, mishap);
   }
-  if (mishap.copies == 0 || mishap.flipped_bit || mishap.swapped_words || mishap.cut_to)
-    ++spoiled_[passage.port][static_cast<size_t>(passage.direction)];
+  if (mishap.copies == 0 || mishap.damages())
+    ++spoiled_[passage.interface][static_cast<size_t>(passage.direction)];
   return mishap;
 }
 
-void FaultDice::Strike(Die& die, Lane& lane, size_t size, Time now, Mishap& mishap) {
+void FaultDice::Strike(Die& die, Coverage& coverage, size_t size, Time now, Mishap& mishap) {
   const FaultRule& rule = *die.rule;
   Random random(die.seeds.Next());
   const auto counted = [&](bool struck, uint64_t Injected::*counter) {
@@ -90,8 +81,8 @@ void FaultDice::Strike(Die& die, Lane& lane, size_t size, Time now, Mishap& mish
     return Duration(static_cast<int64_t>(random.Below(most.count() + 1)));
   };
 
-  const bool lost =
-      Loses(rule, lane.in_burst, random) || size > rule.largest || lane.free_at > now + kRateQueue;
+  const bool lost = Loses(rule, coverage.in_burst, random) || size > rule.largest ||
+                    coverage.free_at > now + kRateQueue;
   if (mishap.copies == 0 || counted(lost, &Injected::dropped)) {
     mishap = {.copies = 0};
     return;
@@ -99,9 +90,9 @@ void FaultDice::Strike(Die& die, Lane& lane, size_t size, Time now, Mishap& mish
 
   Duration delay = rule.delay + up_to(rule.jitter);
   if (rule.bits_per_second > 0) {
-    lane.free_at =
-        std::max(lane.free_at, now) + Duration(size * 8'000'000'000 / rule.bits_per_second);
-    delay += lane.free_at - now;
+    coverage.free_at =
+        std::max(coverage.free_at, now) + Duration(size * 8'000'000'000 / rule.bits_per_second);
+    delay += coverage.free_at - now;
   }
   if (counted(delay > Duration{}, &Injected::delayed)) mishap.delay += delay;
   if (counted(random.Chance(rule.duplicate), &Injected::duplicated)) ++mishap.copies;

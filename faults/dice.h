@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -14,15 +13,13 @@
 #include "faults/rule.h"
 #include "faults/tally.h"
 #include "holdfast/transport.h"
-#include "wire/bytes.h"
 
 namespace holdfast {
 
 // What is to become of one datagram.
 struct Mishap {
-  bool harmless() const {
-    return copies == 1 && !flipped_bit && !swapped_words && !cut_to && delay == Duration{};
-  }
+  bool damages() const { return flipped_bit || swapped_words || cut_to; }
+  bool harmless() const { return copies == 1 && !damages() && delay == Duration{}; }
   void Damage(std::vector<std::byte>& datagram) const;
 
   int copies = 1;  // 0 if it is dropped.
@@ -33,42 +30,45 @@ struct Mishap {
   Duration delay{};
 };
 
-// A datagram on its way through one of an endpoint's ports.
+// A datagram on its way through one of an endpoint's interfaces.
 struct Passage {
-  wire::Bytes datagram;
-  const Locator& remote;
-  uint8_t port;
-  Direction direction;
+  size_t size = 0;
+  uint8_t interface = 0;
+  Direction direction = Direction::kOut;
+  // Each need be given only if the dice ask for it.
+  uint32_t kinds = 0;  // Bits of DatagramKind.
+  Address peer{};
 };
 
 // Decides the mishaps of one endpoint's datagrams. Whether the nth datagram that meets a rule's
 // conditions is struck depends only on the seed, the rule's place and n.
 class FaultDice {
  public:
-  // Says who is at the other end. It is asked only if a rule names peers.
-  using Identify = std::function<Address(const Passage&)>;
-
   struct Setup {
     const FaultRules& rules;  // They and the tally outlive the dice.
     FaultTally& tally;
     const Address& self;
-    std::span<const Transport::Properties> ports;
+    std::span<const Transport::Properties> interfaces;
     uint64_t seed;
     Time epoch;  // From which the rules' times run.
   };
 
-  FaultDice(const Setup& setup, Identify identify);
+  explicit FaultDice(const Setup& setup);
 
-  bool Concerns(uint8_t port, Direction direction) const;
+  // Whether any rule looks at this part of a Passage.
+  bool asks_for_kinds() const { return asks_for_kinds_; }
+  bool asks_for_peer() const { return asks_for_peer_; }
+
+  bool Concerns(uint8_t interface, Direction direction) const;
   Mishap Roll(const Passage& passage, Time now);
   // How many it has had dropped or damaged there.
-  uint64_t spoiled(uint8_t port, Direction direction) const {
-    return spoiled_[port][static_cast<size_t>(direction)];
+  uint64_t spoiled(uint8_t interface, Direction direction) const {
+    return spoiled_[interface][static_cast<size_t>(direction)];
   }
 
  private:
-  // One direction of one port, as one rule sees it.
-  struct Lane {
+  // One direction of one interface, as one rule sees it.
+  struct Coverage {
     bool covered = false;
     bool in_burst = false;
     Time free_at;  // When its rate limit has passed all that it was given.
@@ -77,15 +77,16 @@ class FaultDice {
     const FaultRule* rule;
     size_t index;
     Random seeds;
-    std::vector<std::array<Lane, 2>> lanes;
+    std::vector<std::array<Coverage, 2>> coverage;
     uint64_t met = 0;
   };
 
-  void Strike(Die& die, Lane& lane, size_t size, Time now, Mishap& mishap);
+  void Strike(Die& die, Coverage& coverage, size_t size, Time now, Mishap& mishap);
 
   FaultTally& tally_;
   Time epoch_;
-  Identify identify_;
+  bool asks_for_kinds_ = false;
+  bool asks_for_peer_ = false;
   std::vector<Die> dice_;
   std::array<std::array<uint64_t, 2>, Address::kMaxLocators> spoiled_{};
 };

@@ -90,7 +90,7 @@ struct FaultRule {
   Selection rails;
   bool out = true;
   bool in = false;
-  uint32_t kinds = 0;  // Bits of faults/datagram_kinds.h; 0 for any.
+  uint32_t kinds = 0;  // Bits of wire/datagram_kinds.h; 0 for any.
   Schedule schedule;
 };
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "faults/datagram_kinds.h"
+#include "wire/datagram_kinds.h"
 
 namespace holdfast {
 

@@ -10,8 +10,8 @@
 
 #include "base/check.h"
 #include "wire/frames.h"
+#include "wire/handshake_packet.h"
 #include "wire/packet.h"
-#include "wire/signal.h"
 
 namespace holdfast::wire {
 namespace {
@@ -80,10 +80,10 @@ void Parse(Bytes datagram) {
   const std::optional<Verified> verified = Verified::From(datagram);
   if (!verified) return;
   const std::optional<Packet> packet = ParsePacket(*verified);
-  if (const std::optional<Signal> signal = ParseSignal(*verified)) {
-    std::vector<std::byte> buffer(Signal::kMaxSize);
-    buffer.resize(WriteSignal(*signal, buffer));
-    Check(!packet && ParseSignal(*Verified::From(buffer)) == signal,
+  if (const std::optional<HandshakePacket> handshake = ParseHandshake(*verified)) {
+    std::vector<std::byte> buffer(HandshakePacket::kMaxSize);
+    buffer.resize(WriteHandshake(*handshake, buffer));
+    Check(!packet && ParseHandshake(*Verified::From(buffer)) == handshake,
           "a signal reads back, as nothing else");
   }
   FrameReader frames(packet ? packet->frames : Bytes());

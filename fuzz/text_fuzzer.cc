@@ -27,14 +27,13 @@ void CheckRefusal(const Status& status) {
 
 void Exercise(const FaultRules& rules) {
   const Address self{.locators = {Locator()}, .host = "node1", .rank = 1};
-  const std::vector<Transport::Properties> ports{{.name = "eth0"}};
+  const std::vector<Transport::Properties> interfaces{{.name = "eth0"}};
   FaultTally tally{.fired = std::vector<uint64_t>(rules.size())};
-  FaultDice dice({rules, tally, self, ports, 1, Time()},
-                 [&](const Passage&) -> const Address& { return self; });
+  FaultDice dice({rules, tally, self, interfaces, 1, Time()});
   ProcessTriggers triggers(rules, self, Time(), Time());
   for (Time now{Duration(1)}; now < Time(std::chrono::years(10)); now += 9 * (now - Time())) {
     std::vector<std::byte> datagram(tally.injected.corrupted % 7 * 200);
-    dice.Roll({datagram, self.locators[0], 0, Direction::kOut}, now).Damage(datagram);
+    dice.Roll({.size = datagram.size(), .peer = self}, now).Damage(datagram);
     triggers.OnMessage(self, now);
     triggers.OnTime(now);
     Check(triggers.deadline() > now, "a trigger that has fired moves on");

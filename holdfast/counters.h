@@ -16,7 +16,7 @@ struct Counters {
   uint64_t received = 0;    // Of every kind, the four below included.
   uint64_t rejected = 0;    // Failed the checksum: damaged, truncated, or not holdfast's.
   uint64_t malformed = 0;   // Passed the checksum, but made no sense.
-  uint64_t stray = 0;       // For another job, incarnation or session.
+  uint64_t stray = 0;       // For another job, incarnation or connection.
   uint64_t duplicates = 0;  // Carried something that had arrived before.
 
   // What the fault rules did: to datagrams, and in the last four to the process.

@@ -80,7 +80,7 @@ struct [[nodiscard]] Completion {
     kFlush,
     kRemoteWrite,  // message.peer has changed message.size bytes of `region`, from `offset`.
     kRemoteRead,   // It has only read them.
-    kPeerArrived,  // A session with message.peer began, whichever side asked for it.
+    kPeerArrived,  // A connection with message.peer began, whichever side asked for it.
     kPeerLeft,     // message.peer closed or was lost; `status` says which.
   };
 

@@ -56,23 +56,22 @@ T Combine(AtomicOp op, T old, T operand, T comparand) {
 }
 
 template <typename T>
-void Apply(const wire::Access& access, std::byte* memory, std::byte* work) {
+void Apply(const wire::Rma& rma, std::byte* memory, std::byte* work) {
   const bool aligned = reinterpret_cast<uintptr_t>(memory) % sizeof(T) == 0;
-  for (size_t at = 0; at < access.length; at += sizeof(T)) {
-    const T operand = access.writes() ? Load<T>(work + at) : T{};
-    const T comparand =
-        access.op == AtomicOp::kCompareAndSwap ? Load<T>(work + access.length + at) : T{};
-    const auto changed = [&](T old) { return Combine(access.op, old, operand, comparand); };
+  for (size_t at = 0; at < rma.length; at += sizeof(T)) {
+    const T operand = rma.writes() ? Load<T>(work + at) : T{};
+    const T comparand = rma.op == AtomicOp::kCompareAndSwap ? Load<T>(work + rma.length + at) : T{};
+    const auto changed = [&](T old) { return Combine(rma.op, old, operand, comparand); };
     T old;
     if (aligned) {
       const std::atomic_ref element(*reinterpret_cast<T*>(memory + at));
       old = element.load();
-      while (access.writes() && !element.compare_exchange_weak(old, changed(old))) {
+      while (rma.writes() && !element.compare_exchange_weak(old, changed(old))) {
       }
     } else {
       old = Load<T>(memory + at);
       const T updated = changed(old);
-      if (access.writes()) std::memcpy(memory + at, &updated, sizeof updated);
+      if (rma.writes()) std::memcpy(memory + at, &updated, sizeof updated);
     }
     std::memcpy(work + at, &old, sizeof old);
   }
@@ -80,12 +79,12 @@ void Apply(const wire::Access& access, std::byte* memory, std::byte* work) {
 
 }  // namespace
 
-void ApplyAtomic(const wire::Access& access, std::byte* memory, std::byte* work) {
+void ApplyAtomic(const wire::Rma& rma, std::byte* memory, std::byte* work) {
   // In the order of AtomicType.
   constexpr std::array kByType{Apply<int8_t>,  Apply<uint8_t>,  Apply<int16_t>, Apply<uint16_t>,
                                Apply<int32_t>, Apply<uint32_t>, Apply<int64_t>, Apply<uint64_t>,
                                Apply<float>,   Apply<double>};
-  kByType[static_cast<size_t>(access.type)](access, memory, work);
+  kByType[static_cast<size_t>(rma.type)](rma, memory, work);
 }
 
 }  // namespace holdfast

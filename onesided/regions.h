@@ -6,7 +6,7 @@
 
 #include "base/hash_map.h"
 #include "holdfast/remote.h"
-#include "wire/access.h"
+#include "wire/rma.h"
 
 namespace holdfast {
 
@@ -33,7 +33,7 @@ class Regions {
   void Remove(RegionKey key) { entries_.erase(key); }
 
   // The grant holds until the region is removed.
-  Grant Admit(RegionKey key, const wire::Access& access) const;
+  Grant Admit(RegionKey key, const wire::Rma& rma) const;
 
  private:
   HashMap<RegionKey, Entry> entries_;

@@ -32,27 +32,17 @@ bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()>
   for (Poll(); !done(); Poll()) {
     const Duration left = give_up - now();
     if (left <= Duration::zero()) return false;
-    ++waiters_;
-    if (std::exchange(leader_waiting_, true)) {
-      followers_.wait_until(lock, give_up);
+    if (waiters_.has_leader()) {
+      waiters_.Follow(lock, give_up);
     } else {
-      lock.unlock();
-      try {
-        queue_.Read({}, left);
-      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
-        // The next Poll() throws it again, under the lock.
-      }
-      lock.lock();
-      leader_waiting_ = false;
-      followers_.notify_all();  // One of them may have to take over.
+      waiters_.Lead(lock, [&] { queue_.Read({}, left); });
     }
-    --waiters_;
   }
   return true;
 }
 
 void Dispatcher::Notify() {
-  if (waiters_ > 0) queue_.Wake();  // The leader then wakes the followers.
+  if (waiters_.has_leader()) queue_.Wake();  // Its return wakes the followers.
 }
 
 }  // namespace holdfast::provider

@@ -2,13 +2,12 @@
 #define HOLDFAST_PROVIDER_DISPATCHER_H_
 
 #include <array>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/completion_queue.h"
 #include "process/fair_mutex.h"
+#include "process/waiters.h"
 
 namespace holdfast::provider {
 
@@ -24,11 +23,10 @@ class Handler {
 // One domain's lock, and the one holdfast queue that all its endpoints report to. Whoever reads a
 // libfabric queue or counter hands every completion to its handler, so none waits for another.
 //
-// Completions are taken only under the lock, and so are handled in order. Of the threads that wait,
-// one does so inside holdfast and the others on a condition variable.
+// Completions are taken only under the lock, and so are handled in order.
 class Dispatcher {
  public:
-  using Lock = std::unique_lock<FairMutex>;
+  using Lock = Waiters::Lock;
 
   explicit Dispatcher(holdfast::CompletionQueue queue) : queue_(std::move(queue)) {}
 
@@ -66,12 +64,10 @@ class Dispatcher {
 
   holdfast::CompletionQueue queue_;
   FairMutex mutex_;
-  std::condition_variable_any followers_;
+  Waiters waiters_;
   bool out_of_memory_ = false;
   unsigned posts_ = 0;
   size_t unread_entries_ = 0;
-  int waiters_ = 0;
-  bool leader_waiting_ = false;
   std::array<Completion, 64> batch_;
 };
 

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "holdfast/settings.h"
-#include "provider/access_calls.h"
 #include "provider/errors.h"
 #include "provider/info.h"
 #include "provider/memory_region.h"
 #include "provider/names.h"
+#include "provider/rma_calls.h"
 #include "provider/transfer_calls.h"
 
 namespace holdfast::provider {
@@ -57,7 +57,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   ops = &table;
   cm = &connections;
   SetTransferCalls(*this);
-  SetAccessCalls(*this);
+  SetRmaCalls(*this);
   if (info.tx_attr != nullptr) sends_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receives_.default_flags = info.rx_attr->op_flags;
 }
@@ -100,7 +100,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
                               endpoint->receives_, info.caps);
   if (endpoint->serves_open_mpi_4_1_) endpoint->messages_->ServeOpenMpi41();
-  endpoint->accesses_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
+  endpoint->rma_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   *out = endpoint.release();
   return 0;
 }
@@ -147,13 +147,13 @@ int Endpoint::BindCounter(Counter& counter, uint64_t flags) {
   if (&counter.domain() != &*domain_) return -FI_EDOMAIN;
   if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0)
     return -FI_EBADFLAGS;
-  Accesses::Counters& accesses = accesses_->counters();
+  Rma::Counters& rma = rma_->counters();
   for (const auto& [flag, bound] : {std::pair(FI_SEND, &sends_.counter),
                                     {FI_RECV, &receives_.counter},
-                                    {FI_READ, &accesses.reads},
-                                    {FI_WRITE, &accesses.writes},
-                                    {FI_REMOTE_READ, &accesses.remote_reads},
-                                    {FI_REMOTE_WRITE, &accesses.remote_writes}}) {
+                                    {FI_READ, &rma.reads},
+                                    {FI_WRITE, &rma.writes},
+                                    {FI_REMOTE_READ, &rma.remote_reads},
+                                    {FI_REMOTE_WRITE, &rma.remote_writes}}) {
     if ((flags & flag) == 0) continue;
     if (*bound) return -FI_EINVAL;
     *bound = Ref(counter);
@@ -165,7 +165,7 @@ int Endpoint::BindCounter(Counter& counter, uint64_t flags) {
 void Endpoint::Handle(const Completion& event) {
   if (event.kind == Completion::Kind::kPeerArrived || event.kind == Completion::Kind::kPeerLeft)
     return peers_.OnEvent(event);
-  accesses_->OnRemote(event);
+  rma_->OnRemote(event);
   if (event.kind == Completion::Kind::kRemoteWrite) domain_->CountWrite(event.region);
 }
 
@@ -200,7 +200,7 @@ int Endpoint::Finish() {
     const Dispatcher::Lock lock = dispatcher.Enter();
     sends_ = {};
     receives_ = {};
-    accesses_->counters() = {};
+    rma_->counters() = {};
   }
   const Status closed = core_->Close();
 

@@ -8,7 +8,6 @@
 #include <optional>
 
 #include "holdfast/endpoint.h"
-#include "provider/accesses.h"
 #include "provider/address_vector.h"
 #include "provider/direction.h"
 #include "provider/domain.h"
@@ -17,6 +16,7 @@
 #include "provider/object.h"
 #include "provider/open_mpi_mtl.h"
 #include "provider/peers.h"
+#include "provider/rma.h"
 
 namespace holdfast::provider {
 
@@ -31,11 +31,11 @@ class Endpoint final : public Object<fid_ep>, private Handler {
     return Post([&] { return (*messages_.*transfer)(message, flags); });
   }
 
-  // The same for Accesses.
+  // The same for Rma.
   template <typename Arguments>
-  ssize_t Run(ssize_t (Accesses::*access)(const Arguments&, uint64_t), const Arguments& arguments,
+  ssize_t Run(ssize_t (Rma::*access)(const Arguments&, uint64_t), const Arguments& arguments,
               uint64_t flags) {
-    return Post([&] { return (*accesses_.*access)(arguments, flags); });
+    return Post([&] { return (*rma_.*access)(arguments, flags); });
   }
 
   // Before a send from one buffer.
@@ -88,7 +88,7 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   // All are set from Open() on.
   std::optional<holdfast::Endpoint> core_;
   std::optional<Messages> messages_;
-  std::optional<Accesses> accesses_;
+  std::optional<Rma> rma_;
   bool counts_ = false;  // A counter is bound.
   bool enabled_ = false;
   bool serves_open_mpi_4_1_ = false;

@@ -23,9 +23,8 @@ struct Family {
   uint64_t directions;
 };
 constexpr Family kMessages{FI_MSG | FI_TAGGED, FI_SEND | FI_RECV};
-constexpr Family kAccesses{FI_RMA | FI_ATOMIC,
-                           FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE};
-constexpr uint64_t kKinds = kMessages.kinds | kAccesses.kinds;
+constexpr Family kRma{FI_RMA | FI_ATOMIC, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE};
+constexpr uint64_t kKinds = kMessages.kinds | kRma.kinds;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t kSendCapabilities = kKinds | FI_SEND | FI_READ | FI_WRITE;
 constexpr uint64_t kReceiveCapabilities = kKinds | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |
@@ -75,8 +74,8 @@ Attributes HintOrAny(const Attributes* hint) {
 
 uint64_t WithImplied(uint64_t capabilities) {
   if ((capabilities & kKinds) == 0)
-    capabilities |= (capabilities & kAccesses.directions) != 0 ? kKinds : kMessages.kinds;
-  for (const auto& [kinds, directions] : {kMessages, kAccesses}) {
+    capabilities |= (capabilities & kRma.directions) != 0 ? kKinds : kMessages.kinds;
+  for (const auto& [kinds, directions] : {kMessages, kRma}) {
     if ((capabilities & kinds) != 0 && (capabilities & directions) == 0) capabilities |= directions;
   }
   return capabilities;

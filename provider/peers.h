@@ -18,7 +18,7 @@ namespace holdfast::provider {
 // Translates between one endpoint's peers and its address vector, and hears when a peer ends.
 //
 // Removing an address leaves a live peer as it is, since messages to and from it may be under way.
-// Inserting that of a lost peer again, after removing it, begins a new session.
+// Inserting that of a lost peer again, after removing it, begins a new connection.
 class Peers final : public AddressVector::Follower {
  public:
   // `sends` is told when injected sends are lost.

@@ -27,13 +27,13 @@ std::span<std::byte> Outbox::Next(size_t max_size) {
   return {&bytes_[used_], max_size};
 }
 
-void Outbox::Commit(const Locator& to, size_t size, uint8_t outlet) {
-  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().outlet == outlet &&
+void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port) {
+  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().outlet == source_port &&
       bursts_.back().peer == to) {
     std::span<const std::byte>& bytes = bursts_.back().bytes;
     bytes = {bytes.data(), bytes.size() + size};
   } else {
-    bursts_.push_back({to, {&bytes_[used_], size}, size, outlet, unsealed_});
+    bursts_.push_back({to, {&bytes_[used_], size}, size, source_port, unsealed_});
   }
   last_burst_open_ = size == bursts_.back().stride;
   used_ += size;
@@ -51,17 +51,18 @@ void Outbox::Consume(size_t count) {
   last_burst_open_ = full_ = false;
 }
 
-Outboxes::Outboxes(std::span<const Transport::Properties> ports) {
-  for (const Transport::Properties& port : ports)
-    boxes_.emplace_back(port.max_datagram, port.intact);
+Outboxes::Outboxes(std::span<const Transport::Properties> interfaces) {
+  for (const Transport::Properties& interface : interfaces)
+    boxes_.emplace_back(interface.max_datagram, interface.intact);
 }
 
-void Outboxes::Add(const Route& to, wire::Signal signal) {
-  Outbox& box = boxes_[to.port];
+void Outboxes::Add(const Route& to, wire::HandshakePacket handshake) {
+  Outbox& box = boxes_[to.interface];
   if (box.full()) return;
-  signal.port = to.port;
-  signal.detour = to.outlet != 0;
-  box.Commit(to.remote, wire::WriteSignal(signal, box.Next(wire::Signal::kMaxSize)), to.outlet);
+  handshake.interface = to.interface;
+  handshake.alternate_port = to.source_port != 0;
+  box.Commit(to.remote, wire::WriteHandshake(handshake, box.Next(wire::HandshakePacket::kMaxSize)),
+             to.source_port);
 }
 
 }  // namespace holdfast

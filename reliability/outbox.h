@@ -11,7 +11,7 @@
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
 #include "reliability/route.h"
-#include "wire/signal.h"
+#include "wire/handshake_packet.h"
 
 namespace holdfast {
 
@@ -32,7 +32,7 @@ class Outbox {
 
   // Where to build the next datagram, in an outbox that is not full; then Commit() it.
   std::span<std::byte> Next(size_t max_size);
-  void Commit(const Locator& to, size_t size, uint8_t outlet = 0);
+  void Commit(const Locator& to, size_t size, uint8_t source_port = 0);
 
   // Removes `count` datagrams from the front.
   void Consume(size_t count);
@@ -50,12 +50,12 @@ class Outbox {
   bool full_ = false;
 };
 
-// One outbox for each port, so that a busy one holds up no other.
+// One outbox for each interface, so that a busy one holds up no other.
 class Outboxes {
  public:
-  explicit Outboxes(std::span<const Transport::Properties> ports);
+  explicit Outboxes(std::span<const Transport::Properties> interfaces);
 
-  Outbox& operator[](size_t port) { return boxes_[port]; }
+  Outbox& operator[](size_t interface) { return boxes_[interface]; }
   bool empty() const {
     return std::all_of(boxes_.begin(), boxes_.end(), std::mem_fn(&Outbox::empty));
   }
@@ -64,8 +64,9 @@ class Outboxes {
   }
   size_t size() const { return boxes_.size(); }
 
-  // Signals are repeated or asked for again, so one that finds its outbox full is dropped.
-  void Add(const Route& to, wire::Signal signal);
+  // Handshake packets are repeated or asked for again, so one that finds its outbox full is
+  // dropped.
+  void Add(const Route& to, wire::HandshakePacket handshake);
 
  private:
   std::vector<Outbox> boxes_;

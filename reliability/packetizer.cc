@@ -13,26 +13,29 @@ constexpr uint64_t kMaxRun = 32 << 10;
 
 }  // namespace
 
-void Packetizer::Run(const Locator& local, uint64_t leave) {
+void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
   // First, so that it cannot be kept waiting by a full outbox, nor break up a burst.
-  if (ack_due() && queue_.next_kind() != Cargo::Kind::kWhole && !rail_.probe_due()) SendAck();
+  if (ack_due() && queue_.next_kind() != SentRange::Kind::kWhole && !rail_.probe_due()) SendAck();
   if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
-  if (rail_.scout_due() && !outbox_.full()) {
-    const Rail::Scout scout = rail_.BeginScout();
-    SendPing(local, scout.outlet, scout.size);
+  if (rail_.path_probe_due() && !outbox_.full()) {
+    const Rail::PathProbe path_probe = rail_.BeginPathProbe();
+    SendPing(local, path_probe.source_port, path_probe.size);
   }
-  const bool flowing = queue_.backlog() > leave && rail_.SendTime(queue_.next_kind()) <= now_;
+  const bool flowing =
+      queue_.backlog() > backlog_threshold && rail_.SendTime(queue_.next_kind()) <= now_;
   // Before the data, whose ack then shows whether they arrived.
-  if (flowing && !outbox_.full() && rail_.outlets().TryHome(now_)) SendPing(local, 0, 0);
-  if (const size_t trial = rail_.mtu().due_trial(); flowing && trial > 0 && !outbox_.full()) {
-    rail_.mtu().OnTrialSent(rail_.next_number());
-    SendPing(local, rail_.outlets().current(), trial);
+  if (flowing && !outbox_.full() && rail_.source_ports().TryMainPort(now_)) SendPing(local, 0, 0);
+  if (const size_t probe_size = rail_.mtu().due_probe_size();
+      flowing && probe_size > 0 && !outbox_.full()) {
+    rail_.mtu().OnProbeSent(rail_.next_number());
+    SendPing(local, rail_.source_ports().current(), probe_size);
   }
-  while (queue_.backlog() > leave && !outbox_.full()) {
+  while (queue_.backlog() > backlog_threshold && !outbox_.full()) {
     const SendQueue::Work work = queue_.Peek();
-    if (rail_.SendTime(work.cargo.kind) > now_) break;
-    work.cargo.is_bytes() ? SendFragments(work, std::min(queue_.backlog() - leave, kMaxRun))
-                          : SendWhole(work);
+    if (rail_.SendTime(work.sent_range.kind) > now_) break;
+    work.sent_range.is_bytes()
+        ? SendFragments(work, std::min(queue_.backlog() - backlog_threshold, kMaxRun))
+        : SendWhole(work);
     if (ack_due()) SendAck();  // It did not fit.
   }
   if (ack_due()) SendAck();
@@ -41,32 +44,32 @@ void Packetizer::Run(const Locator& local, uint64_t leave) {
 void Packetizer::SendWhole(const SendQueue::Work& work) {
   wire::PacketWriter packet = Begin();
   bool prompt = rail_.WantsPromptAck();
-  const OperationNumber first(work.cargo.range.begin);
-  const Cargo sent =
-      WriteWhole(packet.frames(), {first, OperationNumber(work.cargo.range.end)}, prompt);
+  const OperationNumber first(work.sent_range.range.begin);
+  const SentRange sent =
+      WriteWhole(packet.frames(), {first, OperationNumber(work.sent_range.range.end)}, prompt);
   if (sent.range.empty()) return queue_.Split(first);
-  queue_.Advance(sent.range.end, FinishCargo(packet, sent, prompt, work.resend));
+  queue_.Advance(sent.range.end, FinishData(packet, sent, prompt, work.resend));
 }
 
 void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
-  Range<uint64_t>& rest = work.cargo.range;
+  Range<uint64_t>& rest = work.sent_range.range;
   size_t bytes = 0;
   do {
     wire::PacketWriter packet = Begin();
     bool prompt = rail_.WantsPromptAck();
-    const Cargo sent = WriteFragment(packet.frames(), work, prompt);
-    bytes += FinishCargo(packet, sent, prompt, work.resend);
+    const SentRange sent = WriteFragment(packet.frames(), work, prompt);
+    bytes += FinishData(packet, sent, prompt, work.resend);
     rest.begin = sent.range.end;
   } while (!rest.empty() && bytes < enough && !outbox_.full() && !ack_due() &&
-           rail_.SendTime(work.cargo.kind) <= now_);
+           rail_.SendTime(work.sent_range.kind) <= now_);
   queue_.Advance(rest.begin, bytes);
 }
 
-size_t Packetizer::FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, bool prompt,
-                               bool resend) {
+size_t Packetizer::FinishData(wire::PacketWriter& packet, const SentRange& sent_range, bool prompt,
+                              bool resend) {
   AddAck(packet);
-  const size_t size = Finish(packet, prompt, rail_.remote(), rail_.outlets().current());
-  rail_.OnSent(cargo, size, prompt, resend, now_);
+  const size_t size = Finish(packet, prompt, rail_.remote(), rail_.source_ports().current());
+  rail_.OnSent(sent_range, size, prompt, resend, now_);
   if (resend) CountResend();
   return size;
 }
@@ -77,19 +80,20 @@ void Packetizer::SendProbe(const Locator& local) {
   wire::PacketWriter packet = Begin();
   wire::WritePing(packet.frames(), local);
   bool prompt = true;
-  const Cargo sent =
-      rail_.probe_may_carry() ? WriteWhole(packet.frames(), queue_.window(), prompt) : Cargo();
+  const SentRange sent =
+      rail_.probe_may_carry() ? WriteWhole(packet.frames(), queue_.window(), prompt) : SentRange();
   if (rail_.probe_may_carry()) AddAck(packet);
-  rail_.OnProbeSent(sent, Finish(packet, prompt, rail_.remote(), rail_.ProbeOutlet(now_)), now_);
+  rail_.OnProbeSent(sent, Finish(packet, prompt, rail_.remote(), rail_.ProbeSourcePort(now_)),
+                    now_);
   ++counters_.probes;
   if (!sent.range.empty()) CountResend();
 }
 
-void Packetizer::SendPing(const Locator& local, uint8_t outlet, size_t size) {
+void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size) {
   wire::PacketWriter packet = size > 0 ? wire::PacketWriter(outbox_.Next(size)) : Begin();
   wire::WritePing(packet.frames(), local);
   if (size > 0) wire::WritePadding(packet.frames());
-  Finish(packet, /*prompt=*/true, rail_.remote(), outlet);
+  Finish(packet, /*prompt=*/true, rail_.remote(), source_port);
   rail_.OnUntrackedSent();
   ++counters_.probes;
 }
@@ -99,35 +103,37 @@ void Packetizer::SendAck() {
   wire::PacketWriter packet(outbox_.Next(PathMtu::kFloor));
   rail_.acks().Write(packet.frames(), now_);
   const Route route = rail_.ack_route();
-  Finish(packet, /*prompt=*/false, route.remote, route.outlet);
+  Finish(packet, /*prompt=*/false, route.remote, route.source_port);
   rail_.OnAckSent();
   rail_.OnUntrackedSent();
 }
 
-Cargo Packetizer::WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt) {
+SentRange Packetizer::WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers,
+                                 bool& prompt) {
   OperationNumber number = numbers.begin;
   for (; number < numbers.end; ++number) {
     const SendQueue::Operation* operation = queue_.Find(number);
     if (operation == nullptr) continue;
     if (!operation->whole) break;
     if (Outgoing* message = operation->message) {
-      const size_t payload = message->header.announced ? 0 : message->header.size;
+      const size_t payload = message->header.rendezvous ? 0 : message->header.size;
       if (wire::WholeMessageSize(message->header) + payload > frames.room()) break;
       wire::WriteWholeMessage(frames, number, message->header);
       message->payload.CopyOut(0, frames.Extend(payload));
-      prompt = prompt || (message->awaited && !message->header.announced);
+      prompt = prompt || (message->awaited && !message->header.rendezvous);
     } else {
       if (wire::ControlSize(operation->control) > frames.room()) break;
       wire::WriteControl(frames, number, operation->control);
     }
   }
-  return {.kind = Cargo::Kind::kWhole, .range = {numbers.begin.value(), number.value()}};
+  return {.kind = SentRange::Kind::kWhole, .range = {numbers.begin.value(), number.value()}};
 }
 
-Cargo Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt) {
+SentRange Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& work,
+                                    bool& prompt) {
   Outgoing& message = *work.message;
-  Cargo sent = work.cargo;
-  const bool bulk = sent.kind == Cargo::Kind::kBulk;
+  SentRange sent = work.sent_range;
+  const bool bulk = sent.kind == SentRange::Kind::kBulk;
   const size_t overhead = bulk ? wire::DataFrame::kSize : wire::MessageFragmentSize(message.header);
   sent.range.end = std::min(sent.range.end, sent.range.begin + frames.room() - overhead);
   if (bulk) {
@@ -136,25 +142,25 @@ Cargo Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& wor
     wire::WriteMessageFragment(frames, sent.operation, message.header, sent.range);
   }
   message.payload.CopyOut(sent.range.begin, frames.Extend(sent.range.size()));
-  prompt = prompt || (message.awaited && sent.range.end == work.cargo.range.end);
+  prompt = prompt || (message.awaited && sent.range.end == work.sent_range.range.end);
   return sent;
 }
 
 void Packetizer::AddAck(wire::PacketWriter& packet) {
-  if (!rail_.acks().pending() || rail_.acks_detour()) return;
+  if (!rail_.acks().pending() || rail_.acks_go_to_alternate()) return;
   rail_.acks().WriteIfRoom(packet.frames(), now_);
   if (!rail_.acks().pending()) rail_.OnAckSent();
 }
 
 size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator& to,
-                          uint8_t outlet) {
+                          uint8_t source_port) {
   const size_t size = packet.Finish({.prompt = prompt,
-                                     .detour = outlet != 0,
+                                     .alternate_port = source_port != 0,
                                      .rail = rail_.id(),
-                                     .session = session_,
+                                     .connection = connection_,
                                      .number = rail_.next_number().wire()},
                                     /*seal=*/!outbox_.unsealed());
-  outbox_.Commit(to, size, outlet);
+  outbox_.Commit(to, size, source_port);
   ++rail_.meter().counters().sent;
   rail_.meter().counters().sent_bytes += size;
   return size;

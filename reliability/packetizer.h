@@ -13,15 +13,15 @@
 
 namespace holdfast {
 
-// Turns a session's queued work into packets on one rail, for one moment. It keeps no state.
+// Turns a connection's queued work into packets on one rail, for one moment. It keeps no state.
 //
-// A packet carries one cargo, either a run of whole operations or one fragment, and then the
-// pending ack if that fits. So all but the last fragment of a message are the same size.
+// A packet carries either a run of whole operations or one fragment, and then the pending ack if
+// that fits. So all but the last fragment of a message are the same size.
 class Packetizer {
  public:
-  Packetizer(wire::SessionId session, SendQueue& queue, Rail& rail, Outbox& outbox,
+  Packetizer(wire::ConnectionId connection, SendQueue& queue, Rail& rail, Outbox& outbox,
              Counters& counters, Time now)
-      : session_(session),
+      : connection_(connection),
         queue_(queue),
         rail_(rail),
         outbox_(outbox),
@@ -29,8 +29,8 @@ class Packetizer {
         now_(now) {}
 
   // Builds every packet that is due, or as many as the outbox holds. It takes work only while the
-  // queue's backlog is above `leave`. Pings name `local`.
-  void Run(const Locator& local, uint64_t leave);
+  // queue's backlog is above `backlog_threshold`. `local` is the rail's address at this end.
+  void Run(const Locator& local, uint64_t backlog_threshold);
 
  private:
   bool ack_due() const { return rail_.acks().due() <= now_ && !outbox_.full(); }
@@ -38,15 +38,16 @@ class Packetizer {
   // Sends at least one, and stops once about `enough` bytes have gone.
   void SendFragments(SendQueue::Work work, uint64_t enough);
   // Returns the packet's size.
-  size_t FinishCargo(wire::PacketWriter& packet, const Cargo& cargo, bool prompt, bool resend);
+  size_t FinishData(wire::PacketWriter& packet, const SentRange& sent_range, bool prompt,
+                    bool resend);
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
-  void SendPing(const Locator& local, uint8_t outlet, size_t size);
+  void SendPing(const Locator& local, uint8_t source_port, size_t size);
   void SendAck();
 
   // Each returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
-  Cargo WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
-  static Cargo WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
+  SentRange WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
+  static SentRange WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
 
   wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.mtu().size())); }
   void AddAck(wire::PacketWriter& packet);
@@ -54,9 +55,9 @@ class Packetizer {
     ++counters_.resent;
     ++rail_.meter().counters().resent;
   }
-  size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t outlet);
+  size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t source_port);
 
-  wire::SessionId session_;
+  wire::ConnectionId connection_;
   SendQueue& queue_;
   Rail& rail_;
   Outbox& outbox_;

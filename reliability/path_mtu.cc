@@ -8,9 +8,9 @@
 namespace holdfast {
 namespace {
 
-// Two packets with one cargo can differ by this much, through the ack that rides along.
+// Two packets with the same data can differ by this much, through the ack that rides along.
 constexpr size_t kSlack = 64;
-constexpr uint16_t kTrialsOfOneSize = 5;
+constexpr uint16_t kProbesOfOneSize = 5;
 constexpr Duration kSearchInterval = std::chrono::seconds(5);
 
 }  // namespace
@@ -21,7 +21,7 @@ PathMtu::PathMtu(size_t usual, size_t limit)
       settled_(size_) {}
 
 void PathMtu::OnSent(size_t size, Time now) {
-  if (size_ < limit_ && size + kSlack >= size_ && trial_ == 0 && now >= next_search_)
+  if (size_ < limit_ && size + kSlack >= size_ && probe_size_ == 0 && now >= next_search_)
     Search(limit_);
 }
 
@@ -46,45 +46,45 @@ void PathMtu::DropTo(size_t size) {
   if (size >= size_) return;
   size_ = static_cast<uint16_t>(size);
   confirmed_ = false;
-  Forgive();
-  Search(
-      std::max<uint16_t>(settled_, size_ + 1));  // If chance was to blame, one trial undoes this.
+  ClearStrikes();
+  Search(std::max<uint16_t>(settled_,
+                            size_ + 1));  // If chance was to blame, one MTU probe undoes this.
 }
 
-void PathMtu::Search(uint16_t first_trial) {
-  trial_ = first_trial;
+void PathMtu::Search(uint16_t first_size) {
+  probe_size_ = first_size;
   too_large_ = limit_ + 1;
   rechecking_ = false;
   failures_ = 0;
-  trial_number_.reset();
+  probe_number_.reset();
 }
 
 void PathMtu::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now) {
-  if (!trial_number_ || largest < *trial_number_) return;
-  const bool passed = ack.Names(largest - *trial_number_);
-  trial_number_.reset();
+  if (!probe_number_ || largest < *probe_number_) return;
+  const bool passed = ack.Names(largest - *probe_number_);
+  probe_number_.reset();
   if (passed) {
-    size_ = trial_;
+    size_ = probe_size_;
     if (std::exchange(rechecking_, false)) too_large_ = limit_ + 1;
     confirmed_ = true;
-  } else if (++failures_ < kTrialsOfOneSize) {
+  } else if (++failures_ < kProbesOfOneSize) {
     return;
   } else {
-    too_large_ = trial_;
+    too_large_ = probe_size_;
   }
   failures_ = 0;
   if (size_ == limit_ || rechecking_) return Settle(now);
   // The bound may date from a fault that has passed, so it is tried once more at the end.
   rechecking_ = too_large_ - size_ == 1;
   if (rechecking_ || too_large_ > limit_) {
-    trial_ = std::min(too_large_, limit_);
+    probe_size_ = std::min(too_large_, limit_);
   } else {
-    trial_ = static_cast<uint16_t>((size_ + too_large_) / 2);
+    probe_size_ = static_cast<uint16_t>((size_ + too_large_) / 2);
   }
 }
 
 void PathMtu::Settle(Time now) {
-  trial_ = 0;
+  probe_size_ = 0;
   next_search_ = now + kSearchInterval;
   if (!confirmed_) return;
   ever_shrank_ = ever_shrank_ || size_ < settled_;

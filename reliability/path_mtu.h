@@ -17,8 +17,8 @@ namespace holdfast {
 //
 // Each loss is a strike, which only the ack of a packet about as large takes back. So the sizes of
 // the lost packets may come in any mix. After a few strikes, the size drops at once to one that
-// should be safe. Padded trial packets then search upwards, as they do now and again while the size
-// is below its limit. Trials go only beside data, so the search needs no timer.
+// should be safe. Padded MTU probes then search upwards, as they do now and again while the
+// size is below its limit. MTU probes go only beside data, so the search needs no timer.
 class PathMtu {
  public:
   static constexpr size_t kFloor = 512;
@@ -27,8 +27,8 @@ class PathMtu {
 
   size_t size() const { return size_; }
   // Small packets pass, and data does not at any size.
-  bool dark() const { return strikes_.front() != 0; }
-  void Forgive() { strikes_ = {}; }
+  bool black_holed() const { return strikes_.front() != 0; }
+  void ClearStrikes() { strikes_ = {}; }
 
   // Each takes the size of the largest packet concerned. OnLost() is true if the size dropped.
   void OnSent(size_t size, Time now);
@@ -37,9 +37,9 @@ class PathMtu {
   // Only this much is known to pass.
   void DropTo(size_t size);
 
-  // The size of the trial to send now, or 0.
-  size_t due_trial() const { return trial_number_ ? 0 : trial_; }
-  void OnTrialSent(PacketNumber number) { trial_number_ = number; }
+  // The size of the MTU probe to send now, or 0.
+  size_t due_probe_size() const { return probe_number_ ? 0 : probe_size_; }
+  void OnProbeSent(PacketNumber number) { probe_number_ = number; }
   void OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now);
 
   // True, once, when a search has ended at a new size. Growing from the usual size is no news.
@@ -48,7 +48,7 @@ class PathMtu {
  private:
   static constexpr size_t kStrikes = 6;
 
-  void Search(uint16_t first_trial);
+  void Search(uint16_t first_size);
   void Settle(Time now);
 
   uint16_t limit_;
@@ -56,14 +56,14 @@ class PathMtu {
   uint16_t settled_;  // Where the last search ended.
   // The sizes of the lost packets, ascending. Unused places are 0.
   std::array<uint16_t, kStrikes> strikes_{};
-  uint16_t trial_ = 0;  // 0 between searches.
+  uint16_t probe_size_ = 0;  // 0 between searches.
   uint16_t too_large_ = 0;
   uint16_t failures_ = 0;
   bool confirmed_ = true;  // Something of about `size_` has passed since it dropped.
   bool ever_shrank_ = false;
   bool rechecking_ = false;
   bool news_ = false;
-  std::optional<PacketNumber> trial_number_;
+  std::optional<PacketNumber> probe_number_;
   Time next_search_;
 };
 

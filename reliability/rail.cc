@@ -17,8 +17,8 @@ constexpr uint64_t kPromptAcksPerWindow = 4;
 constexpr int kMaxRememberedProbes = 128;
 constexpr int kMaxCountedProbes = 1000;
 // Shorter silences are usually a peer that is waiting for its core.
-constexpr Duration kTryOutletsAfter = std::chrono::milliseconds(20);
-constexpr int kTryOutletsAfterScouts = 3;
+constexpr Duration kTryOtherPortsAfter = std::chrono::milliseconds(20);
+constexpr int kTryOtherPortsAfterPathProbes = 3;
 constexpr Duration kMaxPatience = std::chrono::microseconds(640);
 constexpr Duration kLongestTrickle = std::chrono::microseconds(100);
 // The rate of loss is an average over about this many packets.
@@ -34,17 +34,18 @@ Rail::Rail(const Path& path, ResendBackoff& backoff, Counters& counters)
       backoff_(backoff),
       counters_(counters),
       mtu_(path.usual_datagram, path.max_datagram),
-      outlets_(path.outlets),
+      source_ports_(path.source_ports),
       window_(mtu_.size(), path.peer_buffer) {}
 
 void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping) {
-  if (ack_detour_fixed_ && !ping) return;
-  ack_detour_fixed_ = ping;
-  acks_detour_ = header.detour && from.kind() == remote_.kind();
-  if (acks_detour_ && std::exchange(detour_, from) != from) outlets_.OnPeerTriedAnother();
+  if (ack_route_fixed_ && !ping) return;
+  ack_route_fixed_ = ping;
+  acks_go_to_alternate_ = header.alternate_port && from.kind() == remote_.kind();
+  if (acks_go_to_alternate_ && std::exchange(peer_alternate_, from) != from)
+    source_ports_.OnPeerTriedAnother();
 }
 
-bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now) {
+bool Rail::OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, Time now) {
   const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, backoff_);
   if (!acked) return false;
   const PacketNumber largest = next_number().Unwrap(ack.largest);
@@ -63,15 +64,15 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
     round_.most_round_trip = std::max(round_.most_round_trip, sample);
   }
   mtu_.OnAck(ack, largest, now);
-  if (missed_scouts_ > 0 && largest >= first_missed_scout_) {
-    missed_scouts_ = 0;
-    scout_answered_ = true;
-    mtu_.DropTo(scout_size_);
+  if (missed_path_probes_ > 0 && largest >= first_missed_path_probe_) {
+    missed_path_probes_ = 0;
+    path_probe_answered_ = true;
+    mtu_.DropTo(path_probe_size_);
   }
-  outlets_.OnAck(outlet);
+  source_ports_.OnAck(source_port);
   if (acked->packets > 0) {
     if (silent_probes_ > 0)
-      patience_ = std::min(2 * patience_, kMaxPatience);  // Unless they show a loss.
+      patience_ = std::min(2 * patience_, kMaxPatience);  // DetectLosses() may reset it.
     mtu_.OnAcked(acked->largest_size);
     last_proof_ = acked->latest_sent;
     silent_probes_ = 0;
@@ -80,10 +81,11 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time n
 
   // Where probes pass and data never does, the back-off must stand, or resending would spin.
   const bool data_was_lost = DetectLosses(now);
-  if (acked->any_cargo || (acked->packets > 0 && !data_was_lost && !dark())) fruitless_probes_ = 0;
-  if (acked->packets > 0 && !dark())
+  if (acked->any_data || (acked->packets > 0 && !data_was_lost && !black_holed()))
+    fruitless_probes_ = 0;
+  if (acked->packets > 0 && !black_holed())
     fruitless_probes_ = std::min(fruitless_probes_, kProbesToStall);
-  // A trickle of small packets tells the window nothing, and is judged in longer rounds.
+  // A few small packets say nothing about congestion, so such a round goes on for longer.
   const bool telling = round_.acked_bytes >= mtu_.size() || round_.lost_packets > 0 ||
                        now - round_.began >= kLongestTrickle;
   if (acked->packets > 0 && largest >= round_ends_ && telling) EndRound(now);
@@ -141,9 +143,9 @@ Time Rail::ProbeTime() const {
                                BackOff(timeout + AckScheduler::kShortDelay, fruitless_probes_));
 }
 
-Time Rail::SendTime(Cargo::Kind kind) const {
-  if (kind == Cargo::Kind::kNone) return kNever;
-  const uint64_t express = kind == Cargo::Kind::kWhole ? kExpressPackets * mtu_.size() : 0;
+Time Rail::SendTime(SentRange::Kind kind) const {
+  if (kind == SentRange::Kind::kNone) return kNever;
+  const uint64_t express = kind == SentRange::Kind::kWhole ? kExpressPackets * mtu_.size() : 0;
   const uint64_t outstanding = sent_.bytes_in_flight() + backoff_.held_bytes(kind);
   return outstanding < window_.bytes() + express ? pacer_.release() : kNever;
 }
@@ -153,10 +155,10 @@ bool Rail::WantsPromptAck() const {
          (sent_.bytes_in_flight() + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes();
 }
 
-void Rail::OnSent(Cargo cargo, size_t size, bool prompt, bool resend, Time now) {
-  if (resend) backoff_.OnResent(cargo, size, now);
+void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now) {
+  if (resend) backoff_.OnResent(sent_range, size, now);
   if (!awaiting_acks() && round_.acked_bytes == 0) round_.began = now;
-  sent_.Add(cargo, size, now);
+  sent_.Add(sent_range, size, now);
   pacer_.OnSent(size, now);
   mtu_.OnSent(size, now);
   bytes_sent_ += size;
@@ -164,14 +166,15 @@ void Rail::OnSent(Cargo cargo, size_t size, bool prompt, bool resend, Time now) 
   last_sent_ = now;
 }
 
-uint8_t Rail::ProbeOutlet(Time now) {
-  const Duration patience = std::max(kTryOutletsAfter, 2 * round_trip_.timeout());
-  return now >= After(stalled_since_, patience) ? outlets_.TryAnother() : outlets_.current();
+uint8_t Rail::ProbeSourcePort(Time now) {
+  const Duration patience = std::max(kTryOtherPortsAfter, 2 * round_trip_.timeout());
+  return now >= After(stalled_since_, patience) ? source_ports_.TryAnother()
+                                                : source_ports_.current();
 }
 
-void Rail::OnProbeSent(Cargo cargo, size_t size, Time now) {
-  if (!cargo.range.empty()) backoff_.OnResent(cargo, size, now);
-  sent_.AddProbe(cargo, size, now, /*replace=*/silent_probes_ >= kMaxRememberedProbes);
+void Rail::OnProbeSent(SentRange sent_range, size_t size, Time now) {
+  if (!sent_range.range.empty()) backoff_.OnResent(sent_range, size, now);
+  sent_.AddProbe(sent_range, size, now, /*replace=*/silent_probes_ >= kMaxRememberedProbes);
   meter_.OnProbe();
   fruitless_probes_ = std::min(fruitless_probes_ + 1, kMaxCountedProbes);
   silent_probes_ = std::min(silent_probes_ + 1, kMaxCountedProbes);
@@ -180,17 +183,19 @@ void Rail::OnProbeSent(Cargo cargo, size_t size, Time now) {
   last_sent_ = now;
 }
 
-Rail::Scout Rail::BeginScout() {
-  scout_due_ = false;
-  if (missed_scouts_ == 0) first_missed_scout_ = next_number();
-  // It stays large, and keeps changing, for as long as none is answered.
-  missed_scouts_ = missed_scouts_ < kMaxCountedProbes ? missed_scouts_ + 1 : kMaxCountedProbes / 2;
-  scout_size_ = mtu_.size();
-  if (missed_scouts_ <= kTryOutletsAfterScouts) return {outlets_.current(), scout_size_};
-  const std::array sizes = {scout_size_, PathMtu::kFloor,
-                            std::min(scout_size_, Transport::kMinDatagram)};
-  scout_size_ = sizes[missed_scouts_ % sizes.size()];
-  return {outlets_.TryAnother(), scout_size_};
+Rail::PathProbe Rail::BeginPathProbe() {
+  path_probe_due_ = false;
+  if (missed_path_probes_ == 0) first_missed_path_probe_ = next_number();
+  // The count wraps to a large number, so that the size and the source port keep changing.
+  missed_path_probes_ =
+      missed_path_probes_ < kMaxCountedProbes ? missed_path_probes_ + 1 : kMaxCountedProbes / 2;
+  path_probe_size_ = mtu_.size();
+  if (missed_path_probes_ <= kTryOtherPortsAfterPathProbes)
+    return {source_ports_.current(), path_probe_size_};
+  const std::array sizes = {path_probe_size_, PathMtu::kFloor,
+                            std::min(path_probe_size_, Transport::kMinDatagram)};
+  path_probe_size_ = sizes[missed_path_probes_ % sizes.size()];
+  return {source_ports_.TryAnother(), path_probe_size_};
 }
 
 void Rail::Abandon(Time now) {
@@ -198,7 +203,7 @@ void Rail::Abandon(Time now) {
   window_.Restart();
   pacer_ = {};
   round_ = {};
-  mtu_.Forgive();
+  mtu_.ClearStrikes();
   loss_ = 0;
   meter_.OnStallEnded(std::exchange(stalled_since_, kNever), now);
   meter_.OnLeft(now);
@@ -207,8 +212,9 @@ void Rail::Abandon(Time now) {
 }
 
 Time Rail::deadline() const {
-  return probe_due_ || scout_due_ ? Time()
-                                  : std::min({acks_.due(), sent_.loss_deadline(), ProbeTime()});
+  return probe_due_ || path_probe_due_
+             ? Time()
+             : std::min({acks_.due(), sent_.loss_deadline(), ProbeTime()});
 }
 
 }  // namespace holdfast

@@ -10,9 +10,7 @@
 #include "holdfast/counters.h"
 #include "holdfast/time.h"
 #include "reliability/ack_scheduler.h"
-#include "reliability/cargo.h"
 #include "reliability/congestion_window.h"
-#include "reliability/outlet_choice.h"
 #include "reliability/pacer.h"
 #include "reliability/path_mtu.h"
 #include "reliability/rail_meter.h"
@@ -20,17 +18,19 @@
 #include "reliability/round_trip.h"
 #include "reliability/route.h"
 #include "reliability/sent_packets.h"
+#include "reliability/sent_range.h"
+#include "reliability/source_port_choice.h"
 #include "wire/frames.h"
 #include "wire/packet.h"
 
 namespace holdfast {
 
 // One path to a peer: its packet numbers in both directions, its round trip, its window and its
-// datagram size. It says when a packet may or must be sent, and tells the owner of the cargo what
-// became of each. Whether it should be used at all is for the RailSet to say.
+// datagram size. It says when a packet may or must be sent, and tells the owner of the data what
+// became of each. Whether it should be used at all is for PathHealth and PathScheduler to say.
 //
 // When acks stop, the rail sends probes. A probe is not a loss: its ack shows what was lost. A
-// scout is a full-size ping for a rail that is not in use, and nothing waits for its ack.
+// path probe is a full-size ping for a rail that is not in use, and nothing waits for its ack.
 class Rail {
  public:
   struct Path {
@@ -39,7 +39,7 @@ class Rail {
     size_t usual_datagram = 0;
     size_t max_datagram = 0;
     size_t peer_buffer = 0;
-    uint8_t outlets = 1;
+    uint8_t source_ports = 1;
   };
 
   Rail(const Path& path, ResendBackoff& backoff, Counters& counters);
@@ -49,59 +49,61 @@ class Rail {
   bool local() const { return IsLocal(remote_); }
   PathMtu& mtu() { return mtu_; }
   RailMeter& meter() { return meter_; }
-  OutletChoice& outlets() { return outlets_; }
+  SourcePortChoice& source_ports() { return source_ports_; }
   PacketNumber next_number() const { return sent_.next_number(); }
   bool awaiting_acks() const { return sent_.bytes_in_flight() > 0; }
 
-  // What arrives, and where its ack goes: to the peer's locator, unless it came by a detour.
+  // What has arrived, and where its ack goes: to the peer's locator, or to the alternate source
+  // port that the peer sent from.
   AckScheduler& acks() { return acks_; }
-  bool acks_detour() const { return acks_detour_; }
+  bool acks_go_to_alternate() const { return acks_go_to_alternate_; }
   Route ack_route() const {
-    return acks_detour_ ? Route{detour_, id_.from, outlets_.for_detour()}
-                        : Route{remote_, id_.from, outlets_.current()};
+    return acks_go_to_alternate_
+               ? Route{peer_alternate_, id_.from, source_ports_.for_acks_to_alternate()}
+               : Route{remote_, id_.from, source_ports_.current()};
   }
   void OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping);
-  void OnAckSent() { ack_detour_fixed_ = false; }
+  void OnAckSent() { ack_route_fixed_ = false; }
 
   // False if the ack names a packet that was never sent.
-  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, uint8_t outlet, Time arrived, Time now);
+  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, Time now);
   void OnTime(Time now);
 
-  // When cargo of this kind may be sent; kNever if that takes an ack, or the end of a back-off.
-  Time SendTime(Cargo::Kind kind) const;
+  // When data of this kind may be sent; kNever if that takes an ack, or the end of a back-off.
+  Time SendTime(SentRange::Kind kind) const;
   // Whether the next packet should ask for a prompt ack, to keep the window moving.
   bool WantsPromptAck() const;
-  void OnSent(Cargo cargo, size_t size, bool prompt, bool resend, Time now);
-  // For a packet that is not tracked: an ack, a scout or a trial.
+  void OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now);
+  // For a packet that is not tracked: an ack, a path probe or an MTU probe.
   void OnUntrackedSent() { sent_.AddUnacknowledged(); }
 
   bool probe_due() const { return probe_due_; }
   // Asks for a sign of life, unless packets in flight already do.
   void RequestProbe() { probe_due_ = probe_due_ || !awaiting_acks(); }
-  // Whether the next probe may carry cargo. After a few, its size may be why none is answered.
-  // While resends are backing off, the cargo itself may be.
+  // Whether the next probe may carry data. After a few, its size may be why none is answered.
+  // While resends are backing off, the data itself may be.
   bool probe_may_carry() const { return fruitless_probes_ < kProbesToStall && !backoff_.active(); }
-  // For a stalled rail: probes quickly again, and counts from here.
+  // Restarts the back-off of a stalled rail, and its count of unanswered probes.
   void ProbeAfresh() { fruitless_probes_ = silent_probes_ = kProbesToStall; }
-  uint8_t ProbeOutlet(Time now);
-  void OnProbeSent(Cargo cargo, size_t size, Time now);
+  uint8_t ProbeSourcePort(Time now);
+  void OnProbeSent(SentRange sent_range, size_t size, Time now);
 
-  bool scout_due() const { return scout_due_; }
-  void RequestScout() { scout_due_ = true; }
-  int missed_scouts() const { return missed_scouts_; }
-  // After some misses, scouts go round the outlets and the smaller sizes.
-  struct Scout {
-    uint8_t outlet;
+  bool path_probe_due() const { return path_probe_due_; }
+  void RequestPathProbe() { path_probe_due_ = true; }
+  int missed_path_probes() const { return missed_path_probes_; }
+  // After some misses, path probes go round the source ports and the smaller sizes.
+  struct PathProbe {
+    uint8_t source_port;
     size_t size;
   };
-  Scout BeginScout();
-  bool TakeScoutAnswer() { return std::exchange(scout_answered_, false); }
+  PathProbe BeginPathProbe();
+  bool TakePathProbeAnswer() { return std::exchange(path_probe_answered_, false); }
 
   // When an ack, a probe or a finding of loss is next due.
   Time deadline() const;
 
   // How the rail is doing.
-  bool dark() const { return mtu_.dark(); }
+  bool black_holed() const { return mtu_.black_holed(); }
   Time stalled_since() const { return stalled_since_; }  // kNever if it is not stalled.
   int silent_probes() const { return silent_probes_; }
   uint64_t bytes_sent() const { return bytes_sent_; }
@@ -110,7 +112,8 @@ class Rail {
   // What it has lately delivered in this much time, while it had anything to deliver.
   uint64_t DeliveredIn(Duration time) const;
   double loss() const { return loss_; }
-  // For a rail that carries nothing, and so could never show that it has improved.
+  // These age the measurements of a rail that carries no data, which could otherwise never show
+  // that it has improved.
   void FadeLoss() { loss_ *= 0.7; }
   void ForgetRoundTrip() { round_trip_.Outdate(); }
 
@@ -134,14 +137,14 @@ class Rail {
   Counters& counters_;
 
   AckScheduler acks_;
-  Locator detour_;  // The last that the peer took.
-  bool acks_detour_ = false;
-  bool ack_detour_fixed_ = false;  // A ping has asked, and has not been answered yet.
+  Locator peer_alternate_;  // The peer's latest alternate source port.
+  bool acks_go_to_alternate_ = false;
+  bool ack_route_fixed_ = false;  // A ping's ack is pending, and must go where it came from.
 
   SentPackets sent_;
   RoundTrip round_trip_;
   PathMtu mtu_;
-  OutletChoice outlets_;
+  SourcePortChoice source_ports_;
   CongestionWindow window_;
   Pacer pacer_;
   RailMeter meter_;
@@ -154,8 +157,8 @@ class Rail {
   Duration recent_time_{1};
 
   Time last_sent_;
-  // What a probe allows for the peer to answer, beyond the round trip. It is short on a path that
-  // loses packets, and grows while probes only find a peer that is busy.
+  // The part of the probe timeout that allows for the peer's delay in acking. A loss resets it. It
+  // doubles when a probe is answered and nothing was lost, which means that the peer was busy.
   Duration patience_ = AckScheduler::kShortDelay;
   Time last_proof_;
   Time stalled_since_ = kNever;
@@ -163,11 +166,11 @@ class Rail {
   int silent_probes_ = 0;     // Since anything was.
   bool probe_due_ = false;
 
-  bool scout_due_ = false;
-  bool scout_answered_ = false;
-  int missed_scouts_ = 0;
-  PacketNumber first_missed_scout_;
-  size_t scout_size_ = 0;  // Of the last.
+  bool path_probe_due_ = false;
+  bool path_probe_answered_ = false;
+  int missed_path_probes_ = 0;
+  PacketNumber first_missed_path_probe_;
+  size_t path_probe_size_ = 0;  // Of the last.
 };
 
 }  // namespace holdfast

@@ -16,57 +16,58 @@ constexpr int kMaxCountedFailures = 1000;
 // After this many, every packet counts.
 constexpr int kRoundsOfABurst = 4;
 
-uint64_t BytesOf(const Cargo& cargo) {
-  return cargo.is_bytes() ? cargo.range.size() : cargo.packet_size;
+uint64_t BytesOf(const SentRange& sent_range) {
+  return sent_range.is_bytes() ? sent_range.range.size() : sent_range.packet_size;
 }
 
 }  // namespace
 
-void ResendBackoff::OnResent(Cargo& cargo, size_t packet_size, Time now) {
-  cargo.resend_round = round_;
-  cargo.packet_size = static_cast<uint16_t>(packet_size);
+void ResendBackoff::OnResent(SentRange& sent_range, size_t packet_size, Time now) {
+  sent_range.resend_round = round_;
+  sent_range.packet_size = static_cast<uint16_t>(packet_size);
   round_began_ = std::min(round_began_, now);
   next_round_ = kNever;  // Until this one has failed.
 }
 
-void ResendBackoff::OnAcked(const Cargo& cargo) {
-  if (cargo.resend_round != 0) failures_ = 0;
-  owner_.OnAcked(cargo);
+void ResendBackoff::OnAcked(const SentRange& sent_range) {
+  if (sent_range.resend_round != 0) failures_ = 0;
+  owner_.OnAcked(sent_range);
 }
 
-void ResendBackoff::OnLost(const Cargo& cargo) {
-  if (cargo.resend_round == 0) return owner_.OnLost(cargo);
+void ResendBackoff::OnLost(const SentRange& sent_range) {
+  if (sent_range.resend_round == 0) return owner_.OnLost(sent_range);
   const bool was_active = active();
   if (failures_ >= kRoundsOfABurst && !was_active) {
-    const uint64_t packets = (BytesOf(cargo) + cargo.packet_size - 1) / cargo.packet_size;
-    const uint64_t further = packets - (cargo.resend_round == round_ ? 1 : 0);
+    const uint64_t packets =
+        (BytesOf(sent_range) + sent_range.packet_size - 1) / sent_range.packet_size;
+    const uint64_t further = packets - (sent_range.resend_round == round_ ? 1 : 0);
     failures_ = static_cast<int>(std::min<uint64_t>(failures_ + further, kPromptRounds));
   }
   // The back-off starts with a new round: this one may hold only probes, whose loss goes
   // unreported.
-  if (cargo.resend_round == round_ || (active() && !was_active)) {
+  if (sent_range.resend_round == round_ || (active() && !was_active)) {
     failures_ = std::min(failures_ + 1, kMaxCountedFailures);
     if (round_began_ != kNever)
       next_round_ = round_began_ + BackOff(kFirstWait, failures_ - kPromptRounds);
     round_began_ = kNever;
     round_ = std::max(round_ + 1, 1U);
   }
-  if (!active()) return owner_.OnLost(cargo);
-  held_.push_back(cargo);
-  held_bytes_[Index(cargo.kind)] += BytesOf(cargo);
+  if (!active()) return owner_.OnLost(sent_range);
+  held_.push_back(sent_range);
+  held_bytes_[Index(sent_range.kind)] += BytesOf(sent_range);
 }
 
 // While backing off, it releases about one packet. The deadline stands until a resend has gone, so
 // more follows if that one has been acked meanwhile, or leaves no room in any window.
 void ResendBackoff::Release() {
   if (!active()) {
-    for (const Cargo& cargo : held_) owner_.OnLost(cargo);
+    for (const SentRange& sent_range : held_) owner_.OnLost(sent_range);
     held_.clear();
     held_bytes_ = {};
     return;
   }
-  Cargo& oldest = held_.front();
-  Cargo part = oldest;
+  SentRange& oldest = held_.front();
+  SentRange part = oldest;
   if (part.is_bytes())
     part.range.end = std::min(part.range.end, part.range.begin + part.packet_size);
   held_bytes_[Index(part.kind)] -= BytesOf(part);

@@ -7,36 +7,36 @@
 #include <vector>
 
 #include "holdfast/time.h"
-#include "reliability/cargo.h"
+#include "reliability/sent_range.h"
 
 namespace holdfast {
 
-// Slows one session's resends while none of them gets through. It stands between the rails and the
-// owner of the cargo, so it covers losses and copies alike, whichever rail each resend takes.
+// Slows one connection's resends while none of them gets through. It stands between the rails and
+// the owner of the data, so it covers losses and copies alike, whichever rail each resend takes.
 //
 // Resends go in rounds, and a round fails with the first of its resends to be lost or copied. After
 // more failures in a row than chance explains, a resend that fails is held. Each round then resends
 // about one packet, and the rounds start ever further apart. Only the ack of a resend ends that:
-// probes and new data may pass a path that drops this cargo. What is lost for the first time is
+// probes and new data may pass a path that drops this data. What is lost for the first time is
 // never held.
 //
-// Held cargo counts as in flight, so the congestion windows bound it.
-class ResendBackoff final : public CargoOwner {
+// Held data counts as in flight, so the congestion windows bound it.
+class ResendBackoff final : public SentRangeOwner {
  public:
   // At 60% loss, one lone packet in 3,500 is lost this often.
   static constexpr int kPromptRounds = 16;
 
-  explicit ResendBackoff(CargoOwner& owner) : owner_(owner) {}
+  explicit ResendBackoff(SentRangeOwner& owner) : owner_(owner) {}
 
   bool active() const { return failures_ >= kPromptRounds; }
   // Bulk data and the rest are counted apart, so that neither uses up the other's window.
-  uint64_t held_bytes(Cargo::Kind kind) const { return held_bytes_[Index(kind)]; }
+  uint64_t held_bytes(SentRange::Kind kind) const { return held_bytes_[Index(kind)]; }
 
-  // Marks cargo that is being sent again, in a packet of this size.
-  void OnResent(Cargo& cargo, size_t packet_size, Time now);
+  // Marks data that is being sent again, in a packet of this size.
+  void OnResent(SentRange& sent_range, size_t packet_size, Time now);
 
-  void OnAcked(const Cargo& cargo) override;
-  void OnLost(const Cargo& cargo) override;
+  void OnAcked(const SentRange& sent_range) override;
+  void OnLost(const SentRange& sent_range) override;
   // Nothing is left to resend, so the next loss starts afresh.
   void OnIdle() { failures_ = 0; }
 
@@ -47,12 +47,12 @@ class ResendBackoff final : public CargoOwner {
   Time deadline() const { return held_.empty() ? kNever : active() ? next_round_ : Time(); }
 
  private:
-  static size_t Index(Cargo::Kind kind) { return kind == Cargo::Kind::kBulk ? 1 : 0; }
+  static size_t Index(SentRange::Kind kind) { return kind == SentRange::Kind::kBulk ? 1 : 0; }
 
   void Release();
 
-  CargoOwner& owner_;
-  std::vector<Cargo> held_;
+  SentRangeOwner& owner_;
+  std::vector<SentRange> held_;
   std::array<uint64_t, 2> held_bytes_{};
   uint32_t round_ = 1;
   int failures_ = 0;

@@ -7,13 +7,13 @@
 
 namespace holdfast {
 
-// Where one datagram goes, or came from. A port is one of this endpoint's transports.
+// Where one datagram goes, or came from. An interface is one of this endpoint's transports.
 struct Route {
   friend bool operator==(const Route&, const Route&) = default;
 
   Locator remote;
-  uint8_t port = 0;
-  uint8_t outlet = 0;
+  uint8_t interface = 0;
+  uint8_t source_port = 0;
 };
 
 }  // namespace holdfast

@@ -8,31 +8,32 @@
 namespace holdfast {
 namespace {
 
-// Against an endless stream of short messages, bulk data gets one turn in five.
+// Against an endless stream of eager messages, bulk data gets one turn in five.
 constexpr uint32_t kBulkTurn = 64 << 10;
 constexpr uint32_t kBulkPatience = 4 * kBulkTurn;
 
 // What one whole operation counts for in the backlog.
 constexpr uint64_t kWholeWeight = 256;
 
-uint64_t Weight(const Cargo& cargo, uint64_t count) {
-  return cargo.is_bytes() ? count : count * kWholeWeight;
+uint64_t Weight(const SentRange& sent_range, uint64_t count) {
+  return sent_range.is_bytes() ? count : count * kWholeWeight;
 }
 
-Cargo WholeCargo(OperationNumber number) {
-  return {.kind = Cargo::Kind::kWhole, .range = {number.value(), number.value() + 1}};
+SentRange WholeRange(OperationNumber number) {
+  return {.kind = SentRange::Kind::kWhole, .range = {number.value(), number.value() + 1}};
 }
 
 }  // namespace
 
 void SendQueue::Add(Outgoing& message) {
-  const bool whole = message.header.announced || message.header.size <= kMaxWholePayload;
+  const bool whole = message.header.rendezvous || message.header.size <= kMaxWholePayload;
   message.number = Append({.message = &message, .whole = whole});
-  message.numbered = true;
-  if (!message.header.announced) ++payloads_in_window_;
+  message.state =
+      message.header.rendezvous ? Outgoing::State::kAwaitingCts : Outgoing::State::kSending;
+  if (!message.header.rendezvous) ++payloads_in_window_;
   if (whole) return;
   message.unacked_bytes = message.header.size;
-  Enqueue(kShortNew, {Cargo::Kind::kShort, message.number, {0, message.header.size}});
+  Enqueue(kEagerNew, {SentRange::Kind::kEager, message.number, {0, message.header.size}});
 }
 
 void SendQueue::Add(const wire::Control& control) {
@@ -62,54 +63,55 @@ OperationNumber SendQueue::Append(const Operation& operation) {
   Check(HasRoom(), "the operation window has room");
   const OperationNumber number = window().end;
   window_.PushBack(operation);
-  if (operation.whole) Enqueue(kShortNew, WholeCargo(number));
+  if (operation.whole) Enqueue(kEagerNew, WholeRange(number));
   return number;
 }
 
-void SendQueue::AddPulled(Outgoing& message, uint64_t size) {
-  Finish(message.number);  // The pull proves that the announcement arrived.
-  message.numbered = true;
+void SendQueue::AddPayload(Outgoing& message, uint64_t size) {
+  Finish(message.number);  // The clear to send proves that the request arrived.
+  message.state = Outgoing::State::kSending;
   message.unacked_bytes = size;
-  pulled_.emplace(message.number, &message);
-  Enqueue(kBulkNew, {Cargo::Kind::kBulk, message.number, {0, size}});
+  rendezvous_payloads_.emplace(message.number, &message);
+  Enqueue(kBulkNew, {SentRange::Kind::kBulk, message.number, {0, size}});
 }
 
 void SendQueue::Forget(Outgoing& message) {
-  if (!message.numbered) return;
+  if (!message.started()) return;
   Finish(message.number);
-  pulled_.erase(message.number);
+  rendezvous_payloads_.erase(message.number);
   delivered_.Remove(message);
 }
 
-void SendQueue::Enqueue(Priority priority, const Cargo& cargo) {
-  Ring<Cargo>& work = work_[priority];
-  backlog_ += Weight(cargo, cargo.range.size());
-  if (!work.empty() && work.back().kind == cargo.kind && work.back().operation == cargo.operation &&
-      work.back().range.end == cargo.range.begin) {
-    work.back().range.end = cargo.range.end;
+void SendQueue::Enqueue(Priority priority, const SentRange& sent_range) {
+  Ring<SentRange>& work = work_[priority];
+  backlog_ += Weight(sent_range, sent_range.range.size());
+  if (!work.empty() && work.back().kind == sent_range.kind &&
+      work.back().operation == sent_range.operation &&
+      work.back().range.end == sent_range.range.begin) {
+    work.back().range.end = sent_range.range.end;
   } else {
-    work.PushBack(cargo);
+    work.PushBack(sent_range);
   }
 }
 
 void SendQueue::Consume(Priority priority, uint64_t position) {
-  Cargo& cargo = work_[priority].front();
-  backlog_ -= Weight(cargo, position - cargo.range.begin);
-  cargo.range.begin = position;
-  if (cargo.range.empty()) work_[priority].PopFront();
+  SentRange& sent_range = work_[priority].front();
+  backlog_ -= Weight(sent_range, position - sent_range.range.begin);
+  sent_range.range.begin = position;
+  if (sent_range.range.empty()) work_[priority].PopFront();
 }
 
 void SendQueue::Split(OperationNumber number) {
   Operation& operation = window_[number - base_];
-  Check(operation.message != nullptr && !operation.message->header.announced,
+  Check(operation.message != nullptr && !operation.message->header.rendezvous,
         "only a payload is too large for a datagram");
   operation.whole = false;
   operation.message->unacked_bytes = operation.message->header.size;
-  Enqueue(kShortResend, {Cargo::Kind::kShort, number, {0, operation.message->header.size}});
+  Enqueue(kEagerResend, {SentRange::Kind::kEager, number, {0, operation.message->header.size}});
 }
 
 SendQueue::Priority SendQueue::NextPriority() const {
-  const unsigned first = bulk_turn_ > 0 ? kBulkResend : kShortResend;
+  const unsigned first = bulk_turn_ > 0 ? kBulkResend : kEagerResend;
   for (unsigned step = 0; step < kPriorities; ++step) {
     const auto priority = static_cast<Priority>((first + step) % kPriorities);
     if (!work_[priority].empty()) return priority;
@@ -117,27 +119,27 @@ SendQueue::Priority SendQueue::NextPriority() const {
   return kPriorities;
 }
 
-Cargo::Kind SendQueue::next_kind() const {
+SentRange::Kind SendQueue::next_kind() const {
   const Priority priority = NextPriority();
-  return priority == kPriorities ? Cargo::Kind::kNone : work_[priority].front().kind;
+  return priority == kPriorities ? SentRange::Kind::kNone : work_[priority].front().kind;
 }
 
 SendQueue::Work SendQueue::Peek() {
   // Whatever was acked while it waited here is skipped.
   for (Priority priority = NextPriority(); priority != kPriorities; priority = NextPriority()) {
-    const Cargo& cargo = work_[priority].front();
-    const bool resend = priority == kShortResend || priority == kBulkResend;
-    if (cargo.kind == Cargo::Kind::kWhole) {
-      const Operation* first = Find(OperationNumber(cargo.range.begin));
-      if (first != nullptr && first->whole) return {cargo, nullptr, resend};
-      Consume(priority, cargo.range.begin + 1);
+    const SentRange& sent_range = work_[priority].front();
+    const bool resend = priority == kEagerResend || priority == kBulkResend;
+    if (sent_range.kind == SentRange::Kind::kWhole) {
+      const Operation* first = Find(OperationNumber(sent_range.range.begin));
+      if (first != nullptr && first->whole) return {sent_range, nullptr, resend};
+      Consume(priority, sent_range.range.begin + 1);
       continue;
     }
-    if (Outgoing* message = OwnerOfBytes(cargo)) {
-      const Range<uint64_t> gap = message->acked.FirstGap(cargo.range);
-      if (!gap.empty()) return {{cargo.kind, cargo.operation, gap}, message, resend};
+    if (Outgoing* message = OwnerOfBytes(sent_range)) {
+      const Range<uint64_t> gap = message->acked.FirstGap(sent_range.range);
+      if (!gap.empty()) return {{sent_range.kind, sent_range.operation, gap}, message, resend};
     }
-    Consume(priority, cargo.range.end);
+    Consume(priority, sent_range.range.end);
   }
   return {};
 }
@@ -163,38 +165,39 @@ const SendQueue::Operation* SendQueue::Find(OperationNumber number) const {
   return operation.done ? nullptr : &operation;
 }
 
-Outgoing* SendQueue::OwnerOfBytes(const Cargo& cargo) const {
-  if (cargo.kind == Cargo::Kind::kShort) {
-    const Operation* operation = Find(cargo.operation);
+Outgoing* SendQueue::OwnerOfBytes(const SentRange& sent_range) const {
+  if (sent_range.kind == SentRange::Kind::kEager) {
+    const Operation* operation = Find(sent_range.operation);
     return operation == nullptr ? nullptr : operation->message;
   }
-  const auto found = pulled_.find(cargo.operation);
-  return found == pulled_.end() ? nullptr : found->second;
+  const auto found = rendezvous_payloads_.find(sent_range.operation);
+  return found == rendezvous_payloads_.end() ? nullptr : found->second;
 }
 
-void SendQueue::OnAcked(const Cargo& cargo) {
-  if (cargo.kind == Cargo::Kind::kWhole) {
-    for (uint64_t number = cargo.range.begin; number < cargo.range.end; ++number) {
+void SendQueue::OnAcked(const SentRange& sent_range) {
+  if (sent_range.kind == SentRange::Kind::kWhole) {
+    for (uint64_t number = sent_range.range.begin; number < sent_range.range.end; ++number) {
       Finish(OperationNumber(number));
     }
     return;
   }
-  Outgoing* message = OwnerOfBytes(cargo);
-  if (message == nullptr || (message->unacked_bytes -= message->acked.Add(cargo.range)) > 0) return;
-  if (cargo.kind == Cargo::Kind::kShort) return Finish(cargo.operation);
-  pulled_.erase(cargo.operation);
+  Outgoing* message = OwnerOfBytes(sent_range);
+  if (message == nullptr || (message->unacked_bytes -= message->acked.Add(sent_range.range)) > 0)
+    return;
+  if (sent_range.kind == SentRange::Kind::kEager) return Finish(sent_range.operation);
+  rendezvous_payloads_.erase(sent_range.operation);
   delivered_.PushBack(*message);
 }
 
-void SendQueue::OnLost(const Cargo& cargo) {
-  Enqueue(cargo.kind == Cargo::Kind::kBulk ? kBulkResend : kShortResend, cargo);
+void SendQueue::OnLost(const SentRange& sent_range) {
+  Enqueue(sent_range.kind == SentRange::Kind::kBulk ? kBulkResend : kEagerResend, sent_range);
 }
 
 void SendQueue::Finish(OperationNumber number) {
   if (Find(number) == nullptr) return;
   Operation& operation = window_[number - base_];
   operation.done = true;
-  if (operation.message != nullptr && !operation.message->header.announced) {
+  if (operation.message != nullptr && !operation.message->header.rendezvous) {
     --payloads_in_window_;
     delivered_.PushBack(*operation.message);
   }

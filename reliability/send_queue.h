@@ -9,35 +9,22 @@
 #include "base/hash_map.h"
 #include "base/list.h"
 #include "base/ring.h"
-#include "base/scatter_list.h"
-#include "reliability/cargo.h"
 #include "reliability/operation_window.h"
+#include "reliability/outgoing.h"
+#include "reliability/sent_range.h"
 #include "seq/range_set.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
 
 namespace holdfast {
 
-// A message on its way out. Its owner keeps it alive while a SendQueue knows of it.
-struct Outgoing : ListNode<Outgoing> {
-  wire::MessageHeader header;
-  ScatterList<const std::byte> payload;
-  bool awaited = false;  // The program is waiting for the ack.
-
-  // The queue's own.
-  bool numbered = false;  // It has been added, and so may have reached the peer.
-  OperationNumber number;
-  uint64_t unacked_bytes = 0;
-  RangeSet<uint64_t> acked;
-};
-
-// Everything that one session has yet to get across, whatever the rail: it numbers operations, says
-// what to send next, and hears what was acked or lost.
+// Everything that one connection has yet to get across, whatever the rail: it numbers operations,
+// says what to send next, and hears what was acked or lost.
 //
-// Messages and controls occupy the operation window until they are acked. A pulled payload does
+// Messages and controls occupy the operation window until they are acked. A rendezvous payload does
 // not, so a transfer of any length holds nothing else up; and it is sent after everything shorter,
 // though never starved. Resends go before new work of their own kind.
-class SendQueue final : public CargoOwner {
+class SendQueue final : public SentRangeOwner {
  public:
   // A message up to this size shares datagrams, and is cut only if a path is too narrow for it.
   static constexpr size_t kMaxWholePayload = 1024;
@@ -51,15 +38,15 @@ class SendQueue final : public CargoOwner {
   };
 
   struct Work {
-    Cargo cargo;                  // kNone if there is nothing to send.
+    SentRange sent_range;         // kNone if there is nothing to send.
     Outgoing* message = nullptr;  // Whose bytes they are.
     bool resend = false;
   };
 
   bool HasRoom() const { return window_.size() < kOperationWindow; }
   // Whether any payload that has started is still unacked; and whether anything at all is.
-  bool carrying_payload() const { return payloads_in_window_ > 0 || !pulled_.empty(); }
-  bool idle() const { return window_.empty() && pulled_.empty(); }
+  bool carrying_payload() const { return payloads_in_window_ > 0 || !rendezvous_payloads_.empty(); }
+  bool idle() const { return window_.empty() && rendezvous_payloads_.empty(); }
 
   // Gives the message its number. Needs HasRoom().
   void Add(Outgoing& message);
@@ -68,10 +55,10 @@ class SendQueue final : public CargoOwner {
   void Add(const wire::Control& control);
   // Credit for messages that the peer cannot have yet, since the grants still wait for room.
   uint64_t unsent_header_credit() const { return unsent_header_credit_; }
-  // Sends the first `size` bytes, at least one, of a message that was announced.
-  void AddPulled(Outgoing& message, uint64_t size);
-  // Drops every reference to a message that was announced, or is known to have arrived. It does
-  // nothing to one that was never added.
+  // Sends the first `size` bytes, at least one, of a rendezvous.
+  void AddPayload(Outgoing& message, uint64_t size);
+  // Drops every reference to a rendezvous, or to a message that is known to have arrived. It
+  // does nothing to one that was never added.
   void Forget(Outgoing& message);
 
   // Returns, once each, the messages whose payload has all been acked; then null.
@@ -81,7 +68,7 @@ class SendQueue final : public CargoOwner {
   Work Peek();
   void Advance(uint64_t position, size_t packet_bytes);
   // The kind that Peek() would return, or a stale one that it would skip.
-  Cargo::Kind next_kind() const;
+  SentRange::Kind next_kind() const;
   // About how many bytes wait to be sent. It is 0 only if next_kind() is kNone.
   uint64_t backlog() const { return backlog_; }
   // Has a whole message, which Peek() just returned, sent in fragments from now on.
@@ -91,18 +78,18 @@ class SendQueue final : public CargoOwner {
   Range<OperationNumber> window() const { return {base_, base_ + window_.size()}; }
   const Operation* Find(OperationNumber number) const;
 
-  void OnAcked(const Cargo& cargo) override;
-  void OnLost(const Cargo& cargo) override;
+  void OnAcked(const SentRange& sent_range) override;
+  void OnLost(const SentRange& sent_range) override;
 
  private:
-  enum Priority : uint8_t { kShortResend, kShortNew, kBulkResend, kBulkNew, kPriorities };
+  enum Priority : uint8_t { kEagerResend, kEagerNew, kBulkResend, kBulkNew, kPriorities };
 
   Priority NextPriority() const;
-  void Enqueue(Priority priority, const Cargo& cargo);
+  void Enqueue(Priority priority, const SentRange& sent_range);
   // Moves the front of one priority's work on to `position`.
   void Consume(Priority priority, uint64_t position);
   OperationNumber Append(const Operation& operation);
-  Outgoing* OwnerOfBytes(const Cargo& cargo) const;
+  Outgoing* OwnerOfBytes(const SentRange& sent_range) const;
   void Finish(OperationNumber number);
   wire::Control PopWaitingControl();
 
@@ -112,8 +99,8 @@ class SendQueue final : public CargoOwner {
   std::optional<uint64_t> waiting_yield_;
   bool recall_waits_ = false;
   uint64_t unsent_header_credit_ = 0;
-  HashMap<OperationNumber, Outgoing*> pulled_;
-  std::array<Ring<Cargo>, kPriorities> work_;
+  HashMap<OperationNumber, Outgoing*> rendezvous_payloads_;
+  std::array<Ring<SentRange>, kPriorities> work_;
   List<Outgoing, Outgoing> delivered_;
   uint64_t backlog_ = 0;
   uint32_t payloads_in_window_ = 0;

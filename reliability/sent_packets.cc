@@ -29,64 +29,69 @@ uint64_t SentPackets::Record::BitsBelow(PacketNumber number) const {
 size_t SentPackets::Record::LargestOf(uint64_t bits) const {
   if (bits == 0) return 0;
   const bool only_last = count > 1 && bits == uint64_t{1} << (count - 1);
-  return only_last ? packet_size - (uint64_t{count} * stride - cargo.range.size()) : packet_size;
+  return only_last ? packet_size - (uint64_t{count} * stride - sent_range.range.size())
+                   : packet_size;
 }
 
 template <typename Visit>
-void SentPackets::Record::ForEachCargo(uint64_t bits, Visit visit) const {
-  if (bits == 0 || cargo.kind == Cargo::Kind::kNone) return;
-  if (!cargo.is_bytes()) return visit(cargo);
+void SentPackets::Record::ForEachRange(uint64_t bits, Visit visit) const {
+  if (bits == 0 || sent_range.kind == SentRange::Kind::kNone) return;
+  if (!sent_range.is_bytes()) return visit(sent_range);
   while (bits != 0) {
     const uint64_t begin = std::countr_zero(bits);
     const uint64_t end = begin + std::countr_one(bits >> begin);
     bits &= ~LowBits(end);
-    const uint64_t base = cargo.range.begin;
-    Cargo part = cargo;
-    part.range = {base + begin * stride, std::min(base + end * stride, cargo.range.end)};
+    const uint64_t base = sent_range.range.begin;
+    SentRange part = sent_range;
+    part.range = {base + begin * stride, std::min(base + end * stride, sent_range.range.end)};
     visit(part);
   }
 }
 
-void SentPackets::Add(const Cargo& cargo, size_t packet_size, Time now) {
-  if (cargo.is_bytes() && settled_ < records_.size()) {
+void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now) {
+  if (sent_range.is_bytes() && settled_ < records_.size()) {
     Record& last = records_.back();
     if (last.sent == now && last.end() == next_number_ && last.count < kMaxBurst &&
-        last.cargo.kind == cargo.kind && last.cargo.operation == cargo.operation &&
-        last.cargo.resend_round == cargo.resend_round && !last.copied &&
-        last.cargo.range.begin + uint64_t{last.count} * last.stride == cargo.range.begin &&
-        last.cargo.range.end == cargo.range.begin && cargo.range.size() <= last.stride) {
-      last.cargo.range.end = cargo.range.end;
+        last.sent_range.kind == sent_range.kind &&
+        last.sent_range.operation == sent_range.operation &&
+        last.sent_range.resend_round == sent_range.resend_round && !last.copied &&
+        last.sent_range.range.begin + uint64_t{last.count} * last.stride ==
+            sent_range.range.begin &&
+        last.sent_range.range.end == sent_range.range.begin &&
+        sent_range.range.size() <= last.stride) {
+      last.sent_range.range.end = sent_range.range.end;
       last.in_flight |= uint64_t{1} << last.count++;
       bytes_in_flight_ += last.packet_size;
       ++next_number_;
       return;
     }
   }
-  Append(cargo, packet_size, now, /*probe=*/false);
+  Append(sent_range, packet_size, now, /*probe=*/false);
 }
 
-void SentPackets::AddProbe(const Cargo& cargo, size_t packet_size, Time now, bool replace) {
+void SentPackets::AddProbe(const SentRange& sent_range, size_t packet_size, Time now,
+                           bool replace) {
   if (replace && settled_ < records_.size() && records_.back().probe &&
       records_.back().in_flight != 0) {
     bytes_in_flight_ -= records_.PopBack().packet_size;
   }
-  Append(cargo, packet_size, now, /*probe=*/true);
+  Append(sent_range, packet_size, now, /*probe=*/true);
 }
 
-void SentPackets::Append(const Cargo& cargo, size_t packet_size, Time now, bool probe) {
+void SentPackets::Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe) {
   records_.PushBack({.first = next_number_++,
                      .sent = now,
-                     .cargo = cargo,
+                     .sent_range = sent_range,
                      .in_flight = 1,
                      .count = 1,
                      .packet_size = static_cast<uint16_t>(packet_size),
-                     .stride = static_cast<uint16_t>(cargo.range.size()),
+                     .stride = static_cast<uint16_t>(sent_range.range.size()),
                      .probe = probe});
   bytes_in_flight_ += packet_size;
 }
 
 std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, Time arrived,
-                                                     CargoOwner& owner) {
+                                                     SentRangeOwner& owner) {
   const PacketNumber largest = next_number_.Unwrap(ack.largest);
   uint64_t extent = 0;
   for (const wire::AckFrame::Run& run : ack.runs) extent += uint64_t{run.missing} + run.arrived;
@@ -106,7 +111,7 @@ std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, 
   return acked;
 }
 
-void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& owner,
+void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwner& owner,
                            Acked& acked) {
   size_t index = 0;
   for (size_t past = records_.size(); index < past;) {
@@ -140,10 +145,11 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& 
     acked.packets += packets;
     acked.latest_sent = record.sent;
     acked.largest_size = std::max(acked.largest_size, record.LargestOf(timely | late));
-    acked.any_cargo = acked.any_cargo || !record.cargo.range.empty();
+    acked.any_data = acked.any_data || !record.sent_range.range.empty();
     acked.bytes += packets * record.packet_size;
     bytes_in_flight_ -= packets * record.packet_size;
-    record.ForEachCargo(timely | late, [&](const Cargo& cargo) { owner.OnAcked(cargo); });
+    record.ForEachRange(timely | late,
+                        [&](const SentRange& sent_range) { owner.OnAcked(sent_range); });
   }
 }
 
@@ -155,7 +161,7 @@ void SentPackets::LearnReordering(const Record& record, uint64_t late_bits, Time
   reordering_time_ = std::max(reordering_time_, std::min(late_by * 5 / 4, kMaxReorderingTime));
 }
 
-SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, CargoOwner& owner) {
+SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, SentRangeOwner& owner) {
   const Duration patience =
       largest_acked_took_ + std::max({round_trip / 8, kMinReorderingTime, reordering_time_});
   const PacketNumber far_behind =
@@ -176,8 +182,8 @@ SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, Cargo
       found.largest_size = std::max(found.largest_size, record.LargestOf(lost));
       // Two tries at once mend a loss sooner. But if a resend did not give way to its copy, their
       // number would double at every loss.
-      if (!record.copied || record.cargo.resend_round == 0)
-        record.ForEachCargo(lost, [&](const Cargo& cargo) { owner.OnLost(cargo); });
+      if (!record.copied || record.sent_range.resend_round == 0)
+        record.ForEachRange(lost, [&](const SentRange& sent_range) { owner.OnLost(sent_range); });
     }
     if (lost != overtaken) {
       loss_deadline_ = record.sent + patience;
@@ -192,12 +198,13 @@ SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, Cargo
   return found;
 }
 
-void SentPackets::CopySentBy(Time time, CargoOwner& owner) {
+void SentPackets::CopySentBy(Time time, SentRangeOwner& owner) {
   for (size_t i = settled_; i < records_.size() && records_[i].sent <= time; ++i) {
     Record& record = records_[i];
     if (!record.copyable()) continue;
     record.copied = true;
-    record.ForEachCargo(record.in_flight, [&](const Cargo& cargo) { owner.OnLost(cargo); });
+    record.ForEachRange(record.in_flight,
+                        [&](const SentRange& sent_range) { owner.OnLost(sent_range); });
   }
 }
 
@@ -208,7 +215,7 @@ Time SentPackets::OldestUncopied() const {
   return kNever;
 }
 
-void SentPackets::Abandon(CargoOwner& owner) {
+void SentPackets::Abandon(SentRangeOwner& owner) {
   CopySentBy(kNever, owner);
   records_ = {};
   settled_ = bytes_in_flight_ = 0;

@@ -7,7 +7,7 @@
 
 #include "base/ring.h"
 #include "holdfast/time.h"
-#include "reliability/cargo.h"
+#include "reliability/sent_range.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
 
@@ -26,7 +26,7 @@ class SentPackets {
     uint64_t bytes = 0;
     uint64_t packets = 0;
     uint64_t late_packets = 0;  // They had been judged lost, and are not among `packets`.
-    bool any_cargo = false;
+    bool any_data = false;
     size_t largest_size = 0;
     Time latest_sent;
     std::optional<Time> largest_sent;  // Set if the ack's largest packet is news.
@@ -44,24 +44,24 @@ class SentPackets {
   Time loss_deadline() const { return loss_deadline_; }
 
   // Each uses up next_number().
-  void Add(const Cargo& cargo, size_t packet_size, Time now);
-  // A probe's cargo is a copy: its loss resends nothing. An unanswered probe may be replaced by its
+  void Add(const SentRange& sent_range, size_t packet_size, Time now);
+  // A probe's data is a copy: its loss resends nothing. An unanswered probe may be replaced by its
   // successor, so that an endless outage costs bounded memory.
-  void AddProbe(const Cargo& cargo, size_t packet_size, Time now, bool replace);
+  void AddProbe(const SentRange& sent_range, size_t packet_size, Time now, bool replace);
   void AddUnacknowledged() { ++next_number_; }
 
   // Nothing if the ack names a packet that was never sent. Follow it with DetectLosses().
-  std::optional<Acked> OnAck(const wire::AckFrame& ack, Time arrived, CargoOwner& owner);
+  std::optional<Acked> OnAck(const wire::AckFrame& ack, Time arrived, SentRangeOwner& owner);
 
-  Lost DetectLosses(Time now, Duration round_trip, CargoOwner& owner);
+  Lost DetectLosses(Time now, Duration round_trip, SentRangeOwner& owner);
 
   // Has what was sent by `time` and is still in flight sent again, once, without judging it lost.
   // A resend gives way to its copy: if it then turns out to be lost, nothing more is sent for it.
-  void CopySentBy(Time time, CargoOwner& owner);
+  void CopySentBy(Time time, SentRangeOwner& owner);
   // When the oldest packet that would copy was sent; kNever if there is none.
   Time OldestUncopied() const;
   // The same for everything, which is then forgotten.
-  void Abandon(CargoOwner& owner);
+  void Abandon(SentRangeOwner& owner);
 
  private:
   static constexpr size_t kMaxBurst = 64;  // One bit a packet.
@@ -73,11 +73,11 @@ class SentPackets {
     size_t LargestOf(uint64_t bits) const;
     bool copyable() const { return in_flight != 0 && !probe && !copied; }
     template <typename Visit>
-    void ForEachCargo(uint64_t bits, Visit visit) const;
+    void ForEachRange(uint64_t bits, Visit visit) const;
 
     PacketNumber first;
     Time sent;
-    Cargo cargo;
+    SentRange sent_range;
     uint64_t in_flight = 0;
     uint64_t lost = 0;
     uint16_t count = 0;
@@ -87,8 +87,8 @@ class SentPackets {
     bool copied = false;
   };
 
-  void Append(const Cargo& cargo, size_t packet_size, Time now, bool probe);
-  void AckRange(Range<PacketNumber> range, Time arrived, CargoOwner& owner, Acked& acked);
+  void Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe);
+  void AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwner& owner, Acked& acked);
   void LearnReordering(const Record& record, uint64_t late_bits, Time arrived);
   void Forget(Time now);
 

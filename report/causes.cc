@@ -23,7 +23,7 @@ double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 bool IsBulk(const Path& path) { return path.sender.sent_bytes > kBulkPacket * path.sender.sent; }
 
-// Sums over the paths into a port, or out of it.
+// Sums over the paths into an interface, or out of it.
 struct Traffic {
   double sent = 0;
   double arrived = 0;
@@ -48,8 +48,8 @@ Traffic Sum(const Network& network, const std::vector<size_t>& indexes) {
 }
 
 // Whether some stretch of the job had loss that would not be negligible by itself.
-bool HadEpisode(const Port& port) {
-  return std::ranges::any_of(port.files, [](const Statistics::Interface* file) {
+bool HadEpisode(const Nic& nic) {
+  return std::ranges::any_of(nic.files, [](const Statistics::Interface* file) {
     return std::ranges::adjacent_find(file->history, [](const auto& before, const auto& after) {
              const double missing = Real(after.missing) - Real(before.missing);
              return missing >= kEpisodePackets &&
@@ -91,15 +91,15 @@ class Judge {
   Judge(const Job& job, Network& network) : network_(network) {
     for (const Statistics& endpoint : job.endpoints())
       faults_given_ = faults_given_ || !endpoint.faults.empty();
-    for (const Port& port : network.ports) {
-      in_.push_back(Sum(network, port.in));
-      out_.push_back(Sum(network, port.out));
+    for (const Nic& nic : network.nics) {
+      in_.push_back(Sum(network, nic.in));
+      out_.push_back(Sum(network, nic.out));
     }
   }
 
   void Explain(Path& path) const {
-    const Port& from = network_.ports[path.from];
-    const Port& to = network_.ports[path.to];
+    const Nic& from = network_.nics[path.from];
+    const Nic& to = network_.nics[path.to];
     const LinkCounters& got = path.receiver;
     const double missing = Real(got.missing);
     // The rules of an end that left no file may have done anything.
@@ -130,12 +130,13 @@ class Judge {
                   Real(from.injected_out + to.injected_in + to.overflows) < vanished / 2;
   }
 
-  // A port's queue is common to the paths into it: if it drops one's runs, it drops another's acks.
-  void FindCongestion(const Port& port) {
+  // A interface's queue is common to the paths into it: if it drops one's runs, it drops another's
+  // acks.
+  void FindCongestion(const Nic& nic) {
     std::vector<Pattern> patterns;
     double dropped = 0;
     double unproven = 0;
-    for (const size_t index : port.in) {
+    for (const size_t index : nic.in) {
       const Path& path = network_.paths[index];
       Pattern& pattern = patterns.emplace_back(PatternOf(path));
       if (pattern == Pattern::kCalmRuns)
@@ -143,9 +144,9 @@ class Judge {
       if (pattern != Pattern::kBadLink)
         (pattern == Pattern::kFullQueue ? dropped : unproven) += path.lost;
     }
-    const bool episode = HadEpisode(port);
-    for (size_t i = 0; i < port.in.size(); ++i) {
-      Path& path = network_.paths[port.in[i]];
+    const bool episode = HadEpisode(nic);
+    for (size_t i = 0; i < nic.in.size(); ++i) {
+      Path& path = network_.paths[nic.in[i]];
       const bool queued = patterns[i] == Pattern::kFullQueue ||
                           (patterns[i] == Pattern::kSingles && 4 * dropped > unproven);
       if (queued) {
@@ -157,8 +158,8 @@ class Judge {
   }
 
  private:
-  // What a port dropped itself is known only in total. A rule may strike all its paths alike, or
-  // just those that miss something; and the files of two ends are not of one moment.
+  // What an interface dropped itself is known only in total. A rule may strike all its paths alike,
+  // or just those that miss something; and the files of two ends are not of one moment.
   static double Part(uint64_t dropped, const Path& path, const Traffic& all) {
     return Real(dropped) * std::max(Ratio(Real(path.receiver.missing), all.missing),
                                     Ratio(path.packets(), all.sent));
@@ -178,7 +179,7 @@ class Judge {
     const LinkCounters& sent = path.sender;
     const LinkCounters& got = path.receiver;
     // Two interfaces that reach no one at all may not be meant to.
-    const auto works = [&](size_t port) { return in_[port].arrived + out_[port].arrived > 0; };
+    const auto works = [&](size_t nic) { return in_[nic].arrived + out_[nic].arrived > 0; };
     if (got.received == 0)
       return std::min(sent.sent, got.sent) >= kManyTries && (works(path.from) || works(path.to));
     // Without a stall, the silence was a rail that had nothing to carry.
@@ -197,7 +198,7 @@ class Judge {
 void AssignCauses(const Job& job, Network& network) {
   Judge judge(job, network);
   for (Path& path : network.paths) judge.Explain(path);
-  for (const Port& port : network.ports) judge.FindCongestion(port);
+  for (const Nic& nic : network.nics) judge.FindCongestion(nic);
 }
 
 }  // namespace holdfast::report

@@ -21,10 +21,10 @@ std::string Label(const char* name, const std::string& value) {
       name, "=\"", absl::StrReplaceAll(Printable(value), {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
 }
 
-std::string Labels(const Port& port, bool peer) {
-  return absl::StrCat(Label(peer ? "peer_host" : "host", port.host), ",",
-                      Label(peer ? "peer_interface" : "interface", port.interface), ",",
-                      Label(peer ? "peer_address" : "address", port.address));
+std::string Labels(const Nic& nic, bool peer) {
+  return absl::StrCat(Label(peer ? "peer_host" : "host", nic.host), ",",
+                      Label(peer ? "peer_interface" : "interface", nic.interface), ",",
+                      Label(peer ? "peer_address" : "address", nic.address));
 }
 
 struct PathMetric {
@@ -70,8 +70,8 @@ std::string AsText(const Report& report) {
 std::string AsJson(const Report& report) {
   using Json = nlohmann::ordered_json;
   const auto identify = [&](size_t index) {
-    const Port& port = report.network.ports[index];
-    return Json{{"host", port.host}, {"interface", port.interface}, {"address", port.address}};
+    const Nic& nic = report.network.nics[index];
+    return Json{{"host", nic.host}, {"interface", nic.interface}, {"address", nic.address}};
   };
   const Job& job = report.job;
   Json json{{"suspects", Json::array()},
@@ -84,7 +84,7 @@ std::string AsJson(const Report& report) {
               {"closed", job.closed()},
               {"stuck", report.stuck}}}};
   for (const Suspect& suspect : report.suspects) {
-    Json& entry = json["suspects"].emplace_back(identify(suspect.port));
+    Json& entry = json["suspects"].emplace_back(identify(suspect.nic));
     entry.update({{"direction", suspect.direction},
                   {"causes", suspect.causes},
                   {"first", suspect.first},
@@ -111,31 +111,31 @@ std::string AsPrometheus(const Report& report) {
   gauge("holdfast_job_closed", "1 if every endpoint has closed", report.job.closed() ? 1 : 0);
   gauge("holdfast_job_written_timestamp_seconds", "When its newest file was written",
         report.job.written() / 1000);
-  std::vector<size_t> places(network.ports.size());
-  for (size_t i = report.suspects.size(); i > 0; --i) places[report.suspects[i - 1].port] = i;
+  std::vector<size_t> places(network.nics.size());
+  for (size_t i = report.suspects.size(); i > 0; --i) places[report.suspects[i - 1].nic] = i;
   declare("holdfast_suspect", "gauge",
           "The interface's place among the suspects, from 1; 0 if it is none");
   for (size_t i = 0; i < places.size(); ++i)
-    absl::StrAppend(&text, "holdfast_suspect{", Labels(network.ports[i], false), "} ", places[i],
+    absl::StrAppend(&text, "holdfast_suspect{", Labels(network.nics[i], false), "} ", places[i],
                     "\n");
   declare("holdfast_socket_overflows_total", "counter",
           "Datagrams that found a socket buffer full");
-  for (const Port& port : network.ports)
-    absl::StrAppend(&text, "holdfast_socket_overflows_total{", Labels(port, false), "} ",
-                    port.overflows, "\n");
+  for (const Nic& nic : network.nics)
+    absl::StrAppend(&text, "holdfast_socket_overflows_total{", Labels(nic, false), "} ",
+                    nic.overflows, "\n");
 
   declare("holdfast_device_events_total", "counter",
           "The rise in one of the kernel's counts of the interface");
-  for (const Port& port : network.ports) {
-    for (const auto& [name, count] : port.device)
-      absl::StrAppend(&text, "holdfast_device_events_total{", Labels(port, false), ",",
+  for (const Nic& nic : network.nics) {
+    for (const auto& [name, count] : nic.device)
+      absl::StrAppend(&text, "holdfast_device_events_total{", Labels(nic, false), ",",
                       Label("event", name), "} ", count, "\n");
   }
 
   std::vector<std::string> labels;
   for (const Path& path : network.paths)
-    labels.push_back(absl::StrCat("{", Labels(network.ports[path.from], false), ",",
-                                  Labels(network.ports[path.to], true), "} "));
+    labels.push_back(absl::StrCat("{", Labels(network.nics[path.from], false), ",",
+                                  Labels(network.nics[path.to], true), "} "));
   for (const PathMetric& metric : kPathMetrics) {
     const std::string name = absl::StrCat("holdfast_link_", metric.name, "_total");
     declare(name, "counter", metric.help);

@@ -66,9 +66,9 @@ std::string HeatMap(const Network& network) {
   for (const Path& path : network.paths) {
     const auto missing = static_cast<double>(path.receiver.missing);
     const double rate = missing / std::max(path.packets(), 1.0);
-    Cell& cell = cells[{network.ports[path.from].host, network.ports[path.to].host}];
+    Cell& cell = cells[{network.nics[path.from].host, network.nics[path.to].host}];
     cell = {cell.packets + path.packets(), cell.missing + missing, std::max(cell.worst_rate, rate)};
-    for (const size_t port : {path.from, path.to}) trouble[network.ports[port].host] += rate;
+    for (const size_t nic : {path.from, path.to}) trouble[network.nics[nic].host] += rate;
   }
   std::vector<std::string> hosts;
   for (const auto& [host, amount] : trouble) hosts.push_back(host);
@@ -194,12 +194,12 @@ std::vector<Event> LatestEvents(const Job& job) {
 }
 
 std::vector<Series> ChooseSeries(const Report& report) {
-  std::vector<const Port*> ports;
-  for (const Port& port : report.network.ports) ports.push_back(&port);
-  std::vector<Series> series{{"all interfaces", Timeline(report.job, ports)}};
+  std::vector<const Nic*> nics;
+  for (const Nic& nic : report.network.nics) nics.push_back(&nic);
+  std::vector<Series> series{{"all interfaces", Timeline(report.job, nics)}};
   for (const Suspect& suspect : report.suspects) {
     if (series.size() < kColours.size())
-      series.push_back({report.NameOf(suspect.port), Timeline(report.job, {ports[suspect.port]})});
+      series.push_back({report.NameOf(suspect.nic), Timeline(report.job, {nics[suspect.nic]})});
   }
   return series;
 }

@@ -23,17 +23,17 @@ class Joiner {
     const Counters::Injected& injected = endpoint.counters.injected;
     std::vector<size_t> own;
     for (const Statistics::Interface& interface : endpoint.interfaces) {
-      Port& port = network_.ports[own.emplace_back(
+      Nic& nic = network_.nics[own.emplace_back(
           PortOf(endpoint.self.host, interface.name, interface.address))];
-      port.overflows += interface.overflows;
-      port.injected_in += interface.injected_in;
-      port.injected_out += interface.injected_out;
-      port.injects_damage =
-          port.injects_damage || injected.corrupted + injected.swapped + injected.truncated > 0;
+      nic.overflows += interface.overflows;
+      nic.injected_in += interface.injected_in;
+      nic.injected_out += interface.injected_out;
+      nic.injects_damage =
+          nic.injects_damage || injected.corrupted + injected.swapped + injected.truncated > 0;
       // Every endpoint on the host sees the same device.
       for (const auto& [name, count] : interface.device)
-        port.device[name] = std::max(port.device[name], count);
-      port.files.push_back(&interface);
+        nic.device[name] = std::max(nic.device[name], count);
+      nic.files.push_back(&interface);
     }
     for (const Statistics::Link& link : endpoint.links) Add(endpoint, link, own[link.interface]);
   }
@@ -77,18 +77,18 @@ class Joiner {
   size_t PortOf(const std::string& host, const std::string& name, const std::string& locator) {
     const size_t colon = locator.rfind(':');
     const std::string address = colon == std::string::npos ? "" : locator.substr(0, colon);
-    const auto [entry, added] = port_index_.try_emplace(
-        {host, address, address.empty() ? name : ""}, network_.ports.size());
-    if (added) network_.ports.push_back({host, address.empty() ? locator : address, address});
-    if (!name.empty()) network_.ports[entry->second].interface = name;
+    const auto [entry, added] =
+        port_index_.try_emplace({host, address, address.empty() ? name : ""}, network_.nics.size());
+    if (added) network_.nics.push_back({host, address.empty() ? locator : address, address});
+    if (!name.empty()) network_.nics[entry->second].interface = name;
     return entry->second;
   }
 
   Path& PathOf(size_t from, size_t to) {
     const auto [entry, added] = path_index_.try_emplace({from, to}, network_.paths.size());
     if (!added) return network_.paths[entry->second];
-    network_.ports[from].out.push_back(entry->second);
-    network_.ports[to].in.push_back(entry->second);
+    network_.nics[from].out.push_back(entry->second);
+    network_.nics[to].in.push_back(entry->second);
     return network_.paths.emplace_back(Path{from, to});
   }
 

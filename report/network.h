@@ -12,7 +12,7 @@
 namespace holdfast::report {
 
 // One interface of one host, whichever endpoints use it.
-struct Port {
+struct Nic {
   std::string host;
   std::string interface;  // Its address, if no file names it.
   std::string address;
@@ -27,7 +27,7 @@ struct Port {
   std::vector<const Statistics::Interface*> files;
 };
 
-// All that was sent from one port to another, as both ends tell of it.
+// All that was sent from one interface to another, as both ends tell of it.
 struct Path {
   double packets() const { return static_cast<double>(receiver.received + receiver.missing); }
   bool faulty() const { return lost > 0 || damaged > 0 || outage; }
@@ -56,7 +56,7 @@ struct Path {
 struct Network {
   explicit Network(const Job& job);
 
-  std::vector<Port> ports;
+  std::vector<Nic> nics;
   std::vector<Path> paths;
 };
 

@@ -28,11 +28,11 @@ Lines OtherCauses(const Report& report) {
   if (Total(total.injected) > 0)
     lines.push_back("Faults were injected, and are not held against any link: " +
                     Describe(total.injected) + ".");
-  for (size_t index = 0; index < report.network.ports.size(); ++index) {
-    const Port& port = report.network.ports[index];
+  for (size_t index = 0; index < report.network.nics.size(); ++index) {
+    const Nic& nic = report.network.nics[index];
     double packets = 0;
     double congestion = 0;
-    for (const size_t path : port.in) {
+    for (const size_t path : nic.in) {
       packets += report.network.paths[path].packets();
       congestion += report.network.paths[path].congestion;
     }
@@ -42,9 +42,9 @@ Lines OtherCauses(const Report& report) {
                           "drops them: in runs, or only under load.",
                           congestion, report.NameOf(index), Percent(congestion, packets)));
     }
-    if (port.overflows > 0) {
+    if (nic.overflows > 0) {
       lines.push_back(
-          absl::StrCat("A slow receiver: ", Counted(port.overflows, "datagram"), " reached ",
+          absl::StrCat("A slow receiver: ", Counted(nic.overflows, "datagram"), " reached ",
                        report.NameOf(index),
                        " and found the socket buffer full. A larger net.core.rmem_max helps."));
     }
@@ -56,9 +56,9 @@ Lines OtherCauses(const Report& report) {
 Lines Oddities(const Report& report) {
   Lines lines;
   const Network& network = report.network;
-  for (size_t index = 0; index < network.ports.size(); ++index) {
+  for (size_t index = 0; index < network.nics.size(); ++index) {
     double slight = 0;
-    for (const size_t path : network.ports[index].in) slight += network.paths[path].slight;
+    for (const size_t path : network.nics[index].in) slight += network.paths[path].slight;
     if (slight >= kWorthMentioning)
       lines.push_back(absl::StrFormat(
           "%.0f packets towards %s were lost for no known reason, which is under 0.1%%.", slight,
@@ -69,7 +69,7 @@ Lines Oddities(const Report& report) {
         absl::StrCat("from ", report.NameOf(path.from), " to ", report.NameOf(path.to));
     if (path.sender.sent >= kManyTries && path.sender.received + path.receiver.received == 0 &&
         !path.outage &&
-        network.ports[path.from].injected_out + network.ports[path.to].injected_in == 0) {
+        network.nics[path.from].injected_out + network.nics[path.to].injected_in == 0) {
       lines.push_back("Nothing ever passed " + ends +
                       ". If they are meant to be connected, that link is dead.");
     } else if (path.sender.mtu_changes > 0 && path.datagram_size < kEthernetDatagram) {
@@ -128,9 +128,9 @@ Report::Report(const Folder& folder, size_t which)
               {"other_jobs", "Other jobs in this folder", OtherJobs(folder, which)}};
 }
 
-std::string Report::NameOf(size_t port) const {
-  return absl::StrCat(Printable(network.ports[port].interface), " on ",
-                      Printable(network.ports[port].host));
+std::string Report::NameOf(size_t nic) const {
+  return absl::StrCat(Printable(network.nics[nic].interface), " on ",
+                      Printable(network.nics[nic].host));
 }
 
 std::string Report::Verdict() const {
@@ -141,14 +141,14 @@ std::string Report::Verdict() const {
     return absl::StrCat("Have the switch behind ", Printable(*suspect_network),
                         " looked at: ", absl::StrJoin(first.causes, " and "),
                         " between most hosts.");
-  return absl::StrCat("Have ", NameOf(first.port),
+  return absl::StrCat("Have ", NameOf(first.nic),
                       first.or_else ? " or " + NameOf(*first.or_else) : "",
                       " looked at: ", absl::StrJoin(first.causes, " and "), ".");
 }
 
 std::string Report::Headline(const Suspect& suspect) const {
   return absl::StrCat(
-      NameOf(suspect.port), ": ", absl::StrJoin(suspect.causes, " and "),
+      NameOf(suspect.nic), ": ", absl::StrJoin(suspect.causes, " and "),
       suspect.direction == "in"    ? " of what comes in"
       : suspect.direction == "out" ? " of what goes out"
                                    : " in both directions",

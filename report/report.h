@@ -24,7 +24,7 @@ struct Report {
   Report(const Folder& folder, size_t which);
 
   // Such as "eth1 on node7".
-  std::string NameOf(size_t port) const;
+  std::string NameOf(size_t nic) const;
   std::string Verdict() const;
   std::string Headline(const Suspect& suspect) const;
 

@@ -20,7 +20,7 @@ constexpr double kLeastLoss = 5;
 // A path is sound if the fault would have struck this many of its packets.
 constexpr double kTellingPackets = 4;
 
-// The paths through one port in one direction that are not explained yet.
+// The paths through one interface in one direction that are not explained yet.
 struct Side {
   Side(const Network& network, const std::vector<size_t>& indexes,
        const std::vector<bool>& explained) {
@@ -54,21 +54,21 @@ struct Side {
   size_t outages = 0;
 };
 
-uint64_t Device(const Port& port, const char* name) {
-  const auto found = port.device.find(name);
-  return found == port.device.end() ? 0 : found->second;
+uint64_t Device(const Nic& nic, const char* name) {
+  const auto found = nic.device.find(name);
+  return found == nic.device.end() ? 0 : found->second;
 }
 
-bool DeviceComplains(const Port& port) {
-  return Device(port, "rx_crc_errors") + Device(port, "carrier_changes") > 0;
+bool DeviceComplains(const Nic& nic) {
+  return Device(nic, "rx_crc_errors") + Device(nic, "carrier_changes") > 0;
 }
 
 struct Candidate {
   Candidate(const Network& network, size_t its_port, const std::vector<bool>& explained)
-      : port(its_port),
-        sides{Side(network, network.ports[port].in, explained),
-              Side(network, network.ports[port].out, explained)} {
-    // One direction that is mostly sound is some other port's trouble.
+      : nic(its_port),
+        sides{Side(network, network.nics[nic].in, explained),
+              Side(network, network.nics[nic].out, explained)} {
+    // One direction that is mostly sound is some other interface's trouble.
     const double best = std::max(sides[0].matters() ? sides[0].score() : -HUGE_VAL,
                                  sides[1].matters() ? sides[1].score() : -HUGE_VAL);
     for (size_t i = 0; i < sides.size(); ++i) {
@@ -78,10 +78,10 @@ struct Candidate {
       paths.insert(paths.end(), sides[i].faulty.begin(), sides[i].faulty.end());
     }
     std::sort(paths.begin(), paths.end());
-    if (DeviceComplains(network.ports[port])) score += 0.5;
+    if (DeviceComplains(network.nics[nic])) score += 0.5;
   }
 
-  size_t port;
+  size_t nic;
   std::array<Side, 2> sides;  // In, and out.
   std::array<bool, 2> blamed{};
   std::vector<size_t> paths;
@@ -136,38 +136,38 @@ void AddEvidence(const Network& network, const Side& side, bool incoming, Suspec
         side.lost, side.packets, paths, Percent(side.lost, side.packets)));
   }
   // A path that was idle during an outage looks sound.
-  if (side.sound > 0 && side.outages == 0 && !DeviceComplains(network.ports[suspect.port]))
+  if (side.sound > 0 && side.outages == 0 && !DeviceComplains(network.nics[suspect.nic]))
     suspect.evidence.push_back(
         absl::StrCat("But ", Counted(side.sound, "other path"),
                      " that way had no such trouble, so the fault may be in a switch."));
 }
 
-void AddDeviceEvidence(const Port& port, Suspect& suspect) {
-  for (const auto& [name, count] : port.device) {
+void AddDeviceEvidence(const Nic& nic, Suspect& suspect) {
+  for (const auto& [name, count] : nic.device) {
     if (count > 0)
       suspect.evidence.push_back(
           absl::StrCat("The device's own ", Printable(name), " rose by ", count, "."));
   }
-  if (Device(port, "rx_crc_errors") > 0) AddCause("corruption", suspect);
-  if (Device(port, "carrier_changes") > 0) AddCause("outage", suspect);
+  if (Device(nic, "rx_crc_errors") > 0) AddCause("corruption", suspect);
+  if (Device(nic, "carrier_changes") > 0) AddCause("outage", suspect);
 }
 
 Suspect Accuse(const Network& network, const Candidate& candidate) {
-  Suspect suspect{candidate.port, !candidate.blamed[1]  ? "in"
-                                  : candidate.blamed[0] ? "both"
-                                                        : "out"};
+  Suspect suspect{candidate.nic, !candidate.blamed[1]  ? "in"
+                                 : candidate.blamed[0] ? "both"
+                                                       : "out"};
   for (size_t i = 0; i < candidate.sides.size(); ++i) {
     if (candidate.blamed[i]) AddEvidence(network, candidate.sides[i], /*incoming=*/i == 0, suspect);
   }
-  AddDeviceEvidence(network.ports[candidate.port], suspect);
+  AddDeviceEvidence(network.nics[candidate.nic], suspect);
   return suspect;
 }
 
 // Of equals, the receiving end comes first.
 std::optional<Candidate> Likeliest(const Network& network, const std::vector<bool>& explained) {
   std::optional<Candidate> best;
-  for (size_t port = 0; port < network.ports.size(); ++port) {
-    Candidate candidate(network, port, explained);
+  for (size_t nic = 0; nic < network.nics.size(); ++nic) {
+    Candidate candidate(network, nic, explained);
     const auto rank = [](const Candidate& one) {
       return std::tuple(one.score, one.paths.size(), one.blamed[0]);
     };
@@ -182,30 +182,30 @@ std::optional<Candidate> Likeliest(const Network& network, const std::vector<boo
 std::vector<Suspect> FindSuspects(const Network& network) {
   std::vector<Suspect> suspects;
   std::vector<bool> explained(network.paths.size());
-  std::vector<bool> accused(network.ports.size());
+  std::vector<bool> accused(network.nics.size());
   for (size_t round = 0; round < kMaxSuspects; ++round) {
     const std::optional<Candidate> best = Likeliest(network, explained);
     if (!best) break;
     const Path& path = network.paths[best->paths.front()];
-    const Candidate rival(network, path.from == best->port ? path.to : path.from, explained);
+    const Candidate rival(network, path.from == best->nic ? path.to : path.from, explained);
     for (const size_t index : best->paths) explained[index] = true;
-    if (accused[best->port]) continue;
+    if (accused[best->nic]) continue;
     suspects.push_back(Accuse(network, *best));
-    if (rival.paths == best->paths && rival.score == best->score && !accused[rival.port]) {
-      suspects.back().or_else = rival.port;
-      suspects.emplace_back(Accuse(network, rival)).or_else = best->port;
-      accused[rival.port] = true;
+    if (rival.paths == best->paths && rival.score == best->score && !accused[rival.nic]) {
+      suspects.back().or_else = rival.nic;
+      suspects.emplace_back(Accuse(network, rival)).or_else = best->nic;
+      accused[rival.nic] = true;
     }
-    accused[best->port] = true;
+    accused[best->nic] = true;
   }
-  for (size_t index = 0; index < network.ports.size() && suspects.size() < kMaxSuspects; ++index) {
-    const Port& port = network.ports[index];
-    const bool used = std::any_of(port.in.begin(), port.in.end(), [&](size_t path) {
+  for (size_t index = 0; index < network.nics.size() && suspects.size() < kMaxSuspects; ++index) {
+    const Nic& nic = network.nics[index];
+    const bool used = std::any_of(nic.in.begin(), nic.in.end(), [&](size_t path) {
       return network.paths[path].receiver.received > 0;
     });
-    if (accused[index] || !used || !DeviceComplains(port)) continue;
-    AddDeviceEvidence(port, suspects.emplace_back(Suspect{
-                                index, Device(port, "carrier_changes") > 0 ? "both" : "in"}));
+    if (accused[index] || !used || !DeviceComplains(nic)) continue;
+    AddDeviceEvidence(nic, suspects.emplace_back(
+                               Suspect{index, Device(nic, "carrier_changes") > 0 ? "both" : "in"}));
   }
   return suspects;
 }
@@ -213,13 +213,13 @@ std::vector<Suspect> FindSuspects(const Network& network) {
 std::optional<std::string> FindSuspectNetwork(const Network& network,
                                               const std::vector<Suspect>& suspects) {
   if (suspects.size() < 2) return std::nullopt;
-  const size_t first = suspects.front().port;
-  const std::string& name = network.ports[first].interface;
+  const size_t first = suspects.front().nic;
+  const std::string& name = network.nics[first].interface;
   size_t faulty = 0;
   size_t others = 0;
   for (const Path& path : network.paths) {
     if (path.from == first || path.to == first || path.from == path.to ||
-        network.ports[path.to].interface != name || path.sender.delivered == 0)
+        network.nics[path.to].interface != name || path.sender.delivered == 0)
       continue;
     ++others;
     faulty += path.faulty() ? 1 : 0;

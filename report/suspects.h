@@ -11,7 +11,7 @@
 namespace holdfast::report {
 
 struct Suspect {
-  size_t port = 0;
+  size_t nic = 0;
   std::string direction;            // "in", "out" or "both", as its host sees it.
   std::vector<std::string> causes;  // Of "loss", "corruption" and "outage".
   std::optional<size_t> or_else;    // The other end, if the data cannot tell the two apart.
@@ -20,10 +20,10 @@ struct Suspect {
   std::vector<std::string> evidence;  // Sentences.
 };
 
-// The fewest ports that account for the faulty paths, likeliest first.
+// The fewest interfaces that account for the faulty paths, likeliest first.
 //
-// A port is blamed for the faulty paths through it in one direction, and cleared by the sound ones
-// that carried enough to have shown the same fault. The best is taken, its paths count as
+// A interface is blamed for the faulty paths through it in one direction, and cleared by the sound
+// ones that carried enough to have shown the same fault. The best is taken, its paths count as
 // explained, and so on.
 std::vector<Suspect> FindSuspects(const Network& network);
 

@@ -4,7 +4,7 @@
 
 namespace holdfast::report {
 
-Timeline::Timeline(const Job& job, const std::vector<const Port*>& ports) {
+Timeline::Timeline(const Job& job, const std::vector<const Nic*>& nics) {
   const double step_ms =
       static_cast<double>(std::max<Milliseconds>(job.written() - job.opened(), 1)) / kSteps;
   std::vector<double> packets(kSteps);
@@ -29,8 +29,8 @@ Timeline::Timeline(const Job& job, const std::vector<const Port*>& ports) {
           share * (rise(&Statistics::Sample::received) + rise(&Statistics::Sample::missing));
     }
   };
-  for (const Port* port : ports) {
-    for (const Statistics::Interface* file : port->files) {
+  for (const Nic* nic : nics) {
+    for (const Statistics::Interface* file : nic->files) {
       for (size_t i = 1; i < file->history.size(); ++i)
         spread(file->history[i - 1], file->history[i]);
     }

@@ -8,11 +8,11 @@
 
 namespace holdfast::report {
 
-// What came in at some ports, in equal steps from a job's opening to its last file.
+// What came in at some interfaces, in equal steps from a job's opening to its last file.
 struct Timeline {
   static constexpr size_t kSteps = 60;
 
-  Timeline(const Job& job, const std::vector<const Port*>& ports);
+  Timeline(const Job& job, const std::vector<const Nic*>& nics);
 
   std::vector<double> megabytes_per_second = std::vector<double>(kSteps);
   std::vector<double> percent_missing = std::vector<double>(kSteps);

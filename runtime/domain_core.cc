@@ -52,7 +52,7 @@ DomainCore::~DomainCore() {
   background_.Stop([this] { platform_->Wake(); });
 }
 
-std::span<Pump* const> DomainCore::SeizeForExit() {
+std::span<Driver* const> DomainCore::SeizeForExit() {
   // A signal handler may have called exit() while this very thread holds the lock.
   for (int tries = 1; !mutex_.try_lock(); ++tries) {
     if (tries == kTriesToSeize) {
@@ -64,20 +64,16 @@ std::span<Pump* const> DomainCore::SeizeForExit() {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   log_.SwitchToStandardError();
-  return out_of_memory_ ? std::span<Pump* const>() : pumps_;
+  return out_of_memory_ ? std::span<Driver* const>() : drivers_;
 }
 
-void DomainCore::OnOutOfMemory(Lock& lock) {
-  if (!lock.owns_lock()) {
-    lock.lock();
-    EndSleep();  // Nothing else allocates without the lock.
-  }
+void DomainCore::OnOutOfMemory() {
   if (std::exchange(out_of_memory_, true)) return;
   WriteToStandardError(
       "out of memory; the domain can only be closed, and what it had not delivered is given up");
-  for (Pump* pump : pumps_) pump->AlertQueue();
-  followers_wake_.notify_all();
-  WakeTransportSleeper();
+  for (Driver* driver : drivers_) driver->AlertQueue();
+  waiters_.WakeFollowers();
+  WakeLeader();
 }
 
 void DomainCore::DeliverLog(Lock& lock) {
@@ -105,9 +101,9 @@ void DomainCore::Deregister(RegionKey key) {
   EnterToCleanUp(
       [&](Lock&) {
         regions_.Remove(key);
-        for (Pump* pump : pumps_) {
-          pump->engine().Revoke(key);
-          pump->Flush(platform_->Now());
+        for (Driver* driver : drivers_) {
+          driver->engine().Revoke(key);
+          driver->Flush(platform_->Now());
         }
       },
       [](Lock&) {});
@@ -119,40 +115,36 @@ Time DomainCore::NextPoll() {
 
 void DomainCore::Abort() {
   Enter([&](Lock&) {
-    for (Pump* pump : pumps_) pump->engine().Abort();
+    for (Driver* driver : drivers_)
+      driver->engine().Abort("is out of reach: this process was killed");
     NoteNews();
   });
 }
 
-void DomainCore::Attach(Pump& pump) {
-  pumps_.push_back(&pump);
-  WakeTransportSleeper();
+void DomainCore::Attach(Driver& driver) {
+  drivers_.push_back(&driver);
+  WakeLeader();
 }
 
-void DomainCore::Detach(Lock& lock, Pump& pump) {
-  std::erase(pumps_, &pump);
-  // If a signal handler calls exit(), the sleep that it interrupted never ends by itself.
-  if (sleeper_ != Sleeper::kNone && sleeper_thread_ == std::this_thread::get_id()) EndSleep();
-  if (sleeper_ == Sleeper::kNone) return;
-  WakeTransportSleeper();
-  ++followers_;
-  followers_wake_.wait(lock, [&, before = sleeps_ended_] { return sleeps_ended_ != before; });
-  --followers_;
+void DomainCore::Detach(Lock& lock, Driver& driver) {
+  std::erase(drivers_, &driver);
+  WakeLeader();
+  waiters_.AwaitLeader(lock);
 }
 
 bool DomainCore::Progress(Time now) {
   background_.NoteActivity();
-  return RunPumps(now, /*unattended=*/false);
+  return RunDrivers(now, /*unattended=*/false);
 }
 
 void DomainCore::ProgressIfOverdue(Time now) {
   if (now - last_progress_ >= kProgressOverdue) Progress(platform_->Now());
 }
 
-bool DomainCore::RunPumps(Time now, bool unattended) {
+bool DomainCore::RunDrivers(Time now, bool unattended) {
   if (out_of_memory_) throw std::bad_alloc();  // In another thread, while this one waited.
   bool moved = false;
-  for (Pump* pump : pumps_) moved = pump->Progress(now, unattended) || moved;
+  for (Driver* driver : drivers_) moved = driver->Progress(now, unattended) || moved;
   if (moved || now - last_progress_ > kSpinGap) spinning_since_ = now;
   last_progress_ = now;
   return moved;
@@ -160,7 +152,7 @@ bool DomainCore::RunPumps(Time now, bool unattended) {
 
 Time DomainCore::Deadline(Time now) {
   Time deadline = kNever;
-  for (Pump* pump : pumps_) deadline = std::min(deadline, pump->Deadline(now));
+  for (Driver* driver : drivers_) deadline = std::min(deadline, driver->Deadline(now));
   return deadline;
 }
 
@@ -189,12 +181,10 @@ void DomainCore::Pause(Lock& lock, Time now, Time last_traffic, Time give_up) {
     lock.unlock();
     if (now - last_traffic >= kYieldAfter) std::this_thread::yield();
     lock.lock();
-  } else if (sleeper_ == Sleeper::kNone) {
-    SleepOnTransports(lock, Sleeper::kCaller, give_up);
+  } else if (waiters_.has_leader()) {
+    waiters_.Follow(lock, give_up);
   } else {
-    ++followers_;
-    followers_wake_.wait_until(lock, give_up);
-    --followers_;
+    SleepOnTransports(lock, /*for_caller=*/true, give_up);
   }
 }
 
@@ -213,49 +203,38 @@ bool DomainCore::StandIn() {
   background_resting_ = waiting_callers_ > 0;
   if (background_resting_ || out_of_memory_) return false;
   try {
-    RunPumps(platform_->Now(), /*unattended=*/true);
+    RunDrivers(platform_->Now(), /*unattended=*/true);
     WakeSleepers();
-    SleepOnTransports(lock, Sleeper::kBackground, kNever);
+    SleepOnTransports(lock, /*for_caller=*/false, kNever);
   } catch (const std::bad_alloc&) {
-    OnOutOfMemory(lock);
+    OnOutOfMemory();
   }
   return true;
 }
 
-void DomainCore::SleepOnTransports(Lock& lock, Sleeper who, Time until) {
+void DomainCore::SleepOnTransports(Lock& lock, bool for_caller, Time until) {
   until = std::min(until, Deadline(platform_->Now()));
-  sleeper_descriptors_.clear();
-  for (const Pump* pump : pumps_) {
-    sleeper_descriptors_.insert(sleeper_descriptors_.end(), pump->descriptors().begin(),
-                                pump->descriptors().end());
+  leader_descriptors_.clear();
+  for (const Driver* driver : drivers_) {
+    leader_descriptors_.insert(leader_descriptors_.end(), driver->descriptors().begin(),
+                               driver->descriptors().end());
   }
-  sleeper_ = who;
-  sleeper_thread_ = std::this_thread::get_id();
-  sleeper_wakes_ = until;
-  lock.unlock();
-  platform_->Sleep(sleeper_descriptors_, until);
-  lock.lock();
-  EndSleep();
-}
-
-void DomainCore::EndSleep() {
-  sleeper_ = Sleeper::kNone;
-  ++sleeps_ended_;
-  if (followers_ > 0) followers_wake_.notify_all();  // One of them may have to take over.
+  leader_is_caller_ = for_caller;
+  leader_wakes_ = until;
+  waiters_.Lead(lock, [&] { platform_->Sleep(leader_descriptors_, until); });
+  leader_wakes_ = {};
 }
 
 void DomainCore::WakeSleepers() {
   const bool news = std::exchange(news_, false);
-  if (news && followers_ > 0) followers_wake_.notify_all();
-  if (sleeper_ == Sleeper::kNone || sleeper_wakes_ == Time()) return;
-  if ((news && sleeper_ == Sleeper::kCaller) || Deadline(platform_->Now()) < sleeper_wakes_) {
-    WakeTransportSleeper();
-  }
+  if (news) waiters_.WakeFollowers();
+  if (leader_wakes_ != Time() &&
+      ((news && leader_is_caller_) || Deadline(platform_->Now()) < leader_wakes_))
+    WakeLeader();
 }
 
-void DomainCore::WakeTransportSleeper() {
-  if (sleeper_ != Sleeper::kNone && std::exchange(sleeper_wakes_, Time()) != Time())
-    platform_->Wake();
+void DomainCore::WakeLeader() {
+  if (std::exchange(leader_wakes_, Time()) != Time()) platform_->Wake();
 }
 
 }  // namespace holdfast

@@ -1,39 +1,37 @@
 #ifndef HOLDFAST_RUNTIME_DOMAIN_CORE_H_
 #define HOLDFAST_RUNTIME_DOMAIN_CORE_H_
 
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <span>
-#include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/domain.h"
 #include "holdfast/region.h"
 #include "onesided/regions.h"
-#include "process/fair_mutex.h"
 #include "process/generation.h"
+#include "process/waiters.h"
 #include "runtime/background_thread.h"
+#include "runtime/driver.h"
 #include "runtime/log.h"
 #include "runtime/platform.h"
-#include "runtime/pump.h"
 
 namespace holdfast {
 
 // A domain's lock, and who makes progress under it.
 //
-// Whichever thread is in the domain drives all its endpoints. Of those that wait, one sleeps on the
-// transports and the others on a condition variable. The background thread is one more such waiter,
-// which steps in only while no caller does.
+// Whichever thread is in the domain drives all its endpoints. Of those that wait, the leader sleeps
+// on the transports. The background thread is one more such waiter, which steps in only while no
+// caller does.
 //
 // If memory runs out under the lock, an engine may be left half-way through a change. So from then
 // on no engine is run, and every call throws std::bad_alloc, in whichever thread it happened first.
 class DomainCore {
  public:
-  using Lock = std::unique_lock<FairMutex>;
+  using Lock = Waiters::Lock;
 
   static Result<std::shared_ptr<DomainCore>> Open(const DomainOptions& options,
                                                   std::unique_ptr<Platform> platform);
@@ -53,7 +51,7 @@ class DomainCore {
       if (out_of_memory_) throw std::bad_alloc();
       return call(lock);
     } catch (const std::bad_alloc&) {
-      OnOutOfMemory(lock);
+      OnOutOfMemory();
       throw;
     }
   }
@@ -71,7 +69,7 @@ class DomainCore {
   }
 
   // Takes the lock for good, and returns the endpoints that can still be closed.
-  std::span<Pump* const> SeizeForExit();
+  std::span<Driver* const> SeizeForExit();
   Platform& platform() { return *platform_; }
   Log& log() { return log_; }
   const Regions& regions() const { return regions_; }
@@ -86,9 +84,9 @@ class DomainCore {
 
   // The rest need the lock.
 
-  void Attach(Pump& pump);
-  // On return, no thread is using the pump or its descriptor.
-  void Detach(Lock& lock, Pump& pump);
+  void Attach(Driver& driver);
+  // On return, no thread is using the driver or its descriptor.
+  void Detach(Lock& lock, Driver& driver);
 
   // Something that a waiter may be waiting for has happened.
   void NoteNews() { news_ = true; }
@@ -106,8 +104,6 @@ class DomainCore {
   void YieldIfSpinning(Lock& lock);
 
  private:
-  enum class Sleeper { kNone, kCaller, kBackground };
-
   struct Leaving {
     ~Leaving() {
       domain.WakeSleepers();
@@ -120,15 +116,14 @@ class DomainCore {
 
   DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform);
 
-  bool RunPumps(Time now, bool unattended);
+  bool RunDrivers(Time now, bool unattended);
   bool StandIn();
   void Pause(Lock& lock, Time now, Time last_traffic, Time give_up);
-  void SleepOnTransports(Lock& lock, Sleeper who, Time until);
-  void EndSleep();
+  void SleepOnTransports(Lock& lock, bool for_caller, Time until);
   void DeliverLog(Lock& lock);
-  void OnOutOfMemory(Lock& lock);
+  void OnOutOfMemory();
   void WakeSleepers();
-  void WakeTransportSleeper();
+  void WakeLeader();
 
   const uint64_t generation_ = ProcessGeneration();
   const std::unique_ptr<Platform> platform_;
@@ -136,7 +131,7 @@ class DomainCore {
   bool out_of_memory_ = false;
   bool closes_at_exit_ = false;
 
-  std::vector<Pump*> pumps_;
+  std::vector<Driver*> drivers_;
   Regions regions_;
   Log log_;
   Time last_progress_;
@@ -144,14 +139,10 @@ class DomainCore {
   bool news_ = false;
   int waiting_callers_ = 0;
 
-  Sleeper sleeper_ = Sleeper::kNone;
-  std::thread::id sleeper_thread_;
-  Time sleeper_wakes_;  // Time() once it has been woken.
-  uint64_t sleeps_ended_ = 0;
-  std::vector<int> sleeper_descriptors_;
-  int followers_ = 0;
-  std::condition_variable_any followers_wake_;
-
+  Waiters waiters_;
+  bool leader_is_caller_ = false;
+  Time leader_wakes_;  // Time() if there is no leader, or it has been woken.
+  std::vector<int> leader_descriptors_;
   bool background_resting_ = false;
   BackgroundThread background_;
 };

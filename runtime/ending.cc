@@ -31,7 +31,7 @@ Duration Ending::slice() const {
   return std::min(platform_.real() ? now + kSlice : next_report_, deadline_) - now;
 }
 
-bool Ending::GoesOn(std::span<Pump* const> pumps) {
+bool Ending::GoesOn(std::span<Driver* const> drivers) {
   const Time now = platform_.Now();
   if (platform_.real() && !interruption_) interruption_.emplace();
   if (interruption_ && interruption_->happened()) {
@@ -42,11 +42,11 @@ bool Ending::GoesOn(std::span<Pump* const> pumps) {
   if (now < next_report_) return true;
   next_report_ = now + kReportInterval;
   const std::string lasted = FormatDuration(std::chrono::floor<std::chrono::seconds>(now - began_));
-  for (Pump* pump : pumps) {
-    if (const std::string awaited = pump->engine().survey().AwaitedByClose(); !awaited.empty())
-      pump->Log(absl::StrCat("closing has waited ", lasted, " for ", awaited,
-                             "; SIGINT or SIGTERM ends the wait"),
-                now);
+  for (Driver* driver : drivers) {
+    if (const std::string awaited = driver->engine().survey().AwaitedByClose(); !awaited.empty())
+      driver->Log(absl::StrCat("closing has waited ", lasted, " for ", awaited,
+                               "; SIGINT or SIGTERM ends the wait"),
+                  now);
   }
   return true;
 }

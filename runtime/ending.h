@@ -7,8 +7,8 @@
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 #include "process/interruption.h"
+#include "runtime/driver.h"
 #include "runtime/platform.h"
-#include "runtime/pump.h"
 
 namespace holdfast {
 
@@ -23,7 +23,7 @@ class Ending {
   // How long to make progress before asking GoesOn().
   Duration slice() const;
   // For when some of the endpoints have not closed yet.
-  bool GoesOn(std::span<Pump* const> pumps);
+  bool GoesOn(std::span<Driver* const> drivers);
   // Why it did not go on.
   Engine::GaveUp cause() const { return cause_; }
 

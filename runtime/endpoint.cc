@@ -14,21 +14,21 @@ using Kind = Completion::Kind;
 // The operations. Each refers to its arguments, and is used within the call that made it.
 
 auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
-  return [&](Pump& pump, Notify notify, LazyTime& now) {
-    return pump.PostSend(peer, message, options, notify, now());
+  return [&](Driver& driver, Notify notify, LazyTime& now) {
+    return driver.PostSend(peer, message, options, notify, now());
   };
 }
 
 template <typename Which>
 auto ReceiveInto(const ReceiveBuffers& buffers, const Which& which) {
-  return [&](Pump& pump, Notify notify, LazyTime&) {
-    return pump.engine().Receive(which, buffers, notify);
+  return [&](Driver& driver, Notify notify, LazyTime&) {
+    return driver.engine().Receive(which, buffers, notify);
   };
 }
 
 auto ClaimBy(const Selector& selector) {
-  return [&](Pump& pump, Notify notify, LazyTime&) {
-    return pump.engine().Receive(selector, std::nullopt, notify);
+  return [&](Driver& driver, Notify notify, LazyTime&) {
+    return driver.engine().Receive(selector, std::nullopt, notify);
   };
 }
 
@@ -45,15 +45,16 @@ Address Endpoint::address() const { return core_->address(); }
 Counters Endpoint::counters() const { return core_->counters(); }
 
 std::vector<int> Endpoint::descriptors() const {
-  return core_->Inspect([](const Pump& pump, Time) { return pump.descriptors(); });
+  return core_->Inspect([](const Driver& driver, Time) { return driver.descriptors(); });
 }
 
 std::vector<LinkStatistics> Endpoint::links() const {
-  return core_->Inspect([](Pump& pump, Time now) { return pump.engine().survey().Links(now); });
+  return core_->Inspect(
+      [](Driver& driver, Time now) { return driver.engine().survey().Links(now); });
 }
 
 std::vector<InterfaceStatistics> Endpoint::interfaces() const {
-  return core_->Inspect([](Pump& pump, Time) { return pump.reporter().interfaces(); });
+  return core_->Inspect([](Driver& driver, Time) { return driver.reporter().interfaces(); });
 }
 
 Result<PeerId> Endpoint::AddPeer(const Address& address) {
@@ -131,8 +132,8 @@ Result<OperationId> Endpoint::PostClaim(const Selector& selector, void* user_dat
 
 Result<OperationId> Endpoint::PostReceiveMany(std::span<std::byte> buffer, size_t min_free,
                                               const Selector& selector, void* user_data) {
-  return core_->Post(user_data, [&](Pump& pump, Notify notify, LazyTime&) {
-    return pump.engine().ReceiveMany(selector, buffer, min_free, notify);
+  return core_->Post(user_data, [&](Driver& driver, Notify notify, LazyTime&) {
+    return driver.engine().ReceiveMany(selector, buffer, min_free, notify);
   });
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "engine/operation_limit.h"
+#include "operations/operation_limit.h"
 #include "runtime/ending.h"
 #include "transports/interfaces.h"
 
@@ -32,49 +32,51 @@ Result<std::shared_ptr<EndpointCore>> EndpointCore::Open(std::shared_ptr<DomainC
     return Invalid(queue ? "the completion queue belongs to another domain"
                          : "peer and access events need a completion queue");
   }
-  Result<std::unique_ptr<Pump>> pump =
-      Pump::Open(options, domain->platform(), domain->log(), domain->regions(), queue.get());
-  if (!pump.ok()) return pump.status();
+  const Result<EndpointSetup> setup =
+      EndpointSetup::From(options, domain->platform(), domain->regions(), queue.get());
+  if (!setup.ok()) return setup.status();
+  auto driver = std::make_unique<Driver>(*setup, domain->platform(), domain->log(), queue.get());
   return ShareUnlessInherited(
-      new EndpointCore(std::move(domain), options, std::move(queue), *std::move(pump)));
+      new EndpointCore(std::move(domain), options, std::move(queue), std::move(driver)));
 }
 
 EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
-                           std::shared_ptr<QueueCore> queue, std::unique_ptr<Pump> pump)
+                           std::shared_ptr<QueueCore> queue, std::unique_ptr<Driver> driver)
     : domain_(std::move(domain)),
       queue_(std::move(queue)),
-      address_(pump->engine().address()),
+      address_(driver->engine().address()),
       max_unread_(options.limits.operations),
-      pump_(std::move(pump)) {
+      driver_(std::move(driver)) {
   const std::vector<std::string> unknown = UnknownInterfaces(options.interfaces);
   domain_->Enter([&](DomainCore::Lock&) {
     const Time now = domain_->platform().Now();
-    pump_->reporter().OnTime(now, /*unattended=*/false);
+    driver_->reporter().OnTime(now, /*unattended=*/false);
     for (const std::string& name : unknown)
-      pump_->Log("there is no interface " + Quoted(name) + " here; using the others listed", now);
-    domain_->Attach(*pump_);
+      driver_->Log("there is no interface " + Quoted(name) + " here; using the others listed", now);
+    domain_->Attach(*driver_);
   });
 }
 
 EndpointCore::~EndpointCore() {
-  if (pump_) static_cast<void>(Close(Duration::zero()));
+  if (driver_) static_cast<void>(Close(Duration::zero()));
 }
 
 Counters EndpointCore::counters() {
   if (domain_->inherited()) return {};
-  return domain_->Enter(
-      [&](DomainCore::Lock&) { return pump_ ? pump_->reporter().counters() : final_counters_; });
+  return domain_->Enter([&](DomainCore::Lock&) {
+    return driver_ ? driver_->reporter().counters() : final_counters_;
+  });
 }
 
 void EndpointCore::FlushIfDue() {
-  if (pump_->has_work()) pump_->Flush(domain_->platform().Now());
+  if (driver_->has_work()) driver_->Flush(domain_->platform().Now());
 }
 
 Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
-  if (!pump_) return EndpointClosed();
+  if (!driver_) return EndpointClosed();
   LazyTime now(domain_->platform());
-  Result<OperationId> id = operation(*pump_, notify, now);
-  if (pump_->has_work()) pump_->Flush(now());
+  Result<OperationId> id = operation(*driver_, notify, now);
+  if (driver_->has_work()) driver_->Flush(now());
   if (now.known() || ++launches_ % kLaunchesPerLook == 0) domain_->ProgressIfOverdue(now());
   return id;
 }
@@ -109,8 +111,8 @@ RequestState* EndpointCore::Start(Completion::Kind kind, Operation operation, Pe
 
 void EndpointCore::NoteUnseenRefusals() {
   while (const RequestState* request = refused_.PopFront())
-    pump_->engine().NoteRefusedAccess(request->completion->message.peer,
-                                      request->completion->status);
+    driver_->engine().NoteRefusedRma(request->completion->message.peer,
+                                     request->completion->status);
 }
 
 Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
@@ -159,7 +161,7 @@ void EndpointCore::Release(RequestState* request) {
   const auto destroy = [&](DomainCore::Lock&) { requests_.Destroy(*request); };
   domain_->EnterToCleanUp(
       [&](DomainCore::Lock& lock) {
-        if (pump_ && !request->seen) Forsake(*request);
+        if (driver_ && !request->seen) Forsake(*request);
         destroy(lock);
       },
       destroy);
@@ -167,7 +169,7 @@ void EndpointCore::Release(RequestState* request) {
 
 // The program will never learn how the request ends.
 void EndpointCore::Forsake(RequestState& request) {
-  Engine& engine = pump_->engine();
+  Engine& engine = driver_->engine();
   if (!request.completion) {
     engine.Detach(request.operation);
   } else if (const Completion& done = *request.completion; done.kind == Completion::Kind::kClaim) {
@@ -176,10 +178,10 @@ void EndpointCore::Forsake(RequestState& request) {
   } else if (done.status.ok()) {
     return;
   } else if (request.kind == Completion::Kind::kSend) {
-    engine.NoteUnheardSend(done);
+    engine.NoteUnheard(done);
   } else if (IsOneSided(request.kind)) {
-    request.linked() ? engine.NoteRefusedAccess(done.message.peer, done.status)
-                     : engine.NoteUnheardAccess(done);
+    request.linked() ? engine.NoteRefusedRma(done.message.peer, done.status)
+                     : engine.NoteUnheard(done);
   }
   FlushIfDue();
 }
@@ -188,12 +190,12 @@ Status EndpointCore::Close(std::optional<Duration> timeout) {
   if (domain_->inherited()) return Inherited();
   Status outcome;
   const auto let_go = [&](DomainCore::Lock& lock) {
-    if (const std::unique_ptr<Pump> pump = std::move(pump_)) domain_->Detach(lock, *pump);
+    if (const std::unique_ptr<Driver> driver = std::move(driver_)) domain_->Detach(lock, *driver);
     outcome = close_outcome_;
   };
   domain_->EnterToCleanUp(
       [&](DomainCore::Lock& lock) {
-        if (pump_) AwaitClose(lock, timeout);
+        if (driver_) AwaitClose(lock, timeout);
         let_go(lock);
       },
       let_go);
@@ -202,16 +204,16 @@ Status EndpointCore::Close(std::optional<Duration> timeout) {
 
 void EndpointCore::AwaitClose(DomainCore::Lock& lock, std::optional<Duration> timeout) {
   NoteUnseenRefusals();
-  pump_->engine().StartClosing();
+  driver_->engine().StartClosing();
   Ending ending(domain_->platform(), timeout);
   // Another thread may finish closing while this one waits.
-  const auto over = [&] { return !pump_ || pump_->engine().closed(); };
+  const auto over = [&] { return !driver_ || driver_->engine().closed(); };
   while (!domain_->WaitUntil(lock, ending.slice(), over) &&
-         ending.GoesOn(std::array{pump_.get()})) {
+         ending.GoesOn(std::array{driver_.get()})) {
   }
-  if (!pump_) return;
-  close_outcome_ = pump_->FinishClosing(ending.cause());
-  final_counters_ = pump_->reporter().counters();
+  if (!driver_) return;
+  close_outcome_ = driver_->FinishClosing(ending.cause());
+  final_counters_ = driver_->reporter().counters();
   domain_->NoteNews();
 }
 
@@ -219,8 +221,8 @@ void EndpointCore::ReleaseBuffers() {
   if (domain_->inherited()) return;
   domain_->EnterToCleanUp(
       [&](DomainCore::Lock&) {
-        if (!pump_) return;
-        pump_->engine().DetachAll();
+        if (!driver_) return;
+        driver_->engine().DetachAll();
         requests_.ForEach([](RequestState& request) {
           if (!request.completion)
             request.Deliver({.kind = request.kind, .status = EndpointClosed()});

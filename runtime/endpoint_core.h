@@ -9,10 +9,10 @@
 #include "absl/functional/function_ref.h"
 #include "base/list.h"
 #include "base/pool.h"
-#include "engine/completion_sink.h"
 #include "engine/engine.h"
+#include "operations/completion_sink.h"
 #include "runtime/domain_core.h"
-#include "runtime/pump.h"
+#include "runtime/driver.h"
 #include "runtime/queue_core.h"
 
 namespace holdfast {
@@ -43,7 +43,7 @@ struct RequestState final : CompletionSink, ListNode<struct Refused> {
 class EndpointCore {
  public:
   // Starts one operation in the engine.
-  using Operation = absl::FunctionRef<Result<OperationId>(Pump&, Notify, LazyTime& now)>;
+  using Operation = absl::FunctionRef<Result<OperationId>(Driver&, Notify, LazyTime& now)>;
 
   static Result<std::shared_ptr<EndpointCore>> Open(std::shared_ptr<DomainCore> domain,
                                                     const EndpointOptions& options,
@@ -55,13 +55,13 @@ class EndpointCore {
   const Address& address() const { return address_; }
   Counters counters();
 
-  // Returns `read(pump, now)`; or an empty value, once the endpoint is closed.
+  // Returns `read(driver, now)`; or an empty value, once the endpoint is closed.
   template <typename Read>
-  std::invoke_result_t<Read, Pump&, Time> Inspect(Read read) {
+  std::invoke_result_t<Read, Driver&, Time> Inspect(Read read) {
     if (domain_->inherited()) return {};
-    return domain_->Enter([&](DomainCore::Lock&) -> std::invoke_result_t<Read, Pump&, Time> {
-      if (!pump_) return {};
-      return read(*pump_, domain_->platform().Now());
+    return domain_->Enter([&](DomainCore::Lock&) -> std::invoke_result_t<Read, Driver&, Time> {
+      if (!driver_) return {};
+      return read(*driver_, domain_->platform().Now());
     });
   }
 
@@ -70,8 +70,8 @@ class EndpointCore {
   std::invoke_result_t<Call, Engine&> Use(Call call) {
     if (domain_->inherited()) return Inherited();
     return domain_->Enter([&](DomainCore::Lock&) -> std::invoke_result_t<Call, Engine&> {
-      if (!pump_) return EndpointClosed();
-      auto result = call(pump_->engine());
+      if (!driver_) return EndpointClosed();
+      auto result = call(driver_->engine());
       FlushIfDue();
       return result;
     });
@@ -101,7 +101,7 @@ class EndpointCore {
 
  private:
   EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
-               std::shared_ptr<QueueCore> queue, std::unique_ptr<Pump> pump);
+               std::shared_ptr<QueueCore> queue, std::unique_ptr<Driver> driver);
 
   Result<OperationId> Launch(Operation operation, Notify notify);
   void FlushIfDue();
@@ -113,7 +113,7 @@ class EndpointCore {
   const Address address_;
   const size_t max_unread_;
 
-  std::unique_ptr<Pump> pump_;  // Null once closed.
+  std::unique_ptr<Driver> driver_;  // Null once closed.
   Pool<RequestState> requests_;
   List<RequestState, Refused> refused_;  // One-sided, and not seen.
   unsigned launches_ = 0;

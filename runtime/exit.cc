@@ -32,22 +32,23 @@ struct OpenDomains {
 std::atomic<bool> ever_opened = false;
 
 // All begin to close before any is waited for, since they may be each other's peers.
-void CloseTogether(const std::vector<Pump*>& pumps, Platform& platform) {
-  for (Pump* pump : pumps) {
-    pump->engine().DetachAll();
-    pump->engine().StartClosing();
+void CloseTogether(const std::vector<Driver*>& drivers, Platform& platform) {
+  for (Driver* driver : drivers) {
+    driver->engine().DetachAll();
+    driver->engine().StartClosing();
   }
   Ending ending(platform, std::nullopt);
-  const auto closed = [](Pump* pump) { return pump->engine().closed(); };
-  for (Time next_look = platform.Now() + ending.slice(); !std::ranges::all_of(pumps, closed);) {
+  const auto closed = [](Driver* driver) { return driver->engine().closed(); };
+  for (Time next_look = platform.Now() + ending.slice(); !std::ranges::all_of(drivers, closed);) {
     bool moved = false;
-    for (Pump* pump : pumps) moved = pump->Progress(platform.Now(), /*unattended=*/false) || moved;
+    for (Driver* driver : drivers)
+      moved = driver->Progress(platform.Now(), /*unattended=*/false) || moved;
     if (!moved) std::this_thread::sleep_for(kPollInterval);
     if (platform.Now() < next_look) continue;
-    if (!ending.GoesOn(pumps)) break;
+    if (!ending.GoesOn(drivers)) break;
     next_look = platform.Now() + ending.slice();
   }
-  for (Pump* pump : pumps) static_cast<void>(pump->FinishClosing(ending.cause()));
+  for (Driver* driver : drivers) static_cast<void>(driver->FinishClosing(ending.cause()));
 }
 
 // The locks stay taken. So the program's other threads stop in their calls, and do not meet errors
@@ -56,12 +57,12 @@ void CloseAll() {
   auto& domains = OnePerGeneration<OpenDomains>();
   if (domains.process != getpid()) return;
   const std::lock_guard lock(domains.mutex);
-  std::vector<Pump*> pumps;
+  std::vector<Driver*> drivers;
   for (DomainCore* domain : domains.all) {
-    const std::span<Pump* const> own = domain->SeizeForExit();
-    pumps.insert(pumps.end(), own.begin(), own.end());
+    const std::span<Driver* const> own = domain->SeizeForExit();
+    drivers.insert(drivers.end(), own.begin(), own.end());
   }
-  if (!pumps.empty()) CloseTogether(pumps, domains.all.front()->platform());
+  if (!drivers.empty()) CloseTogether(drivers, domains.all.front()->platform());
   FlushStandardError();
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/ring.h"
-#include "engine/completion_sink.h"
+#include "operations/completion_sink.h"
 #include "process/descriptor.h"
 #include "runtime/domain_core.h"
 

@@ -40,41 +40,41 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
   for (const std::shared_ptr<Transport>& transport : sources_.transports)
     names_.push_back(transport->properties().name);
   Platform& platform = sources_.platform;
-  if (!stats_dir_.empty() || !trace_dir_.empty()) scribe_.emplace(platform.real());
+  if (!stats_dir_.empty() || !trace_dir_.empty()) writer_.emplace(platform.real());
   if (!trace_dir_.empty()) trace_.emplace(sources_.engine.address(), names_, platform.Epoch());
-  if (scribe_) next_save_ = platform.Now();
+  if (writer_) next_save_ = platform.Now();
   if (stats_dir_.empty()) return;
-  chronicle_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
+  collector_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
   if (platform.real()) device_counts_at_open_ = std::make_shared<DeviceCounts>();
 }
 
 Counters Reporter::counters() const {
   Counters counters = sources_.engine.counters();
-  if (sources_.saboteur) counters.injected = sources_.saboteur->injected();
+  if (sources_.injector != nullptr) counters.injected = sources_.injector->injected();
   return counters;
 }
 
 std::vector<InterfaceStatistics> Reporter::interfaces() const {
   std::vector<InterfaceStatistics> interfaces;
-  for (size_t port = 0; port < names_.size(); ++port) {
+  for (size_t interface = 0; interface < names_.size(); ++interface) {
     const auto spoiled = [&](Direction direction) {
-      return sources_.saboteur
-                 ? sources_.saboteur->dice().spoiled(static_cast<uint8_t>(port), direction)
+      return sources_.injector != nullptr
+                 ? sources_.injector->dice().spoiled(static_cast<uint8_t>(interface), direction)
                  : 0;
     };
-    interfaces.push_back({names_[port], sources_.transports[port]->overflows(),
+    interfaces.push_back({names_[interface], sources_.transports[interface]->overflows(),
                           spoiled(Direction::kIn), spoiled(Direction::kOut)});
   }
   return interfaces;
 }
 
 void Reporter::OnTime(Time now, bool unattended) {
-  if (chronicle_ && now >= chronicle_->next_sample()) chronicle_->Sample(now);
+  if (collector_ && now >= collector_->next_sample()) collector_->Sample(now);
   if (now < next_save_) return;
   save_interval_ = std::min(2 * save_interval_, kMaxSaveInterval);
   next_save_ = now + save_interval_;
   // A job that hangs never closes, and its trace is the one most wanted.
-  scribe_->Submit(Save(/*closed=*/false, unattended, /*with_trace=*/FellQuiet(), now));
+  writer_->Submit(Save(/*closed=*/false, unattended, /*with_trace=*/FellQuiet(), now));
   LogFailure();
 }
 
@@ -85,13 +85,13 @@ bool Reporter::FellQuiet() {
   return std::exchange(quiet_, quiet) != quiet && quiet;
 }
 
-Scribe::Job Reporter::Save(bool closed, bool unattended, bool with_trace, Time now) {
+AsyncFileWriter::Job Reporter::Save(bool closed, bool unattended, bool with_trace, Time now) {
   std::optional<Statistics> statistics;
-  if (chronicle_) {
-    statistics = chronicle_->Describe(counters(), interfaces(), now);
+  if (collector_) {
+    statistics = collector_->Describe(counters(), interfaces(), now);
     statistics->closed = closed;
     statistics->unattended = unattended;
-    if (sources_.saboteur) statistics->faults = sources_.saboteur->Report();
+    if (sources_.injector != nullptr) statistics->faults = sources_.injector->Report();
   }
   return
       [statistics = std::move(statistics), stats_dir = stats_dir_, at_open = device_counts_at_open_,
@@ -104,9 +104,9 @@ Scribe::Job Reporter::Save(bool closed, bool unattended, bool with_trace, Time n
 }
 
 void Reporter::SaveAll(bool closed) {
-  if (!scribe_) return;
-  scribe_->Submit(Save(closed, /*unattended=*/false, /*with_trace=*/true, sources_.platform.Now()));
-  if (!scribe_->Finish(kDiskPatience))
+  if (!writer_) return;
+  writer_->Submit(Save(closed, /*unattended=*/false, /*with_trace=*/true, sources_.platform.Now()));
+  if (!writer_->Finish(kDiskPatience))
     sources_.log(
         "going on without waiting any longer for the disk; statistics or a trace may be out of "
         "date");
@@ -114,7 +114,7 @@ void Reporter::SaveAll(bool closed) {
 }
 
 void Reporter::LogFailure() {
-  if (const Status failure = scribe_->TakeFailure(); !failure.ok()) sources_.log(failure.message());
+  if (const Status failure = writer_->TakeFailure(); !failure.ok()) sources_.log(failure.message());
 }
 
 void Reporter::Conclude() {
@@ -129,8 +129,8 @@ void Reporter::Conclude() {
                         totals.duplicates, Total(totals.injected)));
   }
   // With files, whoever collects them can tell whether a rule fired in any process.
-  if (chronicle_ || !sources_.saboteur) return;
-  for (const std::string& rule : sources_.saboteur->RulesThatNeverFired())
+  if (collector_ || sources_.injector == nullptr) return;
+  for (const std::string& rule : sources_.injector->RulesThatNeverFired())
     sources_.log("the fault rule " + Quoted(rule) + " never fired");
 }
 

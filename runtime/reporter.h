@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "diagnostics/trace.h"
-#include "runtime/chronicle.h"
+#include "runtime/async_file_writer.h"
+#include "runtime/fault_injector.h"
 #include "runtime/platform.h"
-#include "runtime/saboteur.h"
-#include "runtime/scribe.h"
+#include "runtime/stats_collector.h"
 
 namespace holdfast {
 
@@ -23,7 +23,7 @@ class Reporter {
   // All of these outlive the reporter.
   struct Sources {
     Engine& engine;
-    const std::optional<Saboteur>& saboteur;
+    const FaultInjector* injector;  // Null without fault rules.
     Platform& platform;
     Transports transports;
     std::function<void(const std::string& line)> log;
@@ -39,7 +39,7 @@ class Reporter {
   // Call OnTime() by deadline(), and in a busy endpoint by next_look().
   Time deadline() const { return next_save_; }
   Time next_look() const {
-    return chronicle_ ? std::min(next_save_, chronicle_->next_sample()) : next_save_;
+    return collector_ ? std::min(next_save_, collector_->next_sample()) : next_save_;
   }
   // It is `unattended` when the background thread stands in for the program.
   void OnTime(Time now, bool unattended);
@@ -50,7 +50,7 @@ class Reporter {
  private:
   using DeviceCounts = std::vector<std::map<std::string, uint64_t>>;
 
-  Scribe::Job Save(bool closed, bool unattended, bool with_trace, Time now);
+  AsyncFileWriter::Job Save(bool closed, bool unattended, bool with_trace, Time now);
   // True once, each time that traffic has all but stopped.
   bool FellQuiet();
   void LogFailure();
@@ -60,11 +60,11 @@ class Reporter {
   std::string trace_dir_;
   bool summary_;
   std::vector<std::string> names_;  // Of the interfaces.
-  std::optional<Chronicle> chronicle_;
+  std::optional<StatsCollector> collector_;
   std::optional<Trace> trace_;
-  std::optional<Scribe> scribe_;
+  std::optional<AsyncFileWriter> writer_;
   std::shared_ptr<DeviceCounts>
-      device_counts_at_open_;  // The scribe's alone. Null in a simulation.
+      device_counts_at_open_;  // The writer's alone. Null in a simulation.
   Time next_save_ = kNever;
   Duration save_interval_ = std::chrono::milliseconds(125);
   uint64_t datagrams_at_save_ = 0;

@@ -18,7 +18,7 @@ class SequenceNumber {
  public:
   using Wire = WireType;
 
-  // Every counter starts just below its wrap, so that each session crosses one in its first
+  // Every counter starts just below its wrap, so that each connection crosses one in its first
   // moments, not for the first time days into a job.
   constexpr SequenceNumber() = default;
   constexpr explicit SequenceNumber(uint64_t value) : value_(value) {}
@@ -57,7 +57,7 @@ class SequenceNumber {
 // Counts the datagrams sent on one rail. It serves loss recovery only, and is never reused.
 using PacketNumber = SequenceNumber<struct PacketRole, uint32_t>;
 
-// Counts the messages and controls of one session. Exactly-once is decided on it.
+// Counts the messages and controls of one connection. Exactly-once is decided on it.
 using OperationNumber = SequenceNumber<struct OperationRole, uint32_t>;
 
 // Counts the messages to one peer in one lane of contexts. Matching order is decided on it.

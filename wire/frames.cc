@@ -10,11 +10,11 @@ namespace {
 
 constexpr uint8_t kMessageType = 0x10;  // With the four flags below in its low bits.
 
-constexpr uint8_t kAccessType = 0x20;  // Likewise.
+constexpr uint8_t kRmaType = 0x20;  // Likewise.
 constexpr uint8_t kMessageFlags = 0x0f;
 constexpr uint8_t kHasImmediate = 0x01;
 constexpr uint8_t kWantsMatch = 0x02;
-constexpr uint8_t kAnnounced = 0x04;
+constexpr uint8_t kRendezvous = 0x04;
 constexpr uint8_t kFragment = 0x08;
 
 constexpr size_t kOffsetWidth = 6;
@@ -37,25 +37,25 @@ void ForEachRunField(std::span<const Range<PacketNumber>> ranges, Put put) {
 }
 
 bool SuitsItsAccess(const MessageHeader& header) {
-  const Access& access = header.access;
-  return (!header.announced || (access.verb == Access::Verb::kPut && header.size > 0)) &&
-         (access.verb == Access::Verb::kReply ? header.size <= kMaxReply
-                                              : header.size == access.payload_size());
+  const Rma& rma = header.rma;
+  return (!header.rendezvous || (rma.verb == Rma::Verb::kPut && header.size > 0)) &&
+         (rma.verb == Rma::Verb::kReply ? header.size <= kMaxReply
+                                        : header.size == rma.payload_size());
 }
 
 void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation,
                         const MessageHeader& header) {
   if (header.has_immediate) flags |= kHasImmediate;
   if (header.wants_match) flags |= kWantsMatch;
-  if (header.announced) flags |= kAnnounced;
-  writer.Put<uint8_t>((header.is_access() ? kAccessType : kMessageType) | flags);
+  if (header.rendezvous) flags |= kRendezvous;
+  writer.Put<uint8_t>((header.is_rma() ? kRmaType : kMessageType) | flags);
   writer.Put(operation.wire());
   writer.Put(header.sequence);
   writer.Put(header.tag);
   writer.PutVarint(header.context);
   writer.PutVarint(header.size);
   if (header.has_immediate) writer.PutVarint(header.immediate);
-  if (header.is_access()) PutAccess(writer, header.access);
+  if (header.is_rma()) PutRma(writer, header.rma);
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ size_t WholeMessageSize(const MessageHeader& header) {
   return 1 + sizeof(OperationNumber::Wire) + sizeof header.sequence + sizeof header.tag +
          VarintSize(header.context) + VarintSize(header.size) +
          (header.has_immediate ? VarintSize(header.immediate) : 0) +
-         (header.is_access() ? AccessSize(header.access) : 0);
+         (header.is_rma() ? RmaSize(header.rma) : 0);
 }
 
 size_t MessageFragmentSize(const MessageHeader& header) {
@@ -157,29 +157,28 @@ AckFrame FrameReader::ReadAck() {
 }
 
 MessageFrame FrameReader::ReadMessage(uint8_t type) {
-  reader_.Require((type & ~kMessageFlags) == kMessageType ||
-                  (type & ~kMessageFlags) == kAccessType);
+  reader_.Require((type & ~kMessageFlags) == kMessageType || (type & ~kMessageFlags) == kRmaType);
   MessageFrame frame{.operation = reader_.Get<OperationNumber::Wire>()};
   MessageHeader& header = frame.header;
   header.has_immediate = (type & kHasImmediate) != 0;
   header.wants_match = (type & kWantsMatch) != 0;
-  header.announced = (type & kAnnounced) != 0;
+  header.rendezvous = (type & kRendezvous) != 0;
   header.sequence = reader_.Get<MessageNumber::Wire>();
   header.tag = reader_.Get<Tag>();
   header.context = reader_.GetVarint<Context>();
   header.size = reader_.GetVarint();
   if (header.has_immediate) header.immediate = reader_.GetVarint();
-  if ((type & kAccessType) != 0) {
-    header.access = GetAccess(reader_);
+  if ((type & kRmaType) != 0) {
+    header.rma = GetRma(reader_);
     reader_.Require(SuitsItsAccess(header));
   }
-  reader_.Require(header.size <= (header.announced ? kMaxMessage : kMaxShortMessage));
+  reader_.Require(header.size <= (header.rendezvous ? kMaxMessage : kMaxShortMessage));
 
-  uint64_t carried = header.announced ? 0 : header.size;
+  uint64_t carried = header.rendezvous ? 0 : header.size;
   if ((type & kFragment) != 0) {
     frame.offset = reader_.Get<uint16_t>();
     carried = reader_.Get<uint16_t>();
-    reader_.Require(!header.announced && carried > 0 && frame.offset + carried <= header.size);
+    reader_.Require(!header.rendezvous && carried > 0 && frame.offset + carried <= header.size);
   }
   frame.payload = reader_.GetBytes(carried);
   return frame;
@@ -198,7 +197,7 @@ ControlFrame FrameReader::ReadControl() {
                            .control = {.type = reader_.Get<Control::Type>(),
                                        .subject = OperationNumber(reader_.GetVarint()),
                                        .amount = reader_.GetVarint()}};
-  reader_.Require(frame.control.type >= Control::Type::kPull &&
+  reader_.Require(frame.control.type >= Control::Type::kClearToSend &&
                   frame.control.type <= Control::Type::kClose);
   return frame;
 }

@@ -18,8 +18,8 @@
 #include "holdfast/time.h"
 #include "seq/range_set.h"
 #include "seq/sequence_number.h"
-#include "wire/access.h"
 #include "wire/bytes.h"
+#include "wire/rma.h"
 
 namespace holdfast::wire {
 
@@ -51,8 +51,8 @@ struct AckFrame {
 size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay);
 void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay);
 
-// Asks for an ack. It says where the sender is, so that an endpoint that has forgotten the session
-// can answer with a reset even if its transport cannot tell where datagrams come from.
+// Asks for an ack. It says where the sender is, so that an endpoint that has forgotten the
+// connection can answer with a reset even if its transport cannot tell where datagrams come from.
 struct PingFrame {
   Locator locator;
 };
@@ -63,24 +63,25 @@ void WritePing(Writer& writer, const Locator& locator);
 void WritePadding(Writer& writer);
 
 struct MessageHeader {
-  bool is_access() const { return access.verb != Access::Verb::kNone; }
+  bool is_rma() const { return rma.verb != Rma::Verb::kNone; }
   friend bool operator==(const MessageHeader&, const MessageHeader&) = default;
 
   Tag tag = 0;
   uint64_t size = 0;
   uint64_t immediate = 0;
-  Access access;
+  Rma rma;
   Context context = 0;
   MessageNumber::Wire sequence = 0;
   bool has_immediate : 1 = false;
   bool wants_match : 1 = false;  // Answer with kMatched when a receive takes it.
-  bool announced : 1 = false;    // The payload stays at the sender until a kPull.
+  bool rendezvous : 1 = false;   // The payload stays at the sender until a kClearToSend.
 };
 
-// A message's header with all, part or (if it is announced) none of its payload. Each fragment
-// repeats the header, so whichever arrives first can be matched, and none waits for another.
+// A message's header with all, part or none of its payload. With none, it is the request to send of
+// a rendezvous. Each fragment repeats the header, so whichever arrives first can be matched, and
+// none waits for another.
 struct MessageFrame {
-  bool is_fragment() const { return !header.announced && payload.size() < header.size; }
+  bool is_fragment() const { return !header.rendezvous && payload.size() < header.size; }
 
   OperationNumber::Wire operation = 0;
   MessageHeader header;
@@ -95,8 +96,8 @@ void WriteWholeMessage(Writer& writer, OperationNumber operation, const MessageH
 void WriteMessageFragment(Writer& writer, OperationNumber operation, const MessageHeader& header,
                           Range<uint64_t> bytes);
 
-// Part of a payload that was pulled. The announcement may be arbitrarily old by then, so its number
-// travels in full.
+// Part of the payload of a rendezvous. The request to send may be arbitrarily old by then, so its
+// number travels in full.
 struct DataFrame {
   static constexpr size_t kSize = 17;
 
@@ -110,15 +111,15 @@ void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes)
 // A small instruction that, like a message, takes effect exactly once.
 struct Control {
   enum class Type : uint8_t {
-    kPull = 1,          // Send the first `amount` bytes of the announced message `subject`.
+    kClearToSend = 1,   // Send the first `amount` bytes of the rendezvous `subject`.
     kMatched = 2,       // A receive has taken `subject`.
     kDeclined = 3,      // No receive will ever take `subject`.
-    kWithdrawn = 4,     // The bytes pulled for `subject` will not come.
+    kWithdrawn = 4,     // The bytes asked for of `subject` will not come.
     kGrantBytes = 5,    // You may send `amount` more bytes of payload unasked.
     kGrantHeaders = 6,  // You may send `amount` more messages.
     kRecall = 7,        // Give back the byte credit that you hold.
     kYield = 8,         // I give back `amount` bytes of credit.
-    kClose = 9,         // All that I sent has been acked. Reset the session when all of yours has.
+    kClose = 9,  // All that I sent has been acked. Reset the connection when all of yours has.
   };
 
   friend bool operator==(const Control&, const Control&) = default;

@@ -5,7 +5,7 @@ namespace {
 
 constexpr uint8_t kPacketForm = 0xd0;
 constexpr uint8_t kPromptBit = 0x01;
-constexpr uint8_t kDetourBit = 0x02;
+constexpr uint8_t kAlternatePortBit = 0x02;
 
 }  // namespace
 
@@ -14,9 +14,9 @@ std::optional<Packet> ParsePacket(const Verified& datagram) {
   const auto form = reader.Get<uint8_t>();
   const PacketHeader header{
       .prompt = (form & kPromptBit) != 0,
-      .detour = (form & kDetourBit) != 0,
+      .alternate_port = (form & kAlternatePortBit) != 0,
       .rail = RailId::FromByte(reader.Get<uint8_t>()),
-      .session = reader.Get<SessionId>(),
+      .connection = reader.Get<ConnectionId>(),
       .number = reader.Get<PacketNumber::Wire>(),
   };
   if (!reader.ok() || !LooksLikePacket(datagram.body())) return std::nullopt;
@@ -24,21 +24,21 @@ std::optional<Packet> ParsePacket(const Verified& datagram) {
 }
 
 bool LooksLikePacket(Bytes datagram) {
-  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kDetourBit)) == kPacketForm;
+  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit)) == kPacketForm;
 }
 
-SessionId ApparentSession(Bytes datagram) {
+ConnectionId ApparentConnection(Bytes datagram) {
   Reader reader(datagram);
   reader.Get<uint16_t>();
-  return reader.Get<SessionId>();
+  return reader.Get<ConnectionId>();
 }
 
 size_t PacketWriter::Finish(const PacketHeader& header, bool seal) {
   Writer writer(buffer_);
   writer.Put<uint8_t>(kPacketForm | (header.prompt ? kPromptBit : 0) |
-                      (header.detour ? kDetourBit : 0));
+                      (header.alternate_port ? kAlternatePortBit : 0));
   writer.Put(header.rail.ToByte());
-  writer.Put(header.session);
+  writer.Put(header.connection);
   writer.Put(header.number);
   const size_t size = kPacketOverhead + frames_.size();
   const std::span<std::byte> datagram = buffer_.first(size);

@@ -1,4 +1,4 @@
-// Packets are the datagrams of a session: a header, frames, and the checksum.
+// Packets are the datagrams of a connection: a header, frames, and the checksum.
 
 #ifndef HOLDFAST_WIRE_PACKET_H_
 #define HOLDFAST_WIRE_PACKET_H_
@@ -14,8 +14,8 @@
 
 namespace holdfast::wire {
 
-// Names one direction of one session.
-enum class SessionId : uint64_t {};
+// Names one direction of one connection.
+enum class ConnectionId : uint64_t {};
 
 // Names a rail by its ends: indexes into the sender's locators and the receiver's.
 struct RailId {
@@ -37,9 +37,10 @@ struct PacketHeader {
   friend bool operator==(const PacketHeader&, const PacketHeader&) = default;
 
   bool prompt = false;  // The sender is waiting for the ack: do not delay it.
-  bool detour = false;  // It left by another outlet than the sender's locator: send the ack there.
+  // It left from another source port than that of the sender's locator: send the ack there.
+  bool alternate_port = false;
   RailId rail;
-  SessionId session{};
+  ConnectionId connection{};
   PacketNumber::Wire number = 0;
 };
 
@@ -55,7 +56,7 @@ std::optional<Packet> ParsePacket(const Verified& datagram);
 
 // Guesses from the first bytes of a datagram that need not be whole. They serve diagnosis alone.
 bool LooksLikePacket(Bytes datagram);
-SessionId ApparentSession(Bytes datagram);
+ConnectionId ApparentConnection(Bytes datagram);
 
 // Builds one packet in a buffer as large as the packet may be.
 class PacketWriter {

@@ -131,8 +131,9 @@ void Actor::Track(Operation& operation, const Result<OperationId>& id) {
 }
 
 void Actor::Track(Operation& operation, Request request) {
-  // What follows a fence must not be thought to have passed an access that never started.
-  if (dynamic_cast<Access*>(&operation) != nullptr) {
+  // What follows a fence must not be thought to have passed a one-sided operation that never
+  // started.
+  if (dynamic_cast<RmaOperation*>(&operation) != nullptr) {
     if (const std::optional<Completion> completion = request.WaitFor({}))
       return Complete(operation, *completion);
   }
@@ -253,8 +254,8 @@ void Actor::GiveUp(const Step& step) {
 void Actor::Complete(Operation& operation, const Completion& completion) {
   if (completion.status.code() == StatusCode::kTryAgain) {
     stage_.oracle.OnRefused(operation, completion.status);
-  } else if (auto* access = dynamic_cast<Access*>(&operation)) {
-    stage_.access_oracle.OnCompleted(*access, completion);
+  } else if (auto* rma = dynamic_cast<RmaOperation*>(&operation)) {
+    stage_.rma_oracle.OnCompleted(*rma, completion);
   } else if (auto* sent = dynamic_cast<Message*>(&operation)) {
     stage_.oracle.OnSent(*sent, completion, stage_.world.now());
   } else {
@@ -278,7 +279,7 @@ void Actor::Reap() {
     ReceiveClaimed();
     for (Completion completion; queue_.Read({&completion, 1}) == 1; again = true) {
       if (completion.kind == Completion::Kind::kRemoteWrite)
-        stage_.access_oracle.OnAnnounced(life_.host, completion);
+        stage_.rma_oracle.OnAnnounced(life_.host, completion);
       if (completion.user_data != nullptr)
         Complete(*static_cast<Operation*>(completion.user_data), completion);
     }

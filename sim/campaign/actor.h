@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "holdfast/domain.h"
-#include "sim/campaign/access_oracle.h"
 #include "sim/campaign/ledger.h"
 #include "sim/campaign/oracle.h"
+#include "sim/campaign/rma_oracle.h"
 #include "sim/campaign/scenario.h"
 #include "sim/world.h"
 
@@ -27,7 +27,7 @@ class Actor {
     World& world;
     Ledger& ledger;
     Oracle& oracle;
-    AccessOracle& access_oracle;
+    RmaOracle& rma_oracle;
     std::vector<Domain>& domains;                      // By host.
     std::function<const Actor&(size_t host)> current;  // The host's latest, even if it has ended.
   };
@@ -37,8 +37,8 @@ class Actor {
   const Life& life() const { return life_; }
   const Address& address() const { return address_; }
   Counters counters() const { return endpoint_.counters(); }
-  // With the headers below UDP, and with what the fault rules dropped on its way out. Of a session
-  // that the endpoint has forgotten, only those headers count.
+  // With the headers below UDP, and with what the fault rules dropped on its way out. Of a
+  // connection that the endpoint has forgotten, only those headers count.
   uint64_t BytesSent() const;
 
   // Any but a restart. Only a close blocks.
@@ -79,7 +79,7 @@ class Actor {
   bool Probe(const Step& step, const Addressee& source);
   void ReceiveClaimed();
   // These are in actor_access.cc.
-  Access& EnterAccess(const Step& step, const Addressee& peer);
+  RmaOperation& EnterRma(const Step& step, const Addressee& peer);
   void Transfer(const Step& step, const Addressee& peer);
   void Add(const Step& step, const Addressee& peer);
   void Order(const Step& step, const Addressee& peer);

@@ -62,8 +62,8 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
     load_of(operation) += static_cast<double>(size) + kPerOperation;
   };
   for (const Message& message : ledger.messages) add(message, message.size);
-  for (const Access& access : ledger.accesses)
-    add(access, access.verb == Verb::kAdd ? 2 * access.size : access.size);
+  for (const RmaOperation& rma : ledger.rma_operations)
+    add(rma, rma.verb == Verb::kAdd ? 2 * rma.size : rma.size);
   for (const Receipt& receipt : ledger.receipts) {
     if (receipt.peer.id != kAnyPeer) load_of(receipt);
   }
@@ -73,7 +73,7 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   std::vector<double> datagrams(setup.rails, static_cast<double>(setup.datagram));  // By rail.
   if (setup.shared_memory != 0) datagrams.push_back(kSharedMemoryDatagram);
   std::vector<double> loads(watches);
-  for (const auto& [session, load] : by_session) loads.push_back(load);
+  for (const auto& [connection, load] : by_session) loads.push_back(load);
 
   const bool struck = disturbed || !scenario.faults.empty();
   const Duration calm = disturbed || scenario.has_lasting_faults() ? kForever : scenario.calm();

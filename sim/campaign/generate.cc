@@ -9,10 +9,10 @@
 #include "base/check.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "faults/datagram_kinds.h"
 #include "faults/parser.h"
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
+#include "wire/datagram_kinds.h"
 
 namespace holdfast::sim {
 
@@ -37,7 +37,7 @@ class Generator {
                        : std::min(setup_.latency * Spread(20, 4000), 2 * kSecond);
     AddTraffic();
     if (Chance(6)) AddFlood();
-    if (Chance(45)) AddAccesses();
+    if (Chance(45)) AddRma();
     AddDisturbances();
     AddDatagramFaults();
     if (Chance(25)) AddLastingFault();
@@ -159,7 +159,7 @@ class Generator {
     steps_.push_back(receive);
   }
 
-  void AddAccesses() {
+  void AddRma() {
     const uint64_t largest = OneOf({100, 6000, 70'000, 300'000});
     const uint64_t aliases = Chance(15) ? 40 : 0;
     const uint64_t flaws = OneOf({0, 0, 15});

@@ -85,7 +85,7 @@ struct Receipt : Operation {
 };
 
 // A put, a get, a fetch-and-add or a flush. A put or a get has a region of its own.
-struct Access : Operation {
+struct RmaOperation : Operation {
   Verb verb = Verb::kPut;
   uint64_t size = 0;
   bool flawed = false;
@@ -111,7 +111,7 @@ struct Ledger {
   std::deque<Life> lives;
   std::deque<Message> messages;
   std::deque<Receipt> receipts;
-  std::deque<Access> accesses;
+  std::deque<RmaOperation> rma_operations;
   std::map<size_t, Tallies> tallies;             // By host.
   std::set<std::pair<size_t, size_t>> removals;  // Of hosts, the lower first.
 };

@@ -16,7 +16,7 @@ namespace {
 
 using State = Operation::State;
 
-// How far past Limits::unexpected_messages each session may go.
+// How far past Limits::unexpected_messages each connection may go.
 constexpr uint64_t kHeadersInFlight = 2560;
 
 // The source aside.
@@ -51,11 +51,11 @@ bool Acknowledged(const Message& message) {
                                 !IsShort(message) || message.life->closed_cleanly);
 }
 
-// The messages of one session, which alone are ordered.
-using Session = std::pair<const Life*, PeerId>;
-Session SessionOf(const Message& message) { return {message.life, message.peer.id}; }
+// The messages of one connection, which alone are ordered.
+using Connection = std::pair<const Life*, PeerId>;
+Connection ConnectionOf(const Message& message) { return {message.life, message.peer.id}; }
 
-bool SessionsMayFail(const Scenario& scenario) {
+bool ConnectionsMayFail(const Scenario& scenario) {
   const bool restarts = std::any_of(scenario.steps.begin(), scenario.steps.end(),
                                     [](const Step& step) { return step.verb == Verb::kRestart; });
   Duration longest_silence = scenario.calm() + std::chrono::seconds(10);
@@ -83,7 +83,7 @@ Oracle::Oracle(const Scenario& scenario, Ledger& ledger)
     : setup_(scenario.setup),
       faults_(scenario.faults),
       ledger_(ledger),
-      sessions_may_fail_(SessionsMayFail(scenario)) {}
+      connections_may_fail_(ConnectionsMayFail(scenario)) {}
 
 void Oracle::Require(bool holds, const char* promise, const std::string& detail) {
   if (!holds && !breach_) breach_ = {promise, detail};
@@ -95,10 +95,10 @@ void Oracle::Require(bool holds, const char* promise, const Message& message, co
 
 bool Oracle::undisturbed() const {
   const auto maybe_claim = [](const Receipt* dropped) { return dropped->buffer.empty(); };
-  const auto unheard = [](const Access& access) { return access.state == State::kDropped; };
+  const auto unheard = [](const RmaOperation& rma) { return rma.state == State::kDropped; };
   return std::none_of(dropped_.begin(), dropped_.end(), maybe_claim) &&
-         std::none_of(ledger_.accesses.begin(), ledger_.accesses.end(), unheard) &&
-         !sessions_may_fail_ &&
+         std::none_of(ledger_.rma_operations.begin(), ledger_.rma_operations.end(), unheard) &&
+         !connections_may_fail_ &&
          std::none_of(faults_.begin(), faults_.end(), std::mem_fn(&FaultRule::fail)) &&
          ledger_.removals.empty() &&
          std::none_of(ledger_.lives.begin(), ledger_.lives.end(),
@@ -107,7 +107,7 @@ bool Oracle::undisturbed() const {
 
 bool Oracle::Troubled(const Life& life, const Addressee& peer) const {
   const auto unfit = [](const Life& one) { return one.ended || one.foreign; };
-  if (sessions_may_fail_ || unfit(life) ||
+  if (connections_may_fail_ || unfit(life) ||
       ledger_.removals.contains(std::minmax(life.host, peer.host)))
     return true;
   const auto fails_them = [&](const FaultRule& rule) {
@@ -279,43 +279,44 @@ void Oracle::CheckMemory() {
   struct Held {
     uint64_t bytes = 0;
     uint64_t messages = 0;
-    std::set<Session> sessions;
+    std::set<Connection> connections;
   };
   std::map<size_t, Held> at_receiver;
-  std::map<Session, uint64_t> at_either_end;
+  std::map<Connection, uint64_t> at_either_end;
   for (const Message& message : ledger_.messages) {
     if (!Succeeded(message) || !IsShort(message) || ToItself(message) || message.taker != nullptr ||
         MayHaveVanished(message) || Troubled(*message.life, message.peer))
       continue;
     const uint64_t bytes = message.size > kMaxTinyMessage ? message.size : 0;
-    Require(
-        (at_either_end[SessionOf(message)] += bytes) <= setup_.send_bytes + setup_.unexpected_bytes,
-        "memory", message, "was copied past send_bytes");
+    Require((at_either_end[ConnectionOf(message)] += bytes) <=
+                setup_.send_bytes + setup_.unexpected_bytes,
+            "memory", message, "was copied past send_bytes");
     if (!Acknowledged(message)) continue;
     Held& held = at_receiver[message.peer.host];
-    held.sessions.insert(SessionOf(message));
+    held.connections.insert(ConnectionOf(message));
     Require((held.bytes += bytes) <= setup_.unexpected_bytes, "memory", message,
             "was stored past unexpected_bytes");
-    Require(++held.messages <= setup_.unexpected_messages + kHeadersInFlight * held.sessions.size(),
-            "memory", message, "was stored past unexpected_messages");
+    Require(
+        ++held.messages <= setup_.unexpected_messages + kHeadersInFlight * held.connections.size(),
+        "memory", message, "was stored past unexpected_messages");
   }
 }
 
 std::optional<std::string> Oracle::Awaited() const {
   // In these a message may be missing, and those behind it then never get their turn.
-  std::set<Session> with_gaps;
+  std::set<Connection> with_gaps;
   for (const Message& message : ledger_.messages) {
     if (message.state == State::kOutstanding)
       return Describe(message) + " never completed at its sender";
     if (message.taker != nullptr || NeverSent(message)) continue;
-    const bool certain = Acknowledged(message) && !with_gaps.contains(SessionOf(message));
-    if (!certain) with_gaps.insert(SessionOf(message));
+    const bool certain = Acknowledged(message) && !with_gaps.contains(ConnectionOf(message));
+    if (!certain) with_gaps.insert(ConnectionOf(message));
     const bool due = certain || (Succeeded(message) && !Troubled(*message.life, message.peer));
     if (due && !MayHaveVanished(message)) return Describe(message) + " never arrived";
   }
-  for (const Access& access : ledger_.accesses) {
-    if (access.state == State::kOutstanding)
-      return absl::StrCat("access ", access.serial, " never completed");
+  for (const RmaOperation& rma : ledger_.rma_operations) {
+    if (rma.state == State::kOutstanding)
+      return absl::StrCat("access ", rma.serial, " never completed");
   }
   for (const Receipt& receipt : ledger_.receipts) {
     const bool hopeless =
@@ -348,14 +349,14 @@ void Oracle::CheckAll() {
 // MPI's rule: taken in the order they were posted, receives each got the earliest message of a
 // sender that they select and that no earlier receive got.
 void Oracle::CheckOrder() {
-  std::map<Session, std::set<uint64_t>> waiting;
+  std::map<Connection, std::set<uint64_t>> waiting;
   std::vector<const Message*> taken;
   for (const Message& message : ledger_.messages) {
     if (message.taker != nullptr) taken.push_back(&message);
     const bool excused =
         message.taker == nullptr &&
         (NeverSent(message) || message.state == State::kDropped || MayHaveVanished(message));
-    if (!excused) waiting[SessionOf(message)].insert(message.serial);
+    if (!excused) waiting[ConnectionOf(message)].insert(message.serial);
   }
   const auto place = [](const Message* message) {
     return std::tuple(message->taker->serial, message->offset, message->serial);
@@ -363,7 +364,7 @@ void Oracle::CheckOrder() {
   std::sort(taken.begin(), taken.end(), [&](auto* a, auto* b) { return place(a) < place(b); });
 
   for (const Message* message : taken) {
-    std::set<uint64_t>& serials = waiting[SessionOf(*message)];
+    std::set<uint64_t>& serials = waiting[ConnectionOf(*message)];
     // An alias selects nothing until it is known whom it names.
     for (auto earlier = serials.begin();
          *earlier != message->serial && !NamesAlias(*message->taker); ++earlier) {

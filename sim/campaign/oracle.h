@@ -25,10 +25,10 @@ class Oracle {
   void Require(bool holds, const char* promise, const std::string& detail);
   uint64_t delivered() const { return delivered_; }
   uint64_t digest() const { return digest_; }
-  // Whether nothing has happened that could end a session or discard a message.
+  // Whether nothing has happened that could end a connection or discard a message.
   bool undisturbed() const;
 
-  // Whether anything has that could end the session between these two.
+  // Whether anything has that could end the connection between these two.
   bool Troubled(const Life& life, const Addressee& peer) const;
   bool queues_may_fill() const { return setup_.operations < Limits().operations; }
   // A failure needs such a cause.
@@ -73,7 +73,7 @@ class Oracle {
   const Setup& setup_;
   const FaultRules& faults_;
   Ledger& ledger_;
-  bool sessions_may_fail_;  // Between any two hosts, with nothing else happening to either.
+  bool connections_may_fail_;  // Between any two hosts, with nothing else happening to either.
   bool all_cancelled_ = false;
   std::optional<Breach> breach_;
   std::vector<const Receipt*> dropped_;

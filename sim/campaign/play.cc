@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/counter_fields.h"
-#include "faults/datagram_kinds.h"
 #include "faults/parser.h"
 #include "sim/campaign/actor.h"
 #include "sim/campaign/budget.h"
+#include "wire/datagram_kinds.h"
 
 namespace holdfast::sim {
 
@@ -159,7 +159,7 @@ class Player {
     AwaitAll();
   }
 
-  // Keeps a session busy for the time that a healed rail may take to return, and then loads it.
+  // Keeps a connection busy for the time that a healed rail may take to return, and then loads it.
   void CheckRailsReturn() {
     const bool rails_struck =
         std::any_of(scenario_.faults.begin(), scenario_.faults.end(),
@@ -213,7 +213,7 @@ class Player {
     }
     oracle_.CheckAll();
     for (Actor& actor : actors_) actor.Reap();
-    access_oracle_.CheckAll();
+    rma_oracle_.CheckAll();
     CheckProportion();
   }
 
@@ -222,15 +222,12 @@ class Player {
   World world_{setup_.seed, NetworkOf(setup_)};
   Ledger ledger_;
   Oracle oracle_{scenario_, ledger_};
-  AccessOracle access_oracle_{oracle_, ledger_};
+  RmaOracle rma_oracle_{oracle_, ledger_};
   std::vector<Domain> domains_;
-  const Actor::Stage stage_{setup_,
-                            world_,
-                            ledger_,
-                            oracle_,
-                            access_oracle_,
-                            domains_,
-                            [this](size_t host) -> const Actor& { return *current_[host]; }};
+  const Actor::Stage stage_{
+      setup_, world_, ledger_, oracle_, rma_oracle_, domains_, [this](size_t host) -> const Actor& {
+        return *current_[host];
+      }};
   std::deque<Actor> actors_;
   std::vector<Actor*> current_;
   bool closing_ = false;

@@ -16,8 +16,13 @@ fail() {
 }
 expect_exit() { [[ $1 == "$2" ]] || fail "exit status $2 instead of $1"; }
 expect_said() { grep -qE -- "$2" "$1.err" || fail "$1 did not say: $2"; }
-# Waits for the event, however long it takes; the test's own time limit is the backstop.
-await() { until "$@"; do sleep 0.02; done; }
+await() {
+  local limit=$((SECONDS + 60))
+  until "$@"; do
+    ((SECONDS < limit)) || { fail "waited a minute for: $*"; return; }
+    sleep 0.02
+  done
+}
 
 # Each case has a loopback address to itself, so that runs side by side do not meet.
 new_case() {

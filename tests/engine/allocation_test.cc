@@ -31,10 +31,14 @@ size_t allocations = 0;
 namespace holdfast {
 namespace {
 
-TEST(Allocation, NoneForAMessageInSteadyState) {
+// The parameter says whether the two share memory, or use UDP over loopback.
+using Allocation = testing::TestWithParam<bool>;
+INSTANTIATE_TEST_SUITE_P(SharedMemory, Allocation, testing::Bool());
+
+TEST_P(Allocation, NoneForAMessageInSteadyState) {
   const Domain domain = Must(Domain::Open({.background_thread = false}));
-  Node a(domain, {.bind = "127.0.0.1:0"});
-  Node b(domain, {.bind = "127.0.0.1:0"});
+  Node a(domain, {.bind = "127.0.0.1:0", .shared_memory = GetParam()});
+  Node b(domain, {.bind = "127.0.0.1:0", .shared_memory = GetParam()});
   const PeerId peer = a.Add(b);
   Buffer from(100'000);
   Buffer to(from.size());

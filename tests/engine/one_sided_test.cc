@@ -318,13 +318,13 @@ TEST(OneSided, DeregisteringUnderAFullQueueLosesNoOtherMessage) {
   EXPECT_EQ(CountLogged(w.world, "held back until this program reads its completion queue"), 1);
 
   w.Cut();
-  Request first_of_session =
+  Request first_of_connection =
       w.b->StartSend(w.b_to_a, {}, {.tag = 9, .level = CompletionLevel::kAcknowledged});
   w.region.Deregister();
-  EXPECT_FALSE(first_of_session.WaitFor(1s));
+  EXPECT_FALSE(first_of_connection.WaitFor(1s));
   w.Heal();
   EXPECT_TRUE(Is(put.Wait().status, kDenied));
-  EXPECT_TRUE(Ok(first_of_session.Wait().status));
+  EXPECT_TRUE(Ok(first_of_connection.Wait().status));
   EXPECT_TRUE(Must(w.a->Probe({.tag = 9})));
 }
 

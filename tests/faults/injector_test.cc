@@ -1,16 +1,30 @@
-#include "transports/injector.h"
-
 #include <algorithm>
 
 #include "faults/parser.h"
 #include "sim/network.h"
 #include "tests/support/support.h"
+#include "transports/injecting_transport.h"
 
 namespace holdfast {
 
 namespace {
 
 constexpr size_t kCount = 10'000;
+
+// Every datagram is from one peer, and of no kind.
+class FromSelf final : public DatagramInspector {
+ public:
+  explicit FromSelf(Address self) : self_(std::move(self)) {}
+
+  uint32_t Kinds(const Burst& /*burst*/, size_t /*index*/) const override { return 0; }
+  Address Peer(const Burst& /*burst*/, size_t /*index*/, bool /*outgoing*/) const override {
+    return self_;
+  }
+  std::string Text(const Burst& /*burst*/, size_t /*index*/) const override { return ""; }
+
+ private:
+  Address self_;
+};
 
 // What comes out of an injector that is given kCount different datagrams, one every 10 us.
 struct Passed {
@@ -25,9 +39,9 @@ struct Passed {
     const FaultRules rules = Must(ParseFaults(faults));
     tally.fired.resize(rules.size());
     const std::vector ports{port->properties()};
-    FaultDice dice({rules, tally, self, ports, seed, Time()},
-                   [&](const Passage&) -> const Address& { return self; });
-    Injector injector(port, dice, 0);
+    FaultDice dice({rules, tally, self, ports, seed, Time()});
+    const FromSelf inspector(self);
+    InjectingTransport injector(port, dice, inspector, 0);
 
     for (Time now; sent.size() < kCount || injector.Deadline(now) != kNever; now += 10us) {
       if (sent.size() < kCount) {

@@ -1,7 +1,7 @@
 #include "faults/parser.h"
 
-#include "faults/datagram_kinds.h"
 #include "tests/support/support.h"
+#include "wire/datagram_kinds.h"
 
 namespace holdfast {
 

@@ -10,6 +10,7 @@
 #include "nlohmann/json.hpp"
 #include "sim/campaign/scenario.h"
 #include "tests/support/support.h"
+#include "wire/datagram_text.h"
 
 namespace holdfast {
 namespace {
@@ -48,7 +49,8 @@ TEST(Version1, TracesAreWrittenTheSame) {
   const Address peer = Must(Address::Resolve("127.0.0.1:7000"));
   Trace trace({1, peer.locators, "node7", 3}, {"eth0"}, 1s);
   const Buffer junk(20);
-  trace.OnReceived({peer.locators[0], junk, junk.size()}, 0, Time(2ms));
+  trace.OnDatagram(DescribeDatagram(junk), junk.size(), peer.locators[0], 0, /*outgoing=*/false,
+                   Time(2ms));
   trace.OnLine("a line of the log", Time(3ms));
   ASSERT_TRUE(Ok(trace.Write(testing::TempDir())));
   const Path name = "holdfast-0000000000000001.trace";

@@ -1,6 +1,5 @@
 // The parts whose edge cases whole endpoints seldom reach. tests/engine drives them all together.
 
-#include "reliability/liveness.h"
 #include "reliability/operation_window.h"
 #include "reliability/outbox.h"
 #include "reliability/reassembler.h"
@@ -15,16 +14,16 @@ using Ranges = std::vector<Range<uint64_t>>;
 
 constexpr Time kStart(1h);
 
-class SentPacketsTest : public testing::Test, public CargoOwner {
+class SentPacketsTest : public testing::Test, public SentRangeOwner {
  protected:
-  void OnAcked(const Cargo& cargo) override { acked.push_back(cargo.range); }
-  void OnLost(const Cargo& cargo) override { lost.push_back(cargo.range); }
+  void OnAcked(const SentRange& sent_range) override { acked.push_back(sent_range.range); }
+  void OnLost(const SentRange& sent_range) override { lost.push_back(sent_range.range); }
 
   // Packet n carries bytes 100n to 100(n+1).
   void Send(uint64_t count, Time now) {
     for (; count > 0; --count) {
       const uint64_t n = packets.next_number() - PacketNumber();
-      packets.Add({Cargo::Kind::kBulk, {}, {100 * n, 100 * (n + 1)}}, 140, now);
+      packets.Add({SentRange::Kind::kBulk, {}, {100 * n, 100 * (n + 1)}}, 140, now);
     }
   }
 
@@ -79,7 +78,7 @@ TEST_F(SentPacketsTest, RefusesAcksForPacketsNeverSent) {
 }
 
 TEST_F(SentPacketsTest, AResendThatWasCopiedIsNotResentAgainWhenItIsLost) {
-  packets.Add({.kind = Cargo::Kind::kBulk, .range = {0, 100}, .resend_round = 1}, 140, kStart);
+  packets.Add({.kind = SentRange::Kind::kBulk, .range = {0, 100}, .resend_round = 1}, 140, kStart);
   Send(1, kStart);
   packets.CopySentBy(kStart, *this);
   Send(10, kStart + 1ms);
@@ -89,19 +88,19 @@ TEST_F(SentPacketsTest, AResendThatWasCopiedIsNotResentAgainWhenItIsLost) {
 
 class ResendBackoffTest : public SentPacketsTest {
  protected:
-  static constexpr Cargo kFresh{Cargo::Kind::kBulk, {}, {0, 100}};
+  static constexpr SentRange kFresh{SentRange::Kind::kBulk, {}, {0, 100}};
 
-  Cargo Resend() {
-    Cargo cargo = kFresh;
-    backoff.OnResent(cargo, 140, kStart);
-    return cargo;
+  SentRange Resend() {
+    SentRange sent_range = kFresh;
+    backoff.OnResent(sent_range, 140, kStart);
+    return sent_range;
   }
 
   ResendBackoff backoff{*this};
 };
 
 TEST_F(ResendBackoffTest, ManyLossesInOneRoundAreOneFailure) {
-  const Cargo resent = Resend();
+  const SentRange resent = Resend();
   for (int i = 0; i < 100; ++i) backoff.OnLost(resent);
   EXPECT_EQ(lost.size(), 100U);
 }
@@ -109,8 +108,8 @@ TEST_F(ResendBackoffTest, ManyLossesInOneRoundAreOneFailure) {
 TEST_F(ResendBackoffTest, HoldsFailedResendsUntilOneIsAcked) {
   for (int i = 0; i < ResendBackoff::kPromptRounds; ++i) backoff.OnLost(Resend());
   EXPECT_EQ(std::exchange(lost, {}).size(), ResendBackoff::kPromptRounds - 1U);
-  EXPECT_EQ(backoff.held_bytes(Cargo::Kind::kBulk), 100U);
-  EXPECT_EQ(backoff.held_bytes(Cargo::Kind::kWhole), 0U);
+  EXPECT_EQ(backoff.held_bytes(SentRange::Kind::kBulk), 100U);
+  EXPECT_EQ(backoff.held_bytes(SentRange::Kind::kWhole), 0U);
 
   backoff.OnAcked(kFresh);
   backoff.OnLost(kFresh);
@@ -123,29 +122,34 @@ TEST_F(ResendBackoffTest, HoldsFailedResendsUntilOneIsAcked) {
   EXPECT_EQ(backoff.deadline(), kNever);
 }
 
-class ReassemblerTest : public testing::Test, public Recipient {
+class ReassemblerTest : public testing::Test, public Recipient, public Incoming {
  protected:
-  FrameFate OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
+  ReassemblerTest() : Incoming(Role::kMessage) {}
+
+  Admission OnMessage(OperationNumber /*number*/, const wire::MessageFrame& /*frame*/) override {
     ++messages;
-    return FrameFate::kKept;
+    return {};
   }
-  void OnBytes(Incoming& /*message*/, uint64_t /*offset*/, wire::Bytes bytes) override {
+  void Write(uint64_t /*offset*/, wire::Bytes bytes) override {
     ++writes;
     written += bytes.size();
   }
   void OnComplete(Incoming& /*message*/) override { ++completions; }
   FrameFate OnControl(const wire::Control& /*control*/) override { return control_fate; }
 
+  void Expect(uint64_t size) {
+    payloads.Expect(kFirst, PartialPayloads::Protocol::kRendezvous, *this, size);
+  }
   FrameFate Message(uint64_t nth) {
-    return reassembler.Accept(wire::MessageFrame{(kFirst + nth).wire()}, *this);
+    return reassembler.Accept(wire::MessageFrame{(kFirst + nth).wire()});
   }
   FrameFate Data(uint64_t offset, size_t size) {
-    return reassembler.Accept(wire::DataFrame{kFirst, offset, Pattern(size)}, *this);
+    return reassembler.Accept(wire::DataFrame{kFirst, offset, Pattern(size)});
   }
 
   static constexpr OperationNumber kFirst{};
-  Reassembler reassembler;
-  Incoming incoming;
+  PartialPayloads payloads;
+  Reassembler reassembler{payloads, *this};
   FrameFate control_fate = FrameFate::kKept;
   int messages = 0;
   int writes = 0;
@@ -162,7 +166,7 @@ TEST_F(ReassemblerTest, EachOperationTakesEffectOnceWithinTheWindow) {
 }
 
 TEST_F(ReassemblerTest, JoinsFragmentsCutAtAnySizeAndWritesNothingAfterwards) {
-  reassembler.Expect(kFirst, incoming, 100, /*pulled=*/true);
+  Expect(100);
   EXPECT_EQ(Data(60, 41), FrameFate::kViolation);
   EXPECT_EQ(Data(60, 40), FrameFate::kKept);
   EXPECT_EQ(Data(70, 10), FrameFate::kDuplicate);
@@ -175,16 +179,16 @@ TEST_F(ReassemblerTest, JoinsFragmentsCutAtAnySizeAndWritesNothingAfterwards) {
 }
 
 TEST_F(ReassemblerTest, BoundsItsGapsButAlwaysLetsTheFirstBeFilled) {
-  reassembler.Expect(kFirst, incoming, 1 << 20, /*pulled=*/true);
-  for (uint64_t i = 0; i <= Reassembler::kMaxGaps; ++i)
+  Expect(1 << 20);
+  for (uint64_t i = 0; i <= PartialPayloads::kMaxGaps; ++i)
     ASSERT_EQ(Data(2 * i + 1, 1), FrameFate::kKept);
   EXPECT_EQ(Data(500'000, 1), FrameFate::kDeferred);
   EXPECT_EQ(Data(0, 1), FrameFate::kKept);
 }
 
 TEST_F(ReassemblerTest, AtItsBoundStillKeepsWhatOpensNoGap) {
-  reassembler.Expect(kFirst, incoming, 1 << 20, /*pulled=*/true);
-  for (uint64_t i = 0; i <= Reassembler::kMaxGaps; ++i)
+  Expect(1 << 20);
+  for (uint64_t i = 0; i <= PartialPayloads::kMaxGaps; ++i)
     ASSERT_EQ(Data(10 * i + 5, 1), FrameFate::kKept);
   EXPECT_EQ(Data(1001, 2), FrameFate::kDeferred);
   EXPECT_EQ(Data(1003, 2), FrameFate::kKept);
@@ -194,38 +198,10 @@ TEST_F(ReassemblerTest, AtItsBoundStillKeepsWhatOpensNoGap) {
 TEST_F(ReassemblerTest, ADeferredControlIsOfferedAgain) {
   const wire::ControlFrame frame{kFirst.wire()};
   control_fate = FrameFate::kDeferred;
-  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kDeferred);
+  EXPECT_EQ(reassembler.Accept(frame), FrameFate::kDeferred);
   control_fate = FrameFate::kKept;
-  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kKept);
-  EXPECT_EQ(reassembler.Accept(frame, *this), FrameFate::kDuplicate);
-}
-
-TEST(Liveness, OurOwnPauseIsNotThePeersSilence) {
-  Liveness liveness(10s);
-  liveness.OnTime(kStart, /*awaiting=*/true);
-  const Time resumed = kStart + 1h;
-  Time now = resumed;
-  while (liveness.OnTime(now, /*awaiting=*/true) != Liveness::Verdict::kTimedOut)
-    now = liveness.deadline();
-  EXPECT_GE(now - resumed, 9s);
-  EXPECT_LE(now - resumed, 10s);
-}
-
-TEST(Liveness, ARefusalCountsOnlyIfItPersists) {
-  Liveness liveness(10s);
-  EXPECT_FALSE(liveness.OnRefused(kStart, true));
-  liveness.OnHeard(kStart + 1ms);
-  EXPECT_FALSE(liveness.OnRefused(kStart + 1s, true));
-  EXPECT_TRUE(liveness.OnRefused(kStart + 2s, true));
-}
-
-TEST(Liveness, ADyingPeersLastWordDoesNotCostASecondRefusal) {
-  Liveness liveness(1h);
-  liveness.OnTime(kStart, /*awaiting=*/true);
-  EXPECT_FALSE(liveness.OnRefused(kStart, true));
-  liveness.OnHeard(kStart + 1ms);
-  while (liveness.deadline() < kStart + 1s) liveness.OnTime(liveness.deadline(), /*awaiting=*/true);
-  EXPECT_TRUE(liveness.OnRefused(kStart + 1s, true));
+  EXPECT_EQ(reassembler.Accept(frame), FrameFate::kKept);
+  EXPECT_EQ(reassembler.Accept(frame), FrameFate::kDuplicate);
 }
 
 TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {

@@ -9,7 +9,7 @@
 #include "diagnostics/trace.h"
 #include "gmock/gmock.h"
 #include "nlohmann/json.hpp"
-#include "runtime/scribe.h"
+#include "runtime/async_file_writer.h"
 #include "tests/report/simulated_job.h"
 
 namespace holdfast {
@@ -44,28 +44,28 @@ TEST(Files, ThatCannotBeWrittenAreLoggedOnceAndStopNothing) {
   EXPECT_THAT(pair.world.log(), Contains(HasSubstr("cannot write '/dev/null/stats/holdfast-")));
 }
 
-TEST(Scribe, AStuckDiskHoldsUpNoOneAndTheNewestJobWins) {
+TEST(AsyncFileWriter, AStuckDiskHoldsUpNoOneAndTheNewestJobWins) {
   std::promise<void> began;
   std::promise<void> disk;
   int done = 0;
-  Scribe scribe(/*threaded=*/true);
-  scribe.Submit([&] {
+  AsyncFileWriter writer(/*threaded=*/true);
+  writer.Submit([&] {
     began.set_value();
     disk.get_future().wait();
     return Status();
   });
   began.get_future().wait();
   for (const int job : {1, 2}) {
-    scribe.Submit([&done, job] {
+    writer.Submit([&done, job] {
       done += job;
       return Status(StatusCode::kSystem, "full");
     });
   }
-  EXPECT_FALSE(scribe.Finish({}));
+  EXPECT_FALSE(writer.Finish({}));
   disk.set_value();
-  EXPECT_TRUE(scribe.Finish(1h));
+  EXPECT_TRUE(writer.Finish(1h));
   EXPECT_EQ(done, 2);
-  EXPECT_TRUE(Is(scribe.TakeFailure(), StatusCode::kSystem, "full"));
+  EXPECT_TRUE(Is(writer.TakeFailure(), StatusCode::kSystem, "full"));
 }
 
 TEST(Trace, IsLeftByAJobThatHangs) {

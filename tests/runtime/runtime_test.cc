@@ -1,4 +1,5 @@
-// Threads, waiting and fork, over loopback. Each test waits for its event, so a fault is a hang.
+// Threads, waiting and fork, over UDP on loopback and over shared memory. Each test waits for its
+// event, so a fault is a hang.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,8 +16,27 @@ namespace {
 
 using enum StatusCode;
 
-Node Loopback(const std::string& faults = "", const DomainOptions& domain = {}) {
-  return Node(Must(Domain::Open(domain)), {.bind = "127.0.0.1:0", .faults = faults});
+// The parameter says whether endpoints share memory.
+class OnEachPath : public testing::TestWithParam<bool> {
+ protected:
+  static Node Loopback(const std::string& faults = "", const DomainOptions& domain = {}) {
+    return Node(Must(Domain::Open(domain)),
+                {.bind = "127.0.0.1:0", .shared_memory = GetParam(), .faults = faults});
+  }
+};
+
+using Threads = OnEachPath;
+using Background = OnEachPath;
+using Waiting = OnEachPath;
+using Fork = OnEachPath;
+INSTANTIATE_TEST_SUITE_P(SharedMemory, Threads, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(SharedMemory, Background, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(SharedMemory, Waiting, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(SharedMemory, Fork, testing::Bool());
+
+void ExpectLossWasRepaired(Node& sender) {
+  EXPECT_GT(sender->counters().injected.dropped, 0U);
+  EXPECT_GT(sender->counters().resent, 0U);
 }
 
 bool Readable(const std::vector<int>& descriptors, int timeout_ms) {
@@ -25,7 +45,7 @@ bool Readable(const std::vector<int>& descriptors, int timeout_ms) {
   return poll(polled.data(), polled.size(), timeout_ms) > 0;
 }
 
-TEST(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
+TEST_P(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
   Node a = Loopback("loss=5%");
   Node b = Loopback("loss=5%");
   const PeerId peer = a.Add(b);
@@ -52,9 +72,11 @@ TEST(Threads, ManyShareTwoEndpointsAndEachKeepsItsOrder) {
       }
     });
   }
+  threads.clear();
+  ExpectLossWasRepaired(a);
 }
 
-TEST(Background, ATransferFinishesThroughLossWhileNeitherSideCalls) {
+TEST_P(Background, ATransferFinishesThroughLossWhileNeitherSideCalls) {
   Node a = Loopback("loss=20%");
   Node b = Loopback("loss=20%");
   const int done = Must(b.queue.Descriptor());
@@ -67,9 +89,10 @@ TEST(Background, ATransferFinishesThroughLossWhileNeitherSideCalls) {
   EXPECT_TRUE(Ok(b.Next().status));
   EXPECT_FALSE(Readable({done}, 0));
   EXPECT_TRUE(got == sent);
+  ExpectLossWasRepaired(a);
 }
 
-TEST(Background, TakesOverAgainAfterALongWait) {
+TEST_P(Background, TakesOverAgainAfterALongWait) {
   Node a = Loopback();
   Node b = Loopback();
   const PeerId peer = a.Add(b);
@@ -80,10 +103,10 @@ TEST(Background, TakesOverAgainAfterALongWait) {
   }
 }
 
-TEST(Background, WithoutItAProgramsOwnLoopDrivesProgress) {
+TEST_P(Background, WithoutItAProgramsOwnLoopDrivesProgress) {
   Node a = Loopback("loss=20%");
   Node b = Loopback("loss=20%", {.background_thread = false});
-  const Buffer sent = Pattern(500'000);
+  const Buffer sent = Pattern(2'000'000);
   Buffer got(sent.size());
   Request send = a->StartSend(a.Add(b), sent);
   const int done = Must(b.queue.Descriptor());
@@ -92,9 +115,10 @@ TEST(Background, WithoutItAProgramsOwnLoopDrivesProgress) {
     Readable(b->descriptors(), wait == kForever ? -1 : static_cast<int>(wait / 1ms) + 1);
   }
   EXPECT_TRUE(got == sent);
+  ExpectLossWasRepaired(a);
 }
 
-TEST(Waiting, AnotherThreadCanEndAnyWait) {
+TEST_P(Waiting, AnotherThreadCanEndAnyWait) {
   Node node = Loopback();
   Request cancelled = node->StartReceive({});
   auto on_request = std::async([&] { return cancelled.Wait().status; });
@@ -112,18 +136,19 @@ TEST(Waiting, AnotherThreadCanEndAnyWait) {
   EXPECT_TRUE(Is(on_receive.get(), kClosed));
 }
 
-TEST(Waiting, EndpointsComeAndGoBesideASleeper) {
+TEST_P(Waiting, EndpointsComeAndGoBesideASleeper) {
   Node server = Loopback();
   auto served = std::async([&] { return server->Receive({}, {.tag = 9}).status; });
   for (Tag tag = 0; tag < 10; ++tag) {
-    Endpoint client = Must(server.domain.OpenEndpoint({.bind = "127.0.0.1:0"}));
+    Endpoint client =
+        Must(server.domain.OpenEndpoint({.bind = "127.0.0.1:0", .shared_memory = GetParam()}));
     Succeeds(client.Send(Must(client.AddPeer(server->address())), {}, {.tag = tag}));
     EXPECT_TRUE(Ok(client.Close()));
   }
   EXPECT_TRUE(Ok(served.get()));
 }
 
-TEST(Fork, AChildsCopiesAreInertAndTheParentCarriesOn) {
+TEST_P(Fork, AChildsCopiesAreInertAndTheParentCarriesOn) {
   std::optional<Node> a = Loopback();
   Node b = Loopback();
   const PeerId peer = a->Add(b);

@@ -159,6 +159,14 @@ TEST(ProcessFaults, AHeldSenderLosesAWildcardRaceAndKeepsItsOwnOrder) {
   }
 }
 
+TEST(ProcessFaults, CancellingAHeldMessageFreesThoseBehindIt) {
+  Job job("hold=1s rank=1 message=1");
+  Request held = job.ranks[1].StartSend(job.Peer(1, 0), {}, kAcknowledged);
+  job.simulation.RunFor(10ms);
+  EXPECT_TRUE(held.Cancel());
+  EXPECT_LT(job.TimeToSend(1, 0), 1ms);
+}
+
 TEST(DatagramFaults, APartitionCutsOnePairBothWays) {
   Job job("partition rank=0 peer=1 for=5s");
   EXPECT_LT(job.TimeToSend(0, 2), 1ms);

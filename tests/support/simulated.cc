@@ -57,9 +57,9 @@ EndpointOptions WithFaults(const std::string& faults, uint64_t seed) {
   return {.faults = faults, .fault_seed = seed};
 }
 
-std::optional<wire::Signal> AsSignal(const sim::Network::Datagram& datagram) {
+std::optional<wire::HandshakePacket> AsHandshake(const sim::Network::Datagram& datagram) {
   const std::optional<wire::Verified> verified = wire::Verified::From(datagram.bytes);
-  return verified ? wire::ParseSignal(*verified) : std::nullopt;
+  return verified ? wire::ParseHandshake(*verified) : std::nullopt;
 }
 
 }  // namespace holdfast

@@ -9,7 +9,7 @@
 #include "holdfast/domain.h"
 #include "sim/world.h"
 #include "tests/support/support.h"
-#include "wire/signal.h"
+#include "wire/handshake_packet.h"
 
 namespace holdfast {
 
@@ -54,7 +54,7 @@ struct Pair {
 size_t CountLogged(const sim::World& world, const std::string& part);
 
 EndpointOptions WithFaults(const std::string& faults, uint64_t seed = 1);
-std::optional<wire::Signal> AsSignal(const sim::Network::Datagram& datagram);
+std::optional<wire::HandshakePacket> AsHandshake(const sim::Network::Datagram& datagram);
 
 }  // namespace holdfast
 

@@ -95,7 +95,9 @@ TEST(SharedMemory, TakesOverFromTheNetworkUnasked) {
   Node a = Local("drop rail=shm kind=bulk packet=1");
   Node b = Local();
   const PeerId peer = Must(a->AddPeer(Must(Address::FromBytes(b->address().ToBytes()))));
-  while (a->counters().injected.dropped == 0) ExpectDelivery(a, peer, b, 1'000'000);
+  for (int round = 0; round < 200 && a->counters().injected.dropped == 0; ++round)
+    ExpectDelivery(a, peer, b, 1'000'000);
+  EXPECT_EQ(a->counters().injected.dropped, 1U) << "no bulk data took the ring";
 }
 
 TEST(SharedMemory, NeedsNoNetworkNorDoesAMessageToOneself) {
@@ -120,10 +122,13 @@ TEST(SharedMemory, DamageIsCaughtWhicheverEndInjectsIt) {
 }
 
 TEST(SharedMemory, CanBeTurnedOffAtEitherEnd) {
-  Node a = Local("drop rail=shm");
-  Node b = Local("", /*shared=*/false);
-  ExpectDelivery(a, a.Add(b), b, 1'000'000);
-  EXPECT_EQ(a->counters().injected.dropped, 0);
+  for (const bool dialer_shares : {true, false}) {
+    Node dialer = Local(dialer_shares ? "drop rail=shm" : "", dialer_shares);
+    Node listener = Local(dialer_shares ? "" : "drop rail=shm", !dialer_shares);
+    ExpectDelivery(dialer, dialer.Add(listener), listener, 1'000'000);
+    ExpectDelivery(listener, listener.Add(dialer), dialer, 1'000'000);
+    EXPECT_EQ(dialer->counters().injected.dropped + listener->counters().injected.dropped, 0);
+  }
 }
 
 TEST(SharedMemory, TheNetworkServesWhereThereIsNoRoom) {

@@ -86,7 +86,7 @@ TEST(Udp, AClosedPortIsADeadPeer) {
   EXPECT_TRUE(Is(a->Receive({}, {Must(a->AddPeer(gone))}).status, kPeerAbsent, "nothing listens"));
 }
 
-TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidSession) {
+TEST(Udp, CarriesOnWhenOffloadIsRefusedInMidConnection) {
   Node a(Must(Domain::Open()), OverUdp());
   Node b(Must(Domain::Open()), OverUdp());
   ExpectExchange(a, b);

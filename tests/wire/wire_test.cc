@@ -9,8 +9,8 @@
 #include "absl/strings/str_replace.h"
 #include "tests/support/support.h"
 #include "wire/frames.h"
+#include "wire/handshake_packet.h"
 #include "wire/packet.h"
-#include "wire/signal.h"
 
 namespace holdfast::wire {
 namespace {
@@ -23,19 +23,20 @@ Buffer Hex(const std::string& digits) {
 
 Buffer GoldenPacket() {
   return Hex(
-      "d3 12 0807060504030201 feffffff"  // prompt and detour, rail 1 to 2, session, packet number
+      "d3 12 0807060504030201 feffffff"  // prompt and detour, rail 1 to 2, connection, packet
+                                         // number
       "01 04000000 ac02 02 03 02 08"     // ack: up to 4 past the wrap, 300 us, runs 3, gap 2, 8
       "02 01 06 0a000001 1b58"           // ping from 10.0.0.1:7000
       "13 f8ffffff f8ff 2a00000000000000 07 02 8101 6869"  // whole message, with immediate data
       "18 f9ffffff f9ff 2a00000000000000 07 d00f e803 0200 6869"  // fragment at 1000 of 2000
-      "14 faffffff faff 2a00000000000000 07 8080808020"           // announcement of 8 GiB
+      "14 faffffff faff 2a00000000000000 07 8080808020"           // request to send of 8 GiB
       "03 faffffff00000000 000000000100 0200 6869"                // data at 4 GiB
       "04 fbffffff 01 faffffff0f 8001"                            // control: pull 128 bytes
       "60a20e3387dc8657"                                          // checksum
   );
 }
 
-Buffer GoldenSignal() {
+Buffer GoldenHandshake() {
   return Hex(
       "48465354 03 00 01 01"  // magic, confirm, no reason, versions 1 to 1
       "1100000000000000 2200000000000000 3300000000000000"  // job, from, to
@@ -50,12 +51,12 @@ Buffer GoldenSignal() {
 
 Locator SampleLocator() { return *Locator::From(Locator::Kind::kIpv4, Hex("0a000001 1b58")); }
 
-constexpr PacketHeader kHeader{true, true, {1, 2}, SessionId{0x0102030405060708}, 0xfffffffe};
+constexpr PacketHeader kHeader{true, true, {1, 2}, ConnectionId{0x0102030405060708}, 0xfffffffe};
 constexpr OperationNumber kFirst;
 constexpr MessageHeader kWhole{42, 2, 129, {}, 7, 0xfff8, true, true, false};
 constexpr MessageHeader kFragmented{42, 2000, 0, {}, 7, 0xfff9};
-constexpr MessageHeader kAnnounced{42, uint64_t{8} << 30, 0, {}, 7, 0xfffa, false, false, true};
-constexpr Control kPull{Control::Type::kPull, kFirst + 2, 128};
+constexpr MessageHeader kRendezvous{42, uint64_t{8} << 30, 0, {}, 7, 0xfffa, false, false, true};
+constexpr Control kClearToSend{Control::Type::kClearToSend, kFirst + 2, 128};
 constexpr uint64_t k4GiB = uint64_t{1} << 32;
 
 TEST(Wire, WritesTheGoldenPacket) {
@@ -77,10 +78,10 @@ TEST(Wire, WritesTheGoldenPacket) {
     WriteMessageFragment(frames, kFirst + 1, kFragmented, {1000, 1002});
   });
   frames.PutBytes(Hex("6869"));
-  WriteWholeMessage(frames, kFirst + 2, kAnnounced);
+  WriteWholeMessage(frames, kFirst + 2, kRendezvous);
   takes(DataFrame::kSize, [&] { WriteData(frames, kFirst + 2, {k4GiB, k4GiB + 2}); });
   frames.PutBytes(Hex("6869"));
-  takes(ControlSize(kPull), [&] { WriteControl(frames, kFirst + 3, kPull); });
+  takes(ControlSize(kClearToSend), [&] { WriteControl(frames, kFirst + 3, kClearToSend); });
   bytes.resize(packet.Finish(kHeader));
   EXPECT_EQ(bytes, GoldenPacket());
 }
@@ -103,27 +104,27 @@ TEST(Wire, ReadsTheGoldenPacket) {
   EXPECT_EQ(fragment.header, kFragmented);
   EXPECT_EQ(std::tuple(fragment.operation, fragment.offset, fragment.payload.size()),
             std::tuple((kFirst + 1).wire(), 1000, 2));
-  EXPECT_EQ(std::get<MessageFrame>(frames.Next().value()).header, kAnnounced);
+  EXPECT_EQ(std::get<MessageFrame>(frames.Next().value()).header, kRendezvous);
   const auto data = std::get<DataFrame>(frames.Next().value());
   EXPECT_EQ(std::tuple(data.operation, data.offset, data.payload.size()),
             std::tuple(kFirst + 2, k4GiB, 2));
-  EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control, kPull);
+  EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control, kClearToSend);
   EXPECT_FALSE(frames.Next());
   EXPECT_TRUE(frames.ok());
 }
 
-TEST(Wire, WritesAndReadsTheGoldenAccesses) {
-  using enum Access::Verb;
+TEST(Wire, WritesAndReadsTheGoldenRma) {
+  using enum Rma::Verb;
   const std::vector<std::pair<MessageHeader, std::string>> golden{
-      {{.tag = 9, .size = 2, .immediate = 5, .access = {300, 2, kPut}, .has_immediate = true},
+      {{.tag = 9, .size = 2, .immediate = 5, .rma = {300, 2, kPut}, .has_immediate = true},
        "21 f8ffffff 0000 0900000000000000 00 02 05 01 ac02 02 6868"},
-      {{.tag = 9, .access = {0, 5000, kGet}}, "20 f8ffffff 0000 0900000000000000 00 00 02 00 8827"},
+      {{.tag = 9, .rma = {0, 5000, kGet}}, "20 f8ffffff 0000 0900000000000000 00 00 02 00 8827"},
       {{.tag = 9,
         .size = 2,
-        .access = {1, 1, kFetch, AtomicOp::kCompareAndSwap, AtomicType::kUint8},
+        .rma = {1, 1, kFetch, AtomicOp::kCompareAndSwap, AtomicType::kUint8},
         .sequence = 0xfff8},
        "20 f8ffffff f8ff 0900000000000000 00 02 04 01 01 0c 01 6868"},
-      {{.tag = kFirst.value(), .access = {.verb = kReply, .verdict = Verdict::kOutOfBounds}},
+      {{.tag = kFirst.value(), .rma = {.verb = kReply, .verdict = Verdict::kOutOfBounds}},
        "20 f8ffffff 0000 f8ffffff00000000 00 00 05 02"}};
   for (const auto& [header, digits] : golden) {
     Buffer bytes(WholeMessageSize(header) + header.size, std::byte{0x68});
@@ -134,27 +135,28 @@ TEST(Wire, WritesAndReadsTheGoldenAccesses) {
   }
 }
 
-TEST(Wire, WritesAndReadsTheGoldenSignal) {
-  const Signal signal{Signal::Type::kConfirm,
-                      Signal::Reason::kNone,
-                      1,
-                      1,
-                      0x11,
-                      0x22,
-                      0x33,
-                      0x44,
-                      0x55,
-                      4 << 20,
-                      1472,
-                      1,
-                      true,
-                      {SampleLocator(), *Locator::From(Locator::Kind::kOpaque, Hex("ff"))},
-                      "n1",
-                      7};
-  Buffer bytes(Signal::kMaxSize);
-  bytes.resize(WriteSignal(signal, bytes));
-  EXPECT_EQ(bytes, GoldenSignal());
-  EXPECT_EQ(ParseSignal(Verified::From(bytes).value()), signal);
+TEST(Wire, WritesAndReadsTheGoldenHandshake) {
+  const HandshakePacket handshake{
+      HandshakePacket::Type::kConfirm,
+      HandshakePacket::Reason::kNone,
+      1,
+      1,
+      0x11,
+      0x22,
+      0x33,
+      0x44,
+      0x55,
+      4 << 20,
+      1472,
+      1,
+      true,
+      {SampleLocator(), *Locator::From(Locator::Kind::kOpaque, Hex("ff"))},
+      "n1",
+      7};
+  Buffer bytes(HandshakePacket::kMaxSize);
+  bytes.resize(WriteHandshake(handshake, bytes));
+  EXPECT_EQ(bytes, GoldenHandshake());
+  EXPECT_EQ(ParseHandshake(Verified::From(bytes).value()), handshake);
   EXPECT_FALSE(ParsePacket(Verified::From(bytes).value()));
 }
 
@@ -173,14 +175,14 @@ TEST(Wire, HashingLeavesTheVectorRegistersClean) {
 }
 #endif
 
-TEST(Wire, TheLargestSignalFitsItsStatedSize) {
-  Buffer bytes(Signal::kMaxSize);
+TEST(Wire, TheLargestHandshakePacketFitsItsStatedSize) {
+  Buffer bytes(HandshakePacket::kMaxSize);
   const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
-  EXPECT_LE(WriteSignal({.from = 1,
-                         .locators = std::vector(Address::kMaxLocators, widest),
-                         .host = std::string(Signal::kMaxHost, 'x')},
-                        bytes),
-            Signal::kMaxSize);
+  EXPECT_LE(WriteHandshake({.from = 1,
+                            .locators = std::vector(Address::kMaxLocators, widest),
+                            .host = std::string(HandshakePacket::kMaxHost, 'x')},
+                           bytes),
+            HandshakePacket::kMaxSize);
 }
 
 TEST(Wire, WritesAndReadsTheGoldenAddress) {

@@ -1,0 +1,297 @@
+#include "connection/connection.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "connection/connection_table.h"
+
+namespace holdfast {
+namespace {
+
+using Type = wire::Control::Type;
+
+// A post that follows another this closely, with no poll between them, is part of a burst.
+constexpr Duration kBurstWindow = std::chrono::microseconds(50);
+// How long a close is repeated to a silent peer. Our own data has all been acked by then.
+constexpr Duration kLinger = std::chrono::seconds(2);
+constexpr Duration kPollInterval = std::chrono::milliseconds(1);
+
+}  // namespace
+
+Connection::Connection(ConnectionTable& table, Address address, Duration peer_timeout,
+                       Handshaker& self, const ChannelFactory& channels,
+                       ConnectionScheduler& scheduler, EventLog& log, ConnectionHandler& handler)
+    : table_(table),
+      self_(self),
+      channels_(channels),
+      scheduler_(scheduler),
+      log_(log),
+      handler_(handler),
+      address_(std::move(address)),
+      peer_timeout_(peer_timeout) {}
+
+Connection::~Connection() = default;
+
+// Messages
+
+void Connection::SendControl(const wire::Control& control) {
+  queue().Add(control);
+  scheduler_.Now(*this);
+}
+
+bool Connection::Withdraw(Outgoing& message) {
+  scheduler_.Now(*this);
+  return active_->rendezvous->Withdraw(message);
+}
+
+void Connection::Pull(OperationNumber number, Incoming& sink, uint64_t size) {
+  SendControl({Type::kClearToSend, number, size});
+  if (size > 0) Expect(number, sink, size);
+}
+
+void Connection::Expect(OperationNumber number, Incoming& sink, uint64_t size) {
+  channel().payloads().Expect(number, PartialPayloads::Protocol::kRendezvous, sink, size);
+}
+
+bool Connection::waits_for_network() const {
+  return !queue().idle() || silence() > EventLog::kLongWait / 2;
+}
+
+Admission Connection::OnMessage(OperationNumber number, const wire::MessageFrame& frame) {
+  return handler_.OnMessage(*this, number, frame);
+}
+
+void Connection::OnComplete(Incoming& sink) { handler_.OnComplete(sink); }
+
+FrameFate Connection::OnControl(const wire::Control& control) {
+  switch (control.type) {
+    case Type::kClearToSend:
+    case Type::kMatched:
+    case Type::kDeclined: {
+      const auto [fate, finished] = active_->rendezvous->OnControl(control);
+      if (finished != nullptr) handler_.OnSendFinished(*this, *finished);
+      return fate;
+    }
+    case Type::kWithdrawn: {
+      Incoming* sink = channel().payloads().Abandon(control.subject);
+      return sink != nullptr ? handler_.OnWithdrawn(*sink) : FrameFate::kKept;
+    }
+    case Type::kClose:
+      state_ = State::kDraining;
+      return FrameFate::kDeferred;
+    default:
+      return handler_.OnCredit(*this, control);
+  }
+}
+
+void Connection::ReportFinishedSends() {
+  while (Outgoing* message = active_->rendezvous->PopFinished())
+    handler_.OnSendFinished(*this, *message);
+}
+
+// Calls from the engine
+
+void Connection::OnPosted(Time now) {
+  Open();
+  Active& active = *active_;
+  if (!is_self() && active.last_prompt_poll == scheduler_.polls() &&
+      now - active.last_prompt_post < kBurstWindow)
+    return scheduler_.Soon(*this, now);
+  active.last_prompt_post = now;
+  active.last_prompt_poll = scheduler_.polls();
+  active.defers_bookkeeping = true;
+  scheduler_.Now(*this);
+}
+
+void Connection::Wake() {
+  if (is_active()) scheduler_.Now(*this);
+}
+
+void Connection::OnAwaited() {
+  Open();
+  if (active_->liveness.deadline() == kNever) scheduler_.Now(*this);
+}
+
+void Connection::CheckAlive() {
+  Open();
+  if (is_active() && !std::exchange(active_->checking_alive, true)) scheduler_.Now(*this);
+}
+
+void Connection::Watch() {
+  watched_ = true;
+  Open();
+  Wake();
+}
+
+// Closing
+
+void Connection::Close() {
+  close_wanted_ = true;
+  Wake();
+}
+
+Status Connection::AbandonClose(std::string_view what_happened) {
+  if (!is_active()) return {};
+  const bool undelivered = handler_.DemandOn(*this).sending;
+  Abort(StatusCode::kTimedOut, what_happened,
+        active_->linger_ends == kNever ? Reason::kAborted : Reason::kClosed);
+  return undelivered ? end_status_ : Status();
+}
+
+void Connection::Abort(StatusCode code, std::string_view what_happened, Reason reset) {
+  end_status_ = {code, absl::StrCat("peer ", Describe(address_), " ", std::string(what_happened))};
+  if (active_ && active_->ids && reset != Reason::kNone) {
+    const wire::RailId rail = is_established() ? channel().primary_rail() : active_->dialer->rail();
+    self_.Send({address_.locators[rail.to], rail.from}, self_.Reset(active_->ids->incoming, reset));
+  }
+  std::vector<Incoming*> incomplete;
+  if (is_established()) {
+    ReportFinishedSends();
+    incomplete = channel().payloads().AbandonAll();
+    last_links_ = Links(scheduler_.last_poll());
+    self_.VoidCookies(address_.incarnation);
+  }
+  Deactivate(State::kClosed);
+  handler_.OnClosed(*this, incomplete);
+
+  // An end that this program asked for is not logged.
+  if ((code == StatusCode::kPeerLost || code == StatusCode::kPeerAbsent) &&
+      reset != Reason::kAborted)
+    log_.OnLost(end_status_);
+}
+
+void Connection::Deactivate(State final_state) {
+  scheduler_.Forget(*this);
+  table_.Update(*this, [&] {
+    active_.reset();
+    state_ = final_state;
+  });
+}
+
+// The network
+
+void Connection::Service(Time now) {
+  is_established() ? ServiceChannel(now) : ServiceHandshake(now);
+  if (!is_active()) return;
+  if (std::exchange(active_->defers_bookkeeping, false)) return scheduler_.NextPoll(*this, now);
+  const ConnectionHandler::Demand demand = handler_.DemandOn(*this);
+  if (!is_self()) CheckLiveness(demand, now);
+  if (!is_active()) return;
+
+  const Time next = is_established() ? channel().deadline() : active_->dialer->deadline();
+  scheduler_.At(*this,
+                std::max(now, std::min({next, active_->liveness.deadline(), active_->linger_ends,
+                                        demand.polling ? now + kPollInterval : kNever})));
+}
+
+void Connection::ServiceHandshake(Time now) {
+  if (close_wanted_ && !handler_.DemandOn(*this).sending)
+    return Abort(StatusCode::kClosed, "was not reached before this endpoint closed",
+                 Reason::kClosed);
+  if (now >= active_->dialer->deadline()) active_->dialer->Try(address_, now);
+}
+
+void Connection::ServiceChannel(Time now) {
+  do {
+    ReportFinishedSends();
+    if ((state_ == State::kDraining && !queue().carrying_payload()) || now >= active_->linger_ends)
+      return Abort(StatusCode::kPeerClosed, "has closed", Reason::kClosed);
+
+    handler_.OnWritable(*this, now);
+    if (close_wanted_ && state_ == State::kOpen && queue().idle() && channel().payloads().empty() &&
+        !handler_.DemandOn(*this).sending) {
+      queue().Add({Type::kClose});
+      state_ = State::kClosing;
+      active_->linger_ends = now + kLinger;
+    }
+  } while (
+      channel().Transmit(now, [&](const RailEvent& event) { log_.OnRail(address_, event, now); }));
+}
+
+bool Connection::OnPacket(const wire::Packet& packet, const Route& from, Time arrived, Time now) {
+  if (state_ == State::kDialing) OnWelcomed();  // The packet has overtaken the welcome.
+  Active& active = *active_;
+  // A peer that answers, and that no data can reach, is as good as silent.
+  if (!channel().black_holed()) {
+    active.liveness.OnHeard(now);
+    if (std::exchange(active.silence_logged, false)) log_.OnHeardAgain(address_, now);
+  }
+  active.checking_alive = false;
+  // A peer that is still sending may lack our last ack.
+  if (active.linger_ends != kNever) active.linger_ends = now + kLinger;
+
+  if (!channel().Receive(packet, from, arrived, now)) {
+    Abort(StatusCode::kPeerLost, "broke the protocol", Reason::kProtocolError);
+    return false;
+  }
+  const bool urgent =
+      packet.header.prompt || queue().backlog() > 0 || handler_.AnswersAtOnce(*this);
+  urgent ? scheduler_.Now(*this) : scheduler_.NextPoll(*this, now);
+  return true;
+}
+
+void Connection::OnCorruptDatagram(const Route& from, Time now) {
+  if (is_established()) channel().OnCorruptDatagram(from, now);
+}
+
+// Liveness
+
+void Connection::CheckLiveness(const ConnectionHandler::Demand& demand, Time now) {
+  Active& active = *active_;
+  const bool awaited = !is_established() || demand.sending || demand.receiving || watched_ ||
+                       active.checking_alive || !queue().idle() || !channel().payloads().empty() ||
+                       channel().awaiting_acks();
+  const Liveness::Verdict verdict = active.liveness.OnTime(now, awaited);
+  if (verdict == Liveness::Verdict::kAlive) return;
+  if (verdict == Liveness::Verdict::kTimedOut)
+    return Abort(StatusCode::kPeerLost, DescribeSilence(peer_timeout_), Reason::kUnknownConnection);
+  if (is_established()) channel().RequestProbe();
+  if (silence() >= EventLog::kLongWait && !std::exchange(active.silence_logged, true))
+    log_.OnSilence(address_, DescribeSilence(EventLog::kLongWait), now);
+}
+
+std::string Connection::DescribeSilence(Duration lasted) const {
+  const char* what = !is_established() ? "has not answered in "
+                     : channel().black_holed()
+                         ? "has been reached by only the smallest datagrams for "
+                         : "has been silent for ";
+  std::string text = absl::StrCat(what, FormatDuration(lasted));
+  if (active_->last_error != 0)
+    absl::StrAppend(&text, " (last error: ", std::generic_category().message(active_->last_error),
+                    ")");
+  return text;
+}
+
+void Connection::OnSendError(const Route& to, int error, Time now) {
+  if (!is_active() || is_self()) return;
+  active_->last_error = error;
+  // An alias that nobody has answered may simply not have started yet.
+  if (error != ECONNREFUSED || address_.incarnation == 0) return;
+
+  const UnreachableOn refused = is_established() ? channel().OnPortUnreachable(to)
+                                : active_->dialer->RuleOut(address_, to.remote)
+                                    ? UnreachableOn::kAllRails
+                                    : UnreachableOn::kNoRail;
+  if (refused == UnreachableOn::kNoRail) return;
+  if (close_has_begun()) return Abort(StatusCode::kPeerClosed, "has closed");
+  if (active_->liveness.OnRefused(now, refused == UnreachableOn::kAllRails)) {
+    Abort(is_established() ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
+          "is gone: nothing listens at its port any more");
+  }
+}
+
+std::vector<LinkStatistics> Connection::Links(Time now) const {
+  std::vector<LinkStatistics> links = is_established() ? channel().Links(now) : last_links_;
+  for (LinkStatistics& link : links) {
+    link.peer = id();
+    if (end_status_.code() == StatusCode::kPeerClosed) link.stalled_since = kNever;
+  }
+  return links;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,223 @@
+#include "messaging/sender.h"
+
+#include "absl/strings/str_cat.h"
+#include "operations/buffer_size.h"
+#include "operations/operation_limit.h"
+
+namespace holdfast {
+namespace {
+
+using State = Outgoing::State;
+using Type = wire::Control::Type;
+
+}  // namespace
+
+// From the program
+
+Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
+                                 const SendOptions& options, Notify notify, PostOrder order) {
+  const Result<uint64_t> size = CheckedSize(buffers);
+  if (!size.ok()) return size.status();
+  const bool at_limit = pool_.size() >= max_sends_;
+  const bool is_short = *size <= kMaxShortMessage;
+  const bool can_copy = !at_limit && (to.is_self() ? is_short : copies_.HasRoom(*size));
+  if (options.copy && !is_short) return copies_.Refusal(*size);
+  if (at_limit && !notify.blocks_caller()) return AtOperationLimit("sends are outstanding");
+  if (options.copy && !can_copy && !notify.blocks_caller()) return copies_.Refusal(*size);
+
+  Destination& destination = destinations_[to];
+  SendOperation& send = pool_.Create();
+  send.peer = to.id();
+  send.notify = notify;
+  send.order = order;
+  send.header = {.tag = options.tag,
+                 .size = *size,
+                 .immediate = options.immediate.value_or(0),
+                 .context = options.context,
+                 .has_immediate = options.immediate.has_value(),
+                 .wants_match = options.level == CompletionLevel::kMatched};
+  send.payload.Assign(buffers.parts(), copies_.blocks());
+  destination.queued.PushBack(send);
+  ++destination.live;
+
+  const bool buffered = options.level == CompletionLevel::kBuffered && can_copy;
+  send.awaited = !buffered && !send.header.wants_match;
+  if (buffered || (options.copy && can_copy)) {
+    if (!to.is_self() || !copies_.MakeOutsideLimit(send)) copies_.Make(send);
+  }
+  if (buffered) Report(send, {});
+  if (to.is_self() && send.awaited) own_.push_back(IdOf(send));
+  return IdOf(send);
+}
+
+void Sender::CompleteOwn() {
+  for (const OperationId id : own_) {
+    SendOperation* send = Find(id);
+    if (send != nullptr && send->state != State::kWithdrawn &&
+        (send->copy || copies_.MakeOutsideLimit(*send)))
+      Report(*send, {});
+  }
+  own_.clear();
+}
+
+bool Sender::Cancel(OperationId id) {
+  SendOperation* send = Find(id);
+  if (send == nullptr || send->started() || send->promised()) return false;
+  ConnectionOf(*send).Wake();
+  Finish(*send, {StatusCode::kCancelled, "the send was cancelled"});
+  return true;
+}
+
+void Sender::AddSuspensions(OperationId id, int count) {
+  SendOperation* send = Find(id);
+  if (send == nullptr) return;
+  send->order.suspensions += count;
+  if (Connection* connection = connections_.Find(send->peer)) connection->Wake();
+}
+
+void Sender::Detach(OperationId id) {
+  if (SendOperation* send = Find(id)) Detach(*send);
+}
+
+void Sender::DetachAll() {
+  pool_.ForEach([this](SendOperation& send) { Detach(send); });
+}
+
+void Sender::Detach(SendOperation& send) {
+  send.notify = {};
+  if (send.copy || !send.needs_payload()) return;
+  // An eager payload cannot be withdrawn once it has started. The peer's credit bounds those
+  // copies.
+  if (send.started() && (!send.header.rendezvous || copies_.HasRoom(send.header.size)))
+    return copies_.Make(send);
+
+  losses_.OnSendGivenUp(
+      send.Info(),
+      "its request was destroyed, or its endpoint ended without Close(), before it completed");
+  Connection& connection = ConnectionOf(send);
+  connection.Wake();
+  if (!send.started()) return Destroy(send);
+  copies_.Release(send);
+  --destinations_[connection].live;
+  if (connection.Withdraw(send)) Destroy(send);
+}
+
+Status Sender::BrokenPromises() const {
+  if (broken_promises_ == 0) return {};
+  return {first_broken_promise_.code(),
+          absl::StrCat(
+              "abandoned ", broken_promises_, " buffered message",
+              broken_promises_ == 1 ? ": " : "s; the first: ", first_broken_promise_.message())};
+}
+
+// From a connection
+
+void Sender::OnWritable(Connection& connection, uint64_t oldest_rma, Time now) {
+  Destination* destination = destinations_.Find(connection);
+  if (destination == nullptr) return;
+  while (SendOperation* send = destination->queued.front()) {
+    if (!destination->credit.has_header() || !connection.has_room() ||
+        !send->order.MayStart(oldest_rma))
+      break;
+    destination->queued.Remove(*send);
+    destination->started.PushBack(*send);
+    send->header.sequence = destination->sequences.Take(send->header.context);
+    send->header.rendezvous = !destination->credit.Spend(send->header.size);
+    connection.Send(*send);
+  }
+
+  const bool may_be_held = !destination->queued.empty() || connection.any_short_message_waiting();
+  const char* limit = may_be_held ? HeldBackBy(connection) : nullptr;
+  if (destination->held_back.IsLong(limit != nullptr && !connection.waits_for_network(), now))
+    log_.OnHeldBack(connection.address(), limit, now);
+}
+
+void Sender::OnSendFinished(SendOperation& send) {
+  if (send.state == State::kWithdrawn) return Destroy(send);
+  if (send.answer != Outgoing::Answer::kDeclined) return Finish(send, {});
+  Finish(send, {StatusCode::kCancelled,
+                "the peer closed, released the context or gave up its claim, without receiving the "
+                "message"});
+}
+
+void Sender::OnCredit(Connection& connection, const wire::Control& control) {
+  SendCredit& credit = destinations_[connection].credit;
+  if (control.type == Type::kGrantBytes) credit.AddBytes(control.amount);
+  if (control.type == Type::kGrantHeaders) credit.AddHeaders(control.amount);
+  if (control.type == Type::kRecall)
+    connection.SendControl({.type = Type::kYield, .amount = credit.YieldBytes()});
+}
+
+uint32_t Sender::OnClosed(const Connection& connection) {
+  const Destination* destination = destinations_.Find(connection);
+  if (destination == nullptr) return 0;
+  const uint64_t broken_before = broken_promises_;
+  const auto fail = [&](const List<SendOperation, SendOperation>& sends, const char* outcome) {
+    if (sends.empty()) return;
+    const Status& ended = connection.end_status();
+    const Status status(ended.code(), absl::StrCat(ended.message(), "; the message ", outcome));
+    while (SendOperation* send = sends.front())
+      send->state == State::kWithdrawn ? Destroy(*send) : Finish(*send, status);
+  };
+  fail(destination->started, "may have arrived");
+  fail(destination->queued, "was never sent");
+  destinations_.Erase(connection);
+  return static_cast<uint32_t>(broken_promises_ - broken_before);
+}
+
+void Sender::OnMerged(const Connection& alias, const Connection& real) {
+  while (SendOperation* send = destinations_[alias].queued.PopFront()) {
+    send->peer = real.id();
+    destinations_[real].queued.PushBack(*send);
+    ++destinations_[real].live;
+  }
+  destinations_.Erase(alias);
+}
+
+bool Sender::busy(const Connection& connection) const {
+  const Destination* destination = destinations_.Find(connection);
+  return destination != nullptr && destination->live > 0;
+}
+
+const SendOperation* Sender::Oldest(const Connection& connection) const {
+  const Destination* destination = destinations_.Find(connection);
+  if (destination == nullptr) return nullptr;
+  return destination->started.empty() ? destination->queued.front() : destination->started.front();
+}
+
+const char* Sender::HeldBackBy(const Connection& connection) const {
+  const Destination* destination = destinations_.Find(connection);
+  if (destination == nullptr || connection.is_self()) return nullptr;
+  if (!destination->credit.has_header() && !destination->queued.empty())
+    return "unexpected_messages";
+  return connection.any_short_message_waiting() ? "unexpected_bytes" : nullptr;
+}
+
+// Endings
+
+void Sender::Report(SendOperation& send, const Status& status) {
+  if (send.notify.sink == nullptr) return;
+  send.notify({.kind = Completion::Kind::kSend,
+               .may_have_arrived = send.started(),
+               .status = status,
+               .message = send.Info()});
+}
+
+void Sender::Finish(SendOperation& send, const Status& status) {
+  if (status.ok()) {
+    ++counters_.messages_sent;
+  } else if (send.promised() || closing_) {
+    if (send.promised() && broken_promises_++ == 0) first_broken_promise_ = status;
+    losses_.OnSendGivenUp(send.Info(), status.message());
+  }
+  Report(send, status);
+  Destroy(send);
+}
+
+void Sender::Destroy(SendOperation& send) {
+  if (send.state != State::kWithdrawn) --destinations_[ConnectionOf(send)].live;
+  copies_.Release(send);
+  pool_.Destroy(send);
+}
+
+}  // namespace holdfast

@@ -1,0 +1,54 @@
+#ifndef HOLDFAST_RELIABILITY_PARTIAL_PAYLOADS_H_
+#define HOLDFAST_RELIABILITY_PARTIAL_PAYLOADS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "reliability/recipient.h"
+#include "seq/range_set.h"
+
+namespace holdfast {
+
+// The payloads that one channel has begun to receive or has asked for, and which of their bytes
+// have arrived. It writes each byte once, and calls nothing else, so it may be changed at any
+// moment.
+class PartialPayloads {
+ public:
+  // Past this many gaps in one payload, a fragment that would open another is deferred.
+  static constexpr size_t kMaxGaps = 8192;
+
+  // Which kind of frame carries a payload: message fragments, or data frames.
+  enum class Protocol : uint8_t { kEager, kRendezvous };
+
+  struct Progress {
+    FrameFate fate;
+    Incoming* completed = nullptr;  // Set if these were its last bytes.
+  };
+
+  bool empty() const { return payloads_.empty(); }
+
+  // Awaits the first `size` bytes, at least one, of a message.
+  void Expect(OperationNumber number, Protocol protocol, Incoming& sink, uint64_t size);
+  Progress Add(OperationNumber number, Protocol protocol, uint64_t offset, wire::Bytes bytes);
+
+  // Stops awaiting a rendezvous payload and returns its sink; null if there is no such payload.
+  Incoming* Abandon(OperationNumber number);
+  // The same for every payload, oldest first.
+  std::vector<Incoming*> AbandonAll();
+
+ private:
+  struct Payload {
+    Incoming* sink = nullptr;
+    uint64_t size = 0;
+    uint64_t missing = 0;
+    Protocol protocol = Protocol::kEager;
+    RangeSet<uint64_t> arrived;
+  };
+
+  HashMap<OperationNumber, Payload> payloads_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_PARTIAL_PAYLOADS_H_

@@ -1,0 +1,86 @@
+#include "reliability/reliable_channel.h"
+
+#include <algorithm>
+#include <optional>
+#include <type_traits>
+#include <variant>
+
+#include "reliability/packetizer.h"
+
+namespace holdfast {
+
+bool ReliableChannel::Receive(const wire::Packet& packet, const Route& from, Time arrived,
+                              Time now) {
+  TrackedRail* rail = rails_.Find(packet.header.rail.Reversed());
+  if (rail == nullptr) return false;
+  rails_.OnHeard();
+  const auto count_duplicate = [&] {
+    ++counters_.duplicates;
+    ++rail->meter().counters().duplicates;
+  };
+  const SequenceTracker& tracker = rail->acks().tracker();
+  const PacketNumber number = tracker.expected().Unwrap(packet.header.number);
+  if (tracker.Classify(number) != SequenceTracker::Arrival::kNew) {
+    count_duplicate();
+    return true;
+  }
+  rail->meter().OnArrival(number, packet.frames.size() + wire::kPacketOverhead, arrived);
+
+  bool ping = false;
+  bool data = false;
+
+  const auto deliver = [&]<typename Kind>(const Kind& frame) {
+    if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
+      return rail->OnAck(frame, from.source_port, arrived, now) ? FrameFate::kKept
+                                                                : FrameFate::kViolation;
+    } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
+      ping = true;
+      return FrameFate::kKept;
+    } else {
+      data = true;
+
+      return reassembler().Accept(frame);
+    }
+  };
+  FrameFate worst = FrameFate::kKept;
+  wire::FrameReader frames(packet.frames);
+  while (frames.VisitNext([&](const auto& frame) { worst = std::max(worst, deliver(frame)); })) {
+    if (worst == FrameFate::kViolation) return false;
+  }
+  if (!frames.ok()) return false;
+  if (worst == FrameFate::kDuplicate) count_duplicate();
+  if (worst == FrameFate::kDeferred) return true;
+
+  using Urgency = AckScheduler::Urgency;
+  const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
+  rail->acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
+  if (ping || data) rail->OnAckElicited(packet.header, from.remote, ping);
+  if (data && !ping) rails_.OnPeerData(*rail);
+  return true;
+}
+
+bool ReliableChannel::Transmit(Time now, RailObserver observer) {
+  rails_.OnTime(now, queue().backlog(), observer);
+  if (queue().idle()) backoff_.OnIdle();
+  backoff_.OnTime(now);
+  rails_.ForEachShare([&](Rail& rail, uint64_t backlog_threshold) {
+    if (queue().backlog() <= backlog_threshold && rail.deadline() > now) return;
+    const uint8_t interface = rail.id().from;
+    Packetizer(outgoing_, queue(), rail, outboxes_[interface], counters_, now)
+        .Run(interfaces_[interface].locator, backlog_threshold);
+  });
+  return false;
+}
+
+Time ReliableChannel::deadline() const {
+  Time deadline = queue().backlog() == 0 ? rails_.CopyTime() : kNever;
+  deadline = std::min(deadline, backoff_.deadline());
+  rails_.ForEachShare([&](const Rail& rail, uint64_t backlog_threshold) {
+    deadline = std::min(deadline, rail.deadline());
+    if (queue().backlog() > backlog_threshold)
+      deadline = std::min(deadline, rail.SendTime(queue().next_kind()));
+  });
+  return deadline;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,125 @@
+#include "runtime/datagram_pump.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/subnet.h"
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kBusyRetry = std::chrono::microseconds(20);
+// What a transport will not take for this long counts as lost, so that timers run again.
+constexpr Duration kBusyLimit = std::chrono::milliseconds(100);
+
+// A batch this large suggests more behind it, so the interface is read again, up to a budget of
+// bytes. A sender that fell behind on its acks would count them as data in flight, and its window
+// would swell.
+constexpr size_t kBacklogBatch = 8;
+constexpr size_t kReceiveBudget = 64 << 10;
+constexpr size_t kEventCost = 256;
+
+// An interface at which nothing has ever arrived may lead nowhere, and must not slow every poll.
+constexpr Duration kUnusedInterfaceInterval = std::chrono::microseconds(200);
+
+// Reading a socket takes as long as a message through shared memory does. So while shared memory is
+// the busier, a socket is left unread for a part of the time that it has been quiet.
+constexpr int kQuietShare = 16;
+constexpr Duration kMaxQuietInterval = std::chrono::microseconds(20);
+
+}  // namespace
+
+DatagramPump::DatagramPump(Engine& engine, const Transports& transports, Platform& platform)
+    : engine_(engine), platform_(platform) {
+  for (const std::shared_ptr<Transport>& transport : transports) {
+    const Transport::Properties properties = transport->properties();
+    interfaces_.push_back({.transport = transport,
+                           .local = IsLocal(properties.locator),
+                           .proven = interfaces_.empty()});
+    descriptors_.insert(descriptors_.end(), properties.descriptors.begin(),
+                        properties.descriptors.end());
+  }
+}
+
+bool DatagramPump::Receive(Time& now) {
+  bool received = false;
+  for (size_t index = 0; index < interfaces_.size(); ++index)
+    received = Receive(static_cast<uint8_t>(index), now) || received;
+  return received;
+}
+
+bool DatagramPump::Receive(uint8_t index, Time& now) {
+  Interface& interface = interfaces_[index];
+  if (now < interface.next_read) return false;
+  bool received = false;
+  for (size_t budget = kReceiveBudget; budget > 0;) {
+    const std::span<const TransportEvent> events = interface.transport->Receive(now);
+    if (events.empty()) break;
+    received = true;
+    // The waits that the transport measured end after `now`, by however long it took.
+    now = platform_.Now();
+    for (const TransportEvent& event : events) {
+      interface.proven = interface.proven || event.error == 0;
+      budget -= std::min(budget, event.burst.bytes.size() + kEventCost);
+      engine_.OnTransportEvent(index, event, now);
+    }
+    if (events.size() < kBacklogBatch) break;
+  }
+  if (received) interface.last_used = now;
+  interface.next_read = now + RestAfterRead(interface, now);
+  return received;
+}
+
+Duration DatagramPump::RestAfterRead(const Interface& interface, Time now) const {
+  if (interface.local) return {};
+  if (!interface.proven) return kUnusedInterfaceInterval;
+  if (!interfaces_.back().local || interfaces_.back().last_used <= interface.last_used) return {};
+  return std::min((now - interface.last_used) / kQuietShare, kMaxQuietInterval);
+}
+
+bool DatagramPump::Send(Time now) {
+  bool sent = false;
+  for (size_t index = 0; index < interfaces_.size(); ++index)
+    sent = Send(static_cast<uint8_t>(index), now) || sent;
+  return sent;
+}
+
+bool DatagramPump::Send(uint8_t index, Time now) {
+  Interface& interface = interfaces_[index];
+  Outbox& outbox = engine_.outboxes()[index];
+  if (outbox.empty() || now < interface.retry_at) return false;
+  const size_t taken = interface.transport->Send(outbox.bursts(), now);
+  engine_.counters().sent += taken;
+  interface.last_used = now;
+  if (interface.proven) interface.next_read = {};
+  outbox.Consume(taken);
+
+  interface.stuck_since = taken > 0 ? kNever : std::min(interface.stuck_since, now);
+  const Duration stuck_for = now - std::min(interface.stuck_since, now);
+  if (stuck_for >= kBusyLimit) {
+    outbox.Consume(SIZE_MAX);
+    ++engine_.counters().refused;
+    interface.stuck_since = kNever;
+  }
+  if (!outbox.empty()) interface.retry_at = now + std::max(kBusyRetry, stuck_for / 4);
+  return taken > 0;
+}
+
+Time DatagramPump::Deadline(Time now) {
+  Outboxes& outboxes = engine_.outboxes();
+  // Work for a full outbox stays due, and must not make a sleeper spin.
+  const size_t full = outboxes.CountFull();
+  Time deadline = full == interfaces_.size()
+                      ? kNever
+                      : std::max(engine_.deadline(), full > 0 ? now + kBusyRetry : Time());
+  for (size_t index = 0; index < interfaces_.size(); ++index) {
+    Interface& interface = interfaces_[index];
+    interface.next_read =
+        std::min(interface.next_read, now);  // Whichever ends the sleep must be read.
+    deadline = std::min({deadline, interface.transport->Deadline(now),
+                         outboxes[index].empty() ? kNever : interface.retry_at});
+  }
+  return deadline;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,52 @@
+#ifndef HOLDFAST_RUNTIME_DATAGRAM_PUMP_H_
+#define HOLDFAST_RUNTIME_DATAGRAM_PUMP_H_
+
+#include <memory>
+#include <vector>
+
+#include "engine/engine.h"
+#include "holdfast/transport.h"
+#include "runtime/platform.h"
+
+namespace holdfast {
+
+// Moves datagrams between one engine and its transports. Its owner serialises the calls.
+class DatagramPump {
+ public:
+  // There is a transport for each of the engine's interfaces. The engine and the platform outlive
+  // this.
+  DatagramPump(Engine& engine, const Transports& transports, Platform& platform);
+
+  const std::vector<int>& descriptors() const { return descriptors_; }
+
+  // Each is true if any datagram moved. Receiving takes time, and so brings `now` up to date.
+  bool Receive(Time& now);
+  bool Send(Time now);
+
+  // When the engine or a transport next needs attention, if the descriptors stay quiet.
+  Time Deadline(Time now);
+
+ private:
+  struct Interface {
+    std::shared_ptr<Transport> transport;
+    Time stuck_since = kNever;  // Since when it has taken nothing that it was offered.
+    Time retry_at;
+    Time next_read;
+    Time last_used;
+    bool local = false;
+    bool proven = false;  // It is the first, or something has arrived at it.
+  };
+
+  bool Receive(uint8_t index, Time& now);
+  Duration RestAfterRead(const Interface& interface, Time now) const;
+  bool Send(uint8_t index, Time now);
+
+  Engine& engine_;
+  Platform& platform_;
+  std::vector<Interface> interfaces_;
+  std::vector<int> descriptors_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_DATAGRAM_PUMP_H_

@@ -1,0 +1,82 @@
+#ifndef HOLDFAST_RUNTIME_DRIVER_H_
+#define HOLDFAST_RUNTIME_DRIVER_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "runtime/datagram_pump.h"
+#include "runtime/endpoint_setup.h"
+#include "runtime/fault_injector.h"
+#include "runtime/log.h"
+#include "runtime/reporter.h"
+
+namespace holdfast {
+
+class QueueCore;
+
+// Runs one open endpoint: it joins its engine to the pump, the log, the reporter and, if there are
+// fault rules, the injector. Its owner serialises the calls.
+class Driver {
+ public:
+  // The queue may be null. It, the platform and the log outlive this.
+  Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& log, QueueCore* queue);
+
+  Engine& engine() { return engine_; }
+  Reporter& reporter() { return reporter_; }
+  const std::vector<int>& descriptors() const { return pump_.descriptors(); }
+
+  // Logs a line under this endpoint's name.
+  void Log(const std::string& line, Time now) { log_.Add(WithEndpointName(line, now), now); }
+
+  // As Engine::Send() and PostRma(), and subject to the fault rules.
+  Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
+                               Notify notify, Time now) {
+    Result<OperationId> id = engine_.Send(peer, buffers, options, notify, now);
+    if (injector_ && id.ok()) injector_->OnSend(peer, *id, now);
+    return id;
+  }
+  Result<OperationId> PostRma(const Result<RmaRequest>& request, Notify notify, Time now) {
+    if (!request.ok()) return request.status();
+    Result<OperationId> id = engine_.PostRma(*request, notify, now);
+    if (injector_ && id.ok()) injector_->OnSend(request->peer, *id, now);
+    return id;
+  }
+
+  // One round of timers, receiving and sending. True if any datagram moved.
+  bool Progress(Time now, bool unattended);
+  // Whether Flush() would do anything.
+  bool has_work() {
+    return engine_.anything_due() || !engine_.outboxes().empty() || engine_.log().pending() ||
+           engine_.losses().pending();
+  }
+  // Sends what the program's last call made due. True if any datagram left.
+  bool Flush(Time now);
+  // When Progress() is next needed, if the descriptors stay quiet.
+  Time Deadline(Time now);
+
+  // Ends what is left of a close, and writes the last lines and files.
+  Status FinishClosing(Engine::GaveUp cause);
+  // Makes the descriptor of the completion queue readable, if there is one.
+  void AlertQueue();
+
+ private:
+  std::unique_ptr<FaultInjector> MakeInjector(const EndpointSetup& setup);
+  // From the engine outwards, a datagram meets the trace and then the injector.
+  Transports Wrap(Transports transports);
+  // Puts the endpoint's name before the line, and traces it.
+  std::string WithEndpointName(const std::string& line, Time now);
+
+  Platform& platform_;
+  holdfast::Log& log_;
+  QueueCore* queue_;
+  Engine engine_;
+  std::unique_ptr<FaultInjector> injector_;
+  Reporter reporter_;
+  DatagramPump pump_;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_DRIVER_H_

@@ -1,0 +1,68 @@
+#include "runtime/endpoint_setup.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "faults/parser.h"
+
+namespace holdfast {
+namespace {
+
+constexpr size_t kMaxDatagram = 65507;
+
+Status Validate(const EndpointOptions& options) {
+  const Limits& limits = options.limits;
+  if (limits.send_bytes < Limits::kMinBytes || limits.unexpected_bytes < Limits::kMinBytes)
+    return Invalid(
+        absl::StrCat("send_bytes and unexpected_bytes must be at least ", Limits::kMinBytes));
+  for (const size_t count : {limits.operations, limits.unexpected_messages, limits.peers}) {
+    if (count == 0 || count > Limits::kMaxCount)
+      return Invalid(absl::StrCat("operations, unexpected_messages and peers must be from 1 to ",
+                                  Limits::kMaxCount));
+  }
+  return options.peer_timeout > Duration::zero() ? Status()
+                                                 : Invalid("peer_timeout must be positive");
+}
+
+Result<std::vector<Transport::Properties>> InterfacesOf(const Transports& transports) {
+  std::vector<Transport::Properties> interfaces;
+  for (const std::shared_ptr<Transport>& transport : transports) {
+    Transport::Properties& properties = interfaces.emplace_back(transport->properties());
+    if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator() ||
+        properties.outlets == 0) {
+      return Invalid(
+          absl::StrCat("a transport must have a locator and an outlet, and carry datagrams of ",
+                       Transport::kMinDatagram, " bytes"));
+    }
+    properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
+  }
+  return interfaces;
+}
+
+}  // namespace
+
+Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& platform,
+                                          const Regions& regions, CompletionSink* queue) {
+  platform.Amend(options);
+  if (Status valid = Validate(options); !valid.ok()) return valid;
+  Result<FaultRules> faults = ParseFaults(options.faults);
+  if (!faults.ok()) return faults.status();
+  Result<Transports> transports = options.custom_transport ? Transports{options.custom_transport}
+                                                           : platform.OpenTransports(options);
+  if (!transports.ok()) return transports.status();
+  Result<std::vector<Transport::Properties>> interfaces = InterfacesOf(*transports);
+  if (!interfaces.ok()) return interfaces.status();
+
+  EngineSettings engine{.identity = {platform.Seed(), options.job_key, *std::move(interfaces),
+                                     platform.HostName(), options.rank},
+                        .peer_timeout = options.peer_timeout,
+                        .limits = options.limits,
+                        .peer_events = {options.peer_events ? queue : nullptr, options.user_data},
+                        .target = {&regions, {queue, options.user_data}, options.access_events}};
+  return EndpointSetup{std::move(options), *std::move(faults), *std::move(transports),
+                       std::move(engine)};
+}
+
+}  // namespace holdfast

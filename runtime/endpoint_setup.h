@@ -1,0 +1,26 @@
+#ifndef HOLDFAST_RUNTIME_ENDPOINT_SETUP_H_
+#define HOLDFAST_RUNTIME_ENDPOINT_SETUP_H_
+
+#include "engine/engine.h"
+#include "faults/rule.h"
+#include "holdfast/options.h"
+#include "holdfast/status.h"
+#include "runtime/platform.h"
+
+namespace holdfast {
+
+// What an endpoint's options come to, once they have been checked and its transports opened.
+struct EndpointSetup {
+  // `queue` may be null. It and the regions outlive the engine.
+  static Result<EndpointSetup> From(EndpointOptions options, Platform& platform,
+                                    const Regions& regions, CompletionSink* queue);
+
+  EndpointOptions options;
+  FaultRules faults;
+  Transports transports;
+  EngineSettings engine;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RUNTIME_ENDPOINT_SETUP_H_

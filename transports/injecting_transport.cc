@@ -1,0 +1,116 @@
+#include "transports/injecting_transport.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace holdfast {
+namespace {
+
+constexpr Duration kBusyRetry = std::chrono::microseconds(100);
+
+}  // namespace
+
+size_t InjectingTransport::Send(std::span<const Burst> bursts, Time now) {
+  size_t taken = 0;
+  for (const Burst& burst : bursts) {
+    if (!Release(now) || outgoing_.size() >= kMaxHeld) break;
+    // Runs of unharmed datagrams stay bursts, and keep the inner transport's offload.
+    size_t run = 0;
+    const auto pass_run = [&](size_t end) {
+      const size_t from = run * burst.stride;
+      const size_t to = std::min(end * burst.stride, burst.bytes.size());
+      if (from < to)
+        Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride, burst.outlet,
+              burst.unsealed},
+             now);
+      run = end + 1;
+    };
+    for (size_t i = 0; i < burst.count(); ++i) {
+      const Mishap mishap = Roll(burst, i, Direction::kOut, now);
+      if (mishap.harmless()) continue;
+      pass_run(i);
+      Hold(outgoing_, burst, i, mishap, now);
+      Release(now);
+    }
+    pass_run(burst.count());
+    taken += burst.count();
+  }
+  return taken;
+}
+
+Mishap InjectingTransport::Roll(const Burst& burst, size_t index, Direction direction, Time now) {
+  Passage passage{burst[index].size(), interface_, direction};
+  if (dice_.asks_for_kinds()) passage.kinds = inspector_.Kinds(burst, index);
+  if (dice_.asks_for_peer())
+    passage.peer = inspector_.Peer(burst, index, direction == Direction::kOut);
+  return dice_.Roll(passage, now);
+}
+
+void InjectingTransport::Pass(const Burst& unharmed, Time now) {
+  for (size_t i = inner_busy_ ? 0 : inner_->Send({&unharmed, 1}, now); i < unharmed.count(); ++i) {
+    inner_busy_ = true;
+    Hold(outgoing_, unharmed, i, {}, now);
+  }
+}
+
+void InjectingTransport::Hold(Queue& queue, const Burst& burst, size_t index, const Mishap& mishap,
+                              Time now) {
+  if (mishap.copies == 0) return;
+  const std::span<const std::byte> datagram = burst[index];
+  // One that is damaged is no longer excused from its checksum, and so is rejected.
+  Held held{burst.peer,
+            burst.outlet,
+            burst.unsealed && !mishap.damages(),
+            {datagram.begin(), datagram.end()}};
+  mishap.Damage(held.bytes);
+  for (int copy = 0; copy < mishap.copies; ++copy) queue.emplace(now + mishap.delay, held);
+}
+
+bool InjectingTransport::Release(Time now) {
+  inner_busy_ = false;
+  while (!inner_busy_ && !outgoing_.empty() && outgoing_.begin()->first <= now) {
+    const Burst burst = outgoing_.begin()->second.AsBurst();
+    inner_busy_ = inner_->Send({&burst, 1}, now) == 0;
+    if (!inner_busy_) outgoing_.erase(outgoing_.begin());
+  }
+  return !inner_busy_;
+}
+
+std::span<const TransportEvent> InjectingTransport::Receive(Time now) {
+  Release(now);
+  if (!inbound_) return inner_->Receive(now);
+
+  events_.clear();
+  handed_over_.clear();
+  for (const TransportEvent& event : inner_->Receive(now)) Admit(event, now);
+  while (!incoming_.empty() && incoming_.begin()->first <= now) {
+    auto due = incoming_.extract(incoming_.begin());
+    events_.push_back(
+        {handed_over_.emplace_back(std::move(due.mapped())).AsBurst(), now - due.key()});
+  }
+  return events_;
+}
+
+void InjectingTransport::Admit(const TransportEvent& event, Time now) {
+  if (event.error != 0) return events_.push_back(event);
+  const Burst& burst = event.burst;
+  for (size_t i = 0; i < burst.count(); ++i) {
+    const Mishap mishap = Roll(burst, i, Direction::kIn, now);
+    if (mishap.harmless()) {
+      events_.push_back(
+          {{burst.peer, burst[i], burst[i].size(), burst.outlet, burst.unsealed}, event.waited});
+    } else if (incoming_.size() < kMaxHeld) {
+      Hold(incoming_, burst, i, mishap, now - event.waited);
+    }
+  }
+}
+
+Time InjectingTransport::Deadline(Time now) {
+  const auto next = [](const Queue& queue) {
+    return queue.empty() ? kNever : queue.begin()->first;
+  };
+  return std::min(
+      {inner_busy_ ? now + kBusyRetry : next(outgoing_), next(incoming_), inner_->Deadline(now)});
+}
+
+}  // namespace holdfast

@@ -1,0 +1,98 @@
+#include "wire/datagram_text.h"
+
+#include <array>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "wire/frames.h"
+#include "wire/handshake_packet.h"
+#include "wire/packet.h"
+
+namespace holdfast {
+
+namespace {
+
+// A packet can hold thousands.
+constexpr size_t kMaxFrames = 4;
+
+std::string Text(const wire::AckFrame& ack) {
+  uint64_t missing = 0;
+  for (const wire::AckFrame::Run& run : ack.runs) missing += run.missing;
+  return absl::StrCat("ack largest=", ack.largest, " missing=", missing,
+                      " delay=", FormatDuration(ack.delay));
+}
+
+std::string Text(const wire::PingFrame& /*ping*/) { return "ping"; }
+
+std::string Text(const wire::MessageFrame& frame) {
+  constexpr std::array kVerbs{"message", "put", "get", "accumulate", "fetch", "reply"};
+  const wire::MessageHeader& header = frame.header;
+  const wire::Rma& rma = header.rma;
+  std::string text =
+      absl::StrCat(kVerbs[static_cast<size_t>(rma.verb)], " operation=", frame.operation);
+  if (!header.is_rma()) {
+    absl::StrAppendFormat(&text, " context=%d tag=%#x size=%d", header.context, header.tag,
+                          header.size);
+  } else if (rma.verb == wire::Rma::Verb::kReply) {
+    absl::StrAppend(&text, " to=", header.tag, " verdict=", static_cast<int>(rma.verdict));
+  } else {
+    absl::StrAppendFormat(&text, " key=%#x offset=%d length=%d", header.tag, rma.offset,
+                          rma.length);
+  }
+  if (frame.is_fragment())
+    absl::StrAppend(&text, " bytes=", frame.offset, "+", frame.payload.size());
+  return header.rendezvous ? text + " rendezvous" : text;
+}
+
+std::string Text(const wire::DataFrame& data) {
+  return absl::StrCat("data operation=", data.operation.wire(), " bytes=", data.offset, "+",
+                      data.payload.size());
+}
+
+std::string Text(const wire::ControlFrame& frame) {
+  constexpr std::array kTypes{"pull",          "matched", "declined", "withdrawn", "grant-bytes",
+                              "grant-headers", "recall",  "yield",    "close"};
+  const wire::Control& control = frame.control;
+  return absl::StrCat(kTypes[static_cast<size_t>(control.type) - 1], " operation=", frame.operation,
+                      " subject=", control.subject.wire(), " amount=", control.amount);
+}
+
+std::string Text(const wire::HandshakePacket& handshake) {
+  constexpr std::array kTypes{"hello", "challenge", "confirm", "welcome", "refusal", "reset"};
+  return absl::StrFormat("%s from=%016x to=%016x host=%s%s reason=%d",
+                         kTypes[static_cast<size_t>(handshake.type) - 1], handshake.from,
+                         handshake.to, Quoted(handshake.host),
+                         handshake.rank ? absl::StrCat(" rank=", *handshake.rank) : "",
+                         static_cast<int>(handshake.reason));
+}
+
+std::string Text(const wire::Packet& packet) {
+  std::string text;
+  size_t count = 0;
+  wire::FrameReader frames(packet.frames);
+  while (frames.VisitNext([&](const auto& frame) {
+    if (++count <= kMaxFrames) absl::StrAppend(&text, Text(frame), "; ");
+  })) {
+  }
+  if (count > kMaxFrames) absl::StrAppend(&text, count - kMaxFrames, " more; ");
+  const wire::PacketHeader& header = packet.header;
+  return absl::StrFormat("%s%spacket=%d rail=%d>%d connection=%016x%s", text,
+                         frames.ok() ? "" : "malformed; ", header.number, header.rail.from,
+                         header.rail.to, static_cast<uint64_t>(header.connection),
+                         header.prompt ? " prompt" : "");
+}
+
+}  // namespace
+
+std::string DescribeDatagram(wire::Bytes datagram, bool unsealed) {
+  const std::optional<wire::Verified> verified =
+      unsealed ? wire::Verified::Trust(datagram) : wire::Verified::From(datagram);
+  if (!verified) return "damaged (it fails its checksum)";
+  if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) return Text(*packet);
+  const std::optional<wire::HandshakePacket> handshake = wire::ParseHandshake(*verified);
+  return handshake ? Text(*handshake) : "malformed (neither a packet nor a signal)";
+}
+
+}  // namespace holdfast

@@ -38,15 +38,17 @@ class Pool {
   T& Create(Arguments&&... arguments) {
     if (free_.empty()) Grow();
     Slot& slot = At(free_.back());
-    free_.pop_back();
     ASAN_UNPOISON_MEMORY_REGION(slot.storage.data(), sizeof(T));
-    ++slot.generation;
-    ++size_;
     // T() would first zero the whole object, with a slow instruction.
     if constexpr (sizeof...(arguments) == 0)
-      return *new (slot.storage.data()) T;
+      new (slot.storage.data()) T;
     else
-      return *new (slot.storage.data()) T(std::forward<Arguments>(arguments)...);
+      new (slot.storage.data()) T(std::forward<Arguments>(arguments)...);
+    // Only now, since the constructor may throw.
+    free_.pop_back();
+    ++slot.generation;
+    ++size_;
+    return *slot.object();
   }
 
   void Destroy(T& object) {

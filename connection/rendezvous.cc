@@ -23,6 +23,10 @@ bool AwaitsCts(const Outgoing& message) {
 
 void Rendezvous::Start(Outgoing& message) {
   queue_.Add(message);
+  Track(message);
+}
+
+void Rendezvous::Track(Outgoing& message) {
   if (IsAnswerable(message)) answerable_.emplace(message.number, &message);
   if (message.header.rendezvous && message.header.size <= kMaxShortMessage) ++short_waiting_;
 }
@@ -86,6 +90,10 @@ Outgoing* Rendezvous::FinishIfSettled(Outgoing& message) {
 }
 
 bool Rendezvous::Withdraw(Outgoing& message) {
+  if (!message.header.rendezvous) {
+    queue_.TurnIntoRendezvous(message);
+    Track(message);
+  }
   const bool finishes = message.state == State::kSending;
   if (finishes) {
     Release(message);

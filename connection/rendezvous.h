@@ -32,8 +32,9 @@ class Rendezvous {
   // The next message that an ack has finished, or null.
   Outgoing* PopFinished();
 
-  // The payload of a rendezvous will not be read again. True if that finishes the message;
-  // otherwise it finishes when the receiver asks for the payload or declines it.
+  // The payload, which is still needed, will not be read again. True if that finishes the message.
+  // Otherwise it finishes when the receiver asks for the payload or declines it. An eager message
+  // may get neither answer, so withdraw one only from a connection that is about to close.
   [[nodiscard]] bool Withdraw(Outgoing& message);
   // Forgets a message whose fate is known by other means, such as a reply to it.
   void Release(Outgoing& message);
@@ -42,6 +43,7 @@ class Rendezvous {
   bool any_short_waiting() const { return short_waiting_ > 0; }
 
  private:
+  void Track(Outgoing& message);
   Outcome OnClearToSend(Outgoing& message, uint64_t size);
   Outgoing* FinishIfSettled(Outgoing& message);
   void StopWaiting(const Outgoing& message);

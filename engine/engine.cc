@@ -13,6 +13,15 @@ PeerDirectory::QueueFill FillOf(const CompletionSink* queue, bool reports_peers,
                                                    : PeerDirectory::QueueFill::kSome;
 }
 
+const char* Explain(Engine::GaveUp cause) {
+  if (cause == Engine::GaveUp::kAtDeadlock)
+    return "had not taken everything, and could not: it is in this process, whose only thread was "
+           "waiting to close";
+  return cause == Engine::GaveUp::kAtTimeout
+             ? "had not taken everything when the close timed out"
+             : "had not taken everything when a signal ended the close";
+}
+
 }  // namespace
 
 Status EndpointClosed() { return {StatusCode::kClosed, "the endpoint is closed"}; }
@@ -197,9 +206,7 @@ void Engine::StartClosing() {
 Status Engine::FinishClosing(GaveUp cause) {
   Status outcome;
   connections_.ForEach([&](Connection& connection) {
-    const Status abandoned = connection.AbandonClose(
-        cause == GaveUp::kAtTimeout ? "had not taken everything when the close timed out"
-                                    : "had not taken everything when a signal ended the close");
+    const Status abandoned = connection.AbandonClose(Explain(cause));
     if (outcome.ok()) outcome = abandoned;
   });
   losses_.Conclude(initiator_.Unreported());

@@ -76,6 +76,7 @@ class Engine {
   bool Cancel(OperationId id);
   // Lets go of an operation's buffers at once. It will report nothing.
   void Detach(OperationId id);
+  // The same for all, without reading a buffer again, since any may be gone. Close next.
   void DetachAll();
   // The program has thrown away, without a look, the completion of an operation that failed; or
   // that of a one-sided operation that could not even be posted.
@@ -96,7 +97,7 @@ class Engine {
   // After this, poll until closed() or until patience runs out; then FinishClosing().
   void StartClosing();
   bool closed() const { return closing_ && connections_.active() == 0; }
-  enum class GaveUp { kAtTimeout, kAtSignal };
+  enum class GaveUp { kAtTimeout, kAtSignal, kAtDeadlock };
   Status FinishClosing(GaveUp cause = GaveUp::kAtTimeout);
   // Fails everything and tells no peer.
   void Abort(std::string_view what_happened);

@@ -76,6 +76,16 @@ std::vector<PendingOperation> Survey::Pending() const {
   return pending;
 }
 
+bool Survey::AwaitsOnlyPrograms(absl::FunctionRef<bool(const Address&)> chosen) const {
+  bool only = true;
+  connections_.ForEach([&](const Connection& connection) {
+    only = only && (!connection.is_active() ||
+                    (connection.state() == Connection::State::kOpen &&
+                     !connection.waits_for_network() && chosen(connection.address())));
+  });
+  return only;
+}
+
 std::string Survey::AwaitedByClose() const {
   const auto busy = [&](const Connection& one) {
     return sender_.busy(one) || initiator_.Oldest(one) != nullptr;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "connection/connection_table.h"
 #include "connection/event_log.h"
 #include "holdfast/links.h"
@@ -51,6 +52,9 @@ class Survey {
   std::vector<PendingOperation> Pending() const;
   // In words, such as "peer ... to take a message of 8 bytes with tag 0x7". Empty if nothing is.
   std::string AwaitedByClose() const;
+  // Whether every active connection waits for its peer's program to receive, and not for the
+  // network, and that peer is one of those chosen.
+  bool AwaitsOnlyPrograms(absl::FunctionRef<bool(const Address&)> chosen) const;
 
  private:
   const ConnectionTable& connections_;

@@ -76,19 +76,19 @@ void Sender::AddSuspensions(OperationId id, int count) {
 }
 
 void Sender::Detach(OperationId id) {
-  if (SendOperation* send = Find(id)) Detach(*send);
+  if (SendOperation* send = Find(id)) Detach(*send, Buffers::kStillThere);
 }
 
 void Sender::DetachAll() {
-  pool_.ForEach([this](SendOperation& send) { Detach(send); });
+  pool_.ForEach([this](SendOperation& send) { Detach(send, Buffers::kMayBeGone); });
 }
 
-void Sender::Detach(SendOperation& send) {
+void Sender::Detach(SendOperation& send, Buffers buffers) {
   send.notify = {};
   if (send.copy || !send.needs_payload()) return;
-  // An eager payload cannot be withdrawn once it has started. The peer's credit bounds those
-  // copies.
-  if (send.started() && (!send.header.rendezvous || copies_.HasRoom(send.header.size)))
+  // The peer's credit bounds the copies of eager payloads.
+  if (buffers == Buffers::kStillThere && send.started() &&
+      (!send.header.rendezvous || copies_.HasRoom(send.header.size)))
     return copies_.Make(send);
 
   losses_.OnSendGivenUp(

@@ -108,7 +108,8 @@ class Sender {
   Connection& ConnectionOf(const SendOperation& send) const {
     return *connections_.Find(send.peer);
   }
-  void Detach(SendOperation& send);
+  enum class Buffers { kStillThere, kMayBeGone };
+  void Detach(SendOperation& send, Buffers buffers);
   static void Report(SendOperation& send, const Status& status);
   // Reports the send, or else logs its failure; and destroys it.
   void Finish(SendOperation& send, const Status& status);

@@ -31,6 +31,12 @@ class Regions {
     return entries_.emplace(key, entry).second;
   }
   void Remove(RegionKey key) { entries_.erase(key); }
+  void Clear() { entries_.clear(); }
+
+  template <typename Visit>
+  void ForEachKey(Visit visit) const {
+    for (const auto& [key, entry] : entries_) visit(key);
+  }
 
   // The grant holds until the region is removed.
   Grant Admit(RegionKey key, const wire::Rma& rma) const;

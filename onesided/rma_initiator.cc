@@ -126,16 +126,16 @@ void RmaInitiator::AddSuspensions(OperationId id, int count) {
 }
 
 void RmaInitiator::Detach(OperationId id) {
-  if (RmaOperation* operation = Find(id)) Detach(*operation);
+  if (RmaOperation* operation = Find(id)) Detach(*operation, Buffers::kStillThere);
 }
 
 void RmaInitiator::DetachAll() {
   // First, since cancelling another could complete one.
-  while (RmaOperation* flush = flushes_.front()) Detach(*flush);
-  pool_.ForEach([this](RmaOperation& operation) { Detach(operation); });
+  while (RmaOperation* flush = flushes_.front()) Detach(*flush, Buffers::kMayBeGone);
+  pool_.ForEach([this](RmaOperation& operation) { Detach(operation, Buffers::kMayBeGone); });
 }
 
-void RmaInitiator::Detach(RmaOperation& operation) {
+void RmaInitiator::Detach(RmaOperation& operation, Buffers buffers) {
   if (operation.is_flush()) {
     if (!operation.failure.ok())
       failures_.Add(Resolve(operation.peer), operation.failure, /*heard=*/false);
@@ -145,9 +145,8 @@ void RmaInitiator::Detach(RmaOperation& operation) {
   operation.results.Clear(copies_.blocks());
   if (operation.copy || !operation.needs_payload()) return;
   const bool puts = operation.header.rma.writes();
-  // The window bounds the copies of those that have started.
-  if (!operation.header.rendezvous &&
-      (operation.started() || (puts && copies_.HasRoom(operation.header.size))))
+  if (buffers == Buffers::kStillThere && puts && !operation.header.rendezvous &&
+      copies_.HasRoom(operation.header.size))
     return copies_.Make(operation);
 
   Connection& connection = *connections_.Find(operation.peer);
@@ -157,8 +156,10 @@ void RmaInitiator::Detach(RmaOperation& operation) {
     return static_cast<void>(connection.Withdraw(operation));  // It ends with the target's reply.
   }
   const Status status(StatusCode::kCancelled,
-                      "a put was never sent: its request was destroyed, and it could not be copied "
-                      "(Limits::send_bytes)");
+                      buffers == Buffers::kMayBeGone
+                          ? "a put was never sent: its endpoint ended without Close()"
+                          : "a put was never sent: its request was destroyed, and it could not be "
+                            "copied (Limits::send_bytes)");
   if (puts) NoteFailure(operation, status);
   Finish(operation, status, /*may_have_arrived=*/false);
 }
@@ -192,6 +193,10 @@ void RmaInitiator::OnWritable(Connection& connection, uint64_t oldest_rma) {
     destination->queued.Remove(*operation);
     destination->cost += CostOf(rma);
     if (rma.is_atomic()) operation->header.sequence = (destination->next_atomic++).wire();
+    // It cannot be withdrawn, and its buffers may be gone when the endpoint ends. The window bounds
+    // these copies.
+    if (!operation->header.rendezvous && operation->header.size > 0 && !operation->copy)
+      copies_.Make(*operation);
     connection.Send(*operation);
     destination->started.emplace(operation->number, operation);
     if (operation->is_long_get())

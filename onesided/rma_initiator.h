@@ -116,7 +116,8 @@ class RmaInitiator {
   RmaOperation* Find(OperationId id) const {
     return pool_.Find(static_cast<uint64_t>(id) ^ kRmaBit);
   }
-  void Detach(RmaOperation& operation);
+  enum class Buffers { kStillThere, kMayBeGone };
+  void Detach(RmaOperation& operation, Buffers buffers);
   // For one that has been answered.
   void Conclude(RmaOperation& operation, wire::Verdict verdict);
   void Finish(RmaOperation& operation, const Status& status, bool may_have_arrived);

@@ -2,6 +2,7 @@
 #define HOLDFAST_PROCESS_QUIET_THREAD_H_
 
 #include <csignal>
+#include <cstddef>
 #include <functional>
 #include <thread>
 
@@ -23,6 +24,8 @@ class SignalsBlocked {
 
 // A thread that never takes a signal: it inherits a full mask, so there is no moment without one.
 Result<std::thread> StartQuietThread(const char* name, std::function<void()> body);
+// Those that are running. It never counts one that the kernel does not list.
+size_t CountQuietThreads();
 
 }  // namespace holdfast
 

@@ -136,8 +136,9 @@ ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers bu
   const MessageInfo claimed = claims_.extract(claim).mapped();
   // If the sender has gone, nobody waits for the acknowledgement.
   if (const std::optional<Tag> tag = OpenMpiAcknowledgement(claimed); tag && serves_open_mpi_4_1_)
-    static_cast<void>(
-        endpoint_.TrySend(claimed.peer, {}, {.context = claimed.context, .tag = *tag}));
+    static_cast<void>(endpoint_.PostSend(claimed.peer, {},
+                                         {.context = claimed.context, .tag = *tag},
+                                         static_cast<Handler*>(&unheard_)));
   return 0;
 }
 

@@ -16,7 +16,7 @@ namespace holdfast {
 struct Outgoing : ListNode<Outgoing> {
   //   eager:       kQueued --------------------> kSending -> kDelivered
   //   rendezvous:  kQueued -> kAwaitingCts ----> kSending -> kDelivered
-  // A rendezvous may also go from kAwaitingCts or kSending to kWithdrawn.
+  // Either may also go from kAwaitingCts or kSending to kWithdrawn.
   enum class State : uint8_t {
     kQueued,       // Nothing of it has left, so it can still be cancelled.
     kAwaitingCts,  // Its header has been offered, and the receiver has not asked for the payload.
@@ -32,7 +32,7 @@ struct Outgoing : ListNode<Outgoing> {
 
   // False once every byte that will ever be sent has been acked, or the payload was withdrawn.
   bool needs_payload() const {
-    if (state == State::kSending) return !header.rendezvous || unacked_bytes > 0;
+    if (state == State::kSending) return unacked_bytes > 0;
     return state == State::kQueued || state == State::kAwaitingCts;
   }
 

@@ -19,6 +19,8 @@ PartialPayloads::Progress PartialPayloads::Add(OperationNumber number, Protocol 
   if (found == payloads_.end()) return {FrameFate::kDuplicate};
   Payload& payload = found->second;
   const Range<uint64_t> range{offset, offset + bytes.size()};
+  // A late fragment of a message that its sender has since turned into a rendezvous.
+  if (protocol == Protocol::kEager && payload.protocol != protocol) return {FrameFate::kDuplicate};
   if (payload.protocol != protocol || range.end > payload.size) return {FrameFate::kViolation};
   if (payload.arrived.ranges().size() > kMaxGaps && range.begin > 0) {
     const Range<uint64_t> with_neighbours{range.begin - 1, range.end + 1};

@@ -30,10 +30,11 @@ void SendQueue::Add(Outgoing& message) {
   message.number = Append({.message = &message, .whole = whole});
   message.state =
       message.header.rendezvous ? Outgoing::State::kAwaitingCts : Outgoing::State::kSending;
-  if (!message.header.rendezvous) ++payloads_in_window_;
-  if (whole) return;
+  if (message.header.rendezvous) return;
+  ++payloads_in_window_;
   message.unacked_bytes = message.header.size;
-  Enqueue(kEagerNew, {SentRange::Kind::kEager, message.number, {0, message.header.size}});
+  if (!whole)
+    Enqueue(kEagerNew, {SentRange::Kind::kEager, message.number, {0, message.header.size}});
 }
 
 void SendQueue::Add(const wire::Control& control) {
@@ -75,6 +76,14 @@ void SendQueue::AddPayload(Outgoing& message, uint64_t size) {
   Enqueue(kBulkNew, {SentRange::Kind::kBulk, message.number, {0, size}});
 }
 
+void SendQueue::TurnIntoRendezvous(Outgoing& message) {
+  message.header.rendezvous = true;
+  message.state = Outgoing::State::kAwaitingCts;
+  --payloads_in_window_;
+  if (!std::exchange(window_[message.number - base_].whole, true))
+    Enqueue(kEagerResend, WholeRange(message.number));
+}
+
 void SendQueue::Forget(Outgoing& message) {
   if (!message.started()) return;
   Finish(message.number);
@@ -106,7 +115,6 @@ void SendQueue::Split(OperationNumber number) {
   Check(operation.message != nullptr && !operation.message->header.rendezvous,
         "only a payload is too large for a datagram");
   operation.whole = false;
-  operation.message->unacked_bytes = operation.message->header.size;
   Enqueue(kEagerResend, {SentRange::Kind::kEager, number, {0, operation.message->header.size}});
 }
 
@@ -168,7 +176,7 @@ const SendQueue::Operation* SendQueue::Find(OperationNumber number) const {
 Outgoing* SendQueue::OwnerOfBytes(const SentRange& sent_range) const {
   if (sent_range.kind == SentRange::Kind::kEager) {
     const Operation* operation = Find(sent_range.operation);
-    return operation == nullptr ? nullptr : operation->message;
+    return operation == nullptr || operation->whole ? nullptr : operation->message;
   }
   const auto found = rendezvous_payloads_.find(sent_range.operation);
   return found == rendezvous_payloads_.end() ? nullptr : found->second;
@@ -199,6 +207,7 @@ void SendQueue::Finish(OperationNumber number) {
   operation.done = true;
   if (operation.message != nullptr && !operation.message->header.rendezvous) {
     --payloads_in_window_;
+    operation.message->unacked_bytes = 0;
     delivered_.PushBack(*operation.message);
   }
   for (; !window_.empty() && window_.front().done; ++base_) window_.PopFront();

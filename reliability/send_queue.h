@@ -57,6 +57,9 @@ class SendQueue final : public SentRangeOwner {
   uint64_t unsent_header_credit() const { return unsent_header_credit_; }
   // Sends the first `size` bytes, at least one, of a rendezvous.
   void AddPayload(Outgoing& message, uint64_t size);
+  // For an eager message with unacked bytes. From now on only its header is sent, so the payload is
+  // not read again, and the message still takes its place in the receiver's order.
+  void TurnIntoRendezvous(Outgoing& message);
   // Drops every reference to a rendezvous, or to a message that is known to have arrived. It
   // does nothing to one that was never added.
   void Forget(Outgoing& message);

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "base/deadline.h"
 #include "base/text.h"
@@ -64,7 +65,12 @@ std::span<Driver* const> DomainCore::SeizeForExit() {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   log_.SwitchToStandardError();
-  return out_of_memory_ ? std::span<Driver* const>() : drivers_;
+  if (out_of_memory_) return {};
+  // Registered memory may be gone too.
+  for (Driver* driver : drivers_)
+    regions_.ForEachKey([&](RegionKey key) { driver->engine().Revoke(key); });
+  regions_.Clear();
+  return drivers_;
 }
 
 void DomainCore::OnOutOfMemory() {
@@ -161,17 +167,17 @@ bool DomainCore::WaitUntil(Lock& lock, Duration timeout, absl::FunctionRef<bool(
   Time now = platform_->Now();
   const Time give_up = After(now, std::max(timeout, Duration::zero()));
   Time last_traffic = now;
-  bool finished = false;
   ++waiting_callers_;
+  const absl::Cleanup stop_waiting = [this] {
+    if (--waiting_callers_ == 0 && std::exchange(background_resting_, false)) background_.Resume();
+  };
   for (;; now = platform_->Now()) {
     if (Progress(now)) last_traffic = now;
-    finished = done();
-    if (finished || now >= give_up) break;
+    if (done()) return true;
+    if (now >= give_up) return false;
     WakeSleepers();
     Pause(lock, now, last_traffic, give_up);
   }
-  if (--waiting_callers_ == 0 && std::exchange(background_resting_, false)) background_.Resume();
-  return finished;
 }
 
 void DomainCore::Pause(Lock& lock, Time now, Time last_traffic, Time give_up) {

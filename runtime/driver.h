@@ -9,6 +9,7 @@
 #include "runtime/datagram_pump.h"
 #include "runtime/endpoint_setup.h"
 #include "runtime/fault_injector.h"
+#include "runtime/local_endpoint.h"
 #include "runtime/log.h"
 #include "runtime/reporter.h"
 
@@ -72,6 +73,7 @@ class Driver {
   holdfast::Log& log_;
   QueueCore* queue_;
   Engine engine_;
+  LocalEndpoint local_{engine_.address().incarnation};
   std::unique_ptr<FaultInjector> injector_;
   Reporter reporter_;
   DatagramPump pump_;

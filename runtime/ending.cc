@@ -6,11 +6,15 @@
 #include "absl/strings/str_cat.h"
 #include "base/deadline.h"
 #include "base/text.h"
+#include "process/program_threads.h"
+#include "runtime/local_endpoint.h"
 
 namespace holdfast {
 namespace {
 
 constexpr Duration kSlice = std::chrono::milliseconds(50);
+// Time for the peer's background thread to answer for a receive that is posted already.
+constexpr Duration kDeadlockAfter = std::chrono::seconds(2);
 constexpr Duration kFirstReport = std::chrono::seconds(5);
 constexpr Duration kReportInterval = std::chrono::minutes(1);
 // No one can interrupt a simulation, whose peers may have no program that would ever receive.
@@ -31,11 +35,27 @@ Duration Ending::slice() const {
   return std::min(platform_.real() ? now + kSlice : next_report_, deadline_) - now;
 }
 
+// The peers are this process's own endpoints, and it has no other thread to receive on them.
+bool Ending::IsDeadlocked(std::span<Driver* const> drivers, Time now) {
+  const auto awaits_this_process = [](Driver* driver) {
+    return driver->engine().survey().AwaitsOnlyPrograms(
+        [](const Address& peer) { return LocalEndpoint::Exists(peer.incarnation); });
+  };
+  const bool stuck = platform_.real() && std::ranges::all_of(drivers, awaits_this_process) &&
+                     CountProgramThreads() == 1;
+  deadlocked_since_ = stuck ? std::min(deadlocked_since_, now) : kNever;
+  return now >= After(deadlocked_since_, kDeadlockAfter);
+}
+
 bool Ending::GoesOn(std::span<Driver* const> drivers) {
   const Time now = platform_.Now();
   if (platform_.real() && !interruption_) interruption_.emplace();
   if (interruption_ && interruption_->happened()) {
     cause_ = Engine::GaveUp::kAtSignal;
+    return false;
+  }
+  if (IsDeadlocked(drivers, now)) {
+    cause_ = Engine::GaveUp::kAtDeadlock;
     return false;
   }
   if (now >= deadline_) return false;

@@ -15,7 +15,7 @@ namespace holdfast {
 // Decides how long the closing of endpoints goes on, and logs what a long one waits for.
 //
 // It goes on until every peer has what it was sent, has closed or is lost. Only the caller's own
-// timeout, SIGINT or SIGTERM cuts it short.
+// timeout, SIGINT or SIGTERM cuts it short, unless it is plain that it would never end.
 class Ending {
  public:
   Ending(Platform& platform, std::optional<Duration> timeout);
@@ -28,10 +28,13 @@ class Ending {
   Engine::GaveUp cause() const { return cause_; }
 
  private:
+  bool IsDeadlocked(std::span<Driver* const> drivers, Time now);
+
   Platform& platform_;
   Time began_;
   Time deadline_;
   Time next_report_;
+  Time deadlocked_since_ = kNever;
   std::optional<Interruption> interruption_;  // Not for the usual close, which is over at once.
   Engine::GaveUp cause_ = Engine::GaveUp::kAtTimeout;
 };

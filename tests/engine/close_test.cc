@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tests/support/simulated.h"
 
 namespace holdfast {
@@ -79,6 +81,42 @@ TEST(Close, TheDestructorDeliversCopiesAndEndsRequests) {
   }
   EXPECT_TRUE(Is(pending->Wait().status, kClosed));
   EXPECT_TRUE(Must(b->Probe({.tag = 7})));
+}
+
+TEST(Close, TheDestructorReadsNoBufferAndStillDeliversWhatHadCompleted) {
+  int arrived = 0;
+  int withdrawn = 0;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    sim::World world(seed);
+    Node b(world);
+    const Buffer sent = Pattern(seed % 2 == 0 ? 900 : 5000);
+    Buffer got(sent.size());
+    Buffer memory(sent.size());
+    const Region region = Must(b.domain.Register(memory.data(), memory.size()));
+    std::optional<Request> receive;
+    {
+      Node a(world, WithFaults("loss=40% reorder=30%", seed));
+      const PeerId peer = a.Add(b);
+      for (int earn_credit = 0; earn_credit < 3; ++earn_credit) {
+        Succeeds(a->Send(peer, sent, {.level = CompletionLevel::kAcknowledged}));
+        Succeeds(b->Receive(got));
+      }
+      receive = b->StartReceive(got, {.tag = 1});
+      Buffer doomed = sent;
+      Must(a->PostSend(peer, doomed, {.tag = 1, .level = CompletionLevel::kAcknowledged}, nullptr));
+      Must(a->PostPut({peer, region.key()}, doomed, {}, nullptr));
+      Succeeds(a->Send(peer, {}, {.tag = 2}));
+      a.domain.Poll();
+      std::ranges::fill(doomed, std::byte{0xdd});
+    }
+    ASSERT_TRUE(Must(b->Probe({.tag = 2}))) << seed;
+    const bool ok = receive->Wait().status.ok();
+    ++(ok ? arrived : withdrawn);
+    ASSERT_TRUE(!ok || got == sent) << seed;
+    ASSERT_TRUE(memory == sent || memory == Buffer(sent.size())) << seed;
+  }
+  EXPECT_GT(arrived, 20);
+  EXPECT_GT(withdrawn, 20);
 }
 
 TEST(Close, OutlastsAnOutageThatHidesTheLastAck) {

@@ -99,6 +99,54 @@ TEST(Exit, ComesAfterTheProgramsOwnHandlersAndFailsNoOtherThread) {
   EXPECT_TRUE(Must(node->Probe({.tag = 2})));
 }
 
+bool sends_when_finalised = false;
+// The lowest priority that a program may give, so it runs after holdfast's own destructor.
+[[gnu::destructor(101)]] void Finalise() {
+  if (sends_when_finalised)
+    Check((*sender)->Send(receiver, {}, {.tag = 2}).status.ok(), "it is open");
+}
+
+TEST(Exit, ComesAfterTheDestructorsOfLibraries) {
+  Child child([](const Address& to) {
+    SendThrough("partition for=100ms", to);
+    sends_when_finalised = true;
+    std::exit(0);
+  });
+  Node node = Loopback();
+  EXPECT_EQ(child.Run(node->address()), 0);
+  EXPECT_TRUE(Must(node->Probe({.tag = 2})));
+}
+
+TEST(Exit, FollowsTheProgramsLastThread) {
+  // The main thread of a child is the one that forked, and this one has no test on its stack.
+  std::optional<Child> child;
+  std::thread([&child] {
+    child.emplace([](const Address& to) {
+      SendThrough("partition for=100ms", to);
+      std::thread([] {
+        Succeeds(
+            (*sender)->Send(receiver, {}, {.tag = 2, .level = CompletionLevel::kAcknowledged}));
+      }).detach();
+      pthread_exit(nullptr);
+    });
+  }).join();
+  Node node = Loopback();
+  EXPECT_EQ(child.value().Run(node->address()), 0);
+  EXPECT_TRUE(Must(node->Probe({.tag = 2})));
+}
+
+TEST(Close, ThatOnlyItsOwnThreadCouldEndFailsAndSaysWhy) {
+  Child child([](const Address&) {
+    Node a = Loopback();
+    const Node b = Loopback();
+    const Buffer sent = Pattern(100'000);
+    Must(a->PostSend(a.Add(b), sent, {}, nullptr));
+    EXPECT_TRUE(Is(a->Close(), kTimedOut, "it is in this process"));
+  });
+  EXPECT_EQ(child.Run(Loopback()->address()), 0);
+  EXPECT_NE(child.said().find("gave up 1 message"), std::string::npos) << child.said();
+}
+
 TEST(Exit, OfAForkedChildNeitherWaitsNorSends) {
   Child child([](const Address& to) {
     SendThrough("partition", to, {.background_thread = false});

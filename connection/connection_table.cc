@@ -67,8 +67,8 @@ void ConnectionTable::Unindex(Connection& connection) {
 
 Connection* ConnectionTable::FindByLocator(const Locator& locator) const {
   const uint64_t hash = wire::Hash(locator.bytes());
-  for (auto at = by_locator_.upper_bound({hash, UINT64_MAX});
-       at != by_locator_.begin() && (--at)->first.first == hash;) {
+  for (auto at = std::reverse_iterator(by_locator_.upper_bound({hash, UINT64_MAX}));
+       at != by_locator_.rend() && at->first.first == hash; ++at) {
     if (IsAt(*at->second, locator)) return at->second;
   }
   return nullptr;

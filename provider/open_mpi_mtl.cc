@@ -47,7 +47,7 @@ bool IsOpenMpi41Mtl(const void* caller) {
 void CompleteOpenMpiSendRequest(void* context, size_t size) {
   auto* at = static_cast<std::byte*>(context);
   if (at == nullptr || std::memcmp(at + kLengthAt, &size, sizeof size) != 0) return;
-  const void* communicator = kBlankCommunicator.data();
+  const void* communicator = &kBlankCommunicator;
   std::memcpy(at + kTypeAt, &kSendType, sizeof kSendType);
   std::memcpy(at + kCommunicatorAt, static_cast<const void*>(&communicator), sizeof communicator);
 }

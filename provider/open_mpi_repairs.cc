@@ -139,7 +139,7 @@ bool Find(void* module, const char* name, Symbol*& symbol) {
 // Makes the module's calls to `name`, and no one else's, go to `replacement`.
 void Redirect(void* module, std::string_view name, void* replacement) {
   link_map* map = nullptr;
-  if (dlinfo(module, RTLD_DI_LINKMAP, &map) != 0) return;
+  if (dlinfo(module, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
   ElfW(Addr) tags[DT_NUM] = {};
   for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag < DT_NUM) tags[entry->d_tag] = entry->d_un.d_ptr;

@@ -180,7 +180,7 @@ void Connection::Service(Time now) {
   if (!is_active()) return;
   if (std::exchange(active_->defers_bookkeeping, false)) return scheduler_.NextPoll(*this, now);
   const ConnectionHandler::Demand demand = handler_.DemandOn(*this);
-  if (!is_self()) CheckLiveness(demand, now);
+  CheckLiveness(demand, now);
   if (!is_active()) return;
 
   const Time next = is_established() ? channel().deadline() : active_->dialer->deadline();
@@ -246,7 +246,7 @@ void Connection::CheckLiveness(const ConnectionHandler::Demand& demand, Time now
   const bool awaited = !is_established() || demand.sending || demand.receiving || watched_ ||
                        active.checking_alive || !queue().idle() || !channel().payloads().empty() ||
                        channel().awaiting_acks();
-  const Liveness::Verdict verdict = active.liveness.OnTime(now, awaited);
+  const Liveness::Verdict verdict = active.liveness.OnTime(now, awaited && !is_self());
   if (verdict == Liveness::Verdict::kAlive) return;
   if (verdict == Liveness::Verdict::kTimedOut)
     return Abort(StatusCode::kPeerLost, DescribeSilence(peer_timeout_), Reason::kUnknownConnection);

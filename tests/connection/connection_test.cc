@@ -247,6 +247,14 @@ TEST_F(ConnectionTest, OneToItselfOpensAndDeliversWithoutADatagram) {
   EXPECT_EQ(std::vector({a.sent, a.received, a.datagrams}), std::vector({1, 1, 0}));
 }
 
+TEST_F(ConnectionTest, AnAliasOfItselfLeavesNoTimerBehind) {
+  Connection& own = a.Add({.locators = {*Locator::From(Locator::Kind::kOpaque, Pattern(4, 9))}});
+  own.Open();
+  for (int step = 0; step < 3; ++step) a.Step(now, &a);
+  EXPECT_TRUE(own.is_self() && own.state() == kOpen);
+  EXPECT_EQ(a.scheduler.deadline(), kNever);
+}
+
 TEST(Liveness, OurOwnPauseIsNotThePeersSilence) {
   Liveness liveness(10s);
   liveness.OnTime(kStart, /*awaiting=*/true);

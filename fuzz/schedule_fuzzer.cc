@@ -87,7 +87,10 @@ void PlayUnderSchedule(FuzzedDataProvider& input) {
   const sim::Outcome outcome = sim::Play(ChooseScenario(input), [&](sim::World& world) {
     world.network().SetFilter(Schedule(input, world));
   });
-  if (outcome.breach) Check(false, outcome.breach->detail.c_str());
+  // The budget of bytes is worked out from fault rules, and knows nothing of what a schedule
+  // destroys.
+  if (outcome.breach && outcome.breach->promise != "proportion")
+    Check(false, outcome.breach->detail.c_str());
 }
 
 }  // namespace

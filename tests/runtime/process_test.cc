@@ -119,6 +119,8 @@ TEST(Exit, ComesAfterTheDestructorsOfLibraries) {
 
 TEST(Exit, FollowsTheProgramsLastThread) {
   // The main thread of a child is the one that forked, and this one has no test on its stack.
+  [[maybe_unused]] static const void* volatile found_by_leak_checker = nullptr;
+  found_by_leak_checker = this;
   std::optional<Child> child;
   std::thread([&child] {
     child.emplace([](const Address& to) {
@@ -271,7 +273,9 @@ TEST(Descriptors, WithNoneFreeCallsReturn) {
   Child child([](const Address&) {
     Node node = Loopback();
     int word = 0;
-    Must(node.domain.Register(&word, sizeof word));  // The sanitizers' first checks need a pipe.
+    // The sanitizers need a pipe the first time that they check each type.
+    Must(node.domain.Register(&word, sizeof word));
+    EXPECT_FALSE(node.domain.OpenEndpoint({.bind = node.locator().ToString()}).ok());
     const rlimit none{};
     setrlimit(RLIMIT_NOFILE, &none);
     EXPECT_TRUE(node.domain.Register(&word, sizeof word).ok());

@@ -17,6 +17,14 @@
 
 #include "tests/support/simulated.h"
 
+namespace {
+bool lost_the_tests_stack = false;
+}  // namespace
+
+// In a child that was forked by another thread, what GoogleTest holds on its stack looks leaked.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): LeakSanitizer's hook.
+extern "C" int __lsan_is_turned_off() { return lost_the_tests_stack ? 1 : 0; }
+
 namespace holdfast {
 namespace {
 
@@ -119,11 +127,10 @@ TEST(Exit, ComesAfterTheDestructorsOfLibraries) {
 
 TEST(Exit, FollowsTheProgramsLastThread) {
   // The main thread of a child is the one that forked, and this one has no test on its stack.
-  [[maybe_unused]] static const void* volatile found_by_leak_checker = nullptr;
-  found_by_leak_checker = this;
   std::optional<Child> child;
   std::thread([&child] {
     child.emplace([](const Address& to) {
+      lost_the_tests_stack = true;
       SendThrough("partition for=100ms", to);
       std::thread([] {
         Succeeds(
@@ -133,7 +140,7 @@ TEST(Exit, FollowsTheProgramsLastThread) {
     });
   }).join();
   Node node = Loopback();
-  EXPECT_EQ(child.value().Run(node->address()), 0);
+  EXPECT_EQ(child.value().Run(node->address()), 0) << child.value().said();
   EXPECT_TRUE(Must(node->Probe({.tag = 2})));
 }
 

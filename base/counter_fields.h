@@ -35,6 +35,7 @@ inline constexpr auto kCounterFields = std::to_array<CounterField<Counters>>({
     {"messages_unexpected", &Counters::messages_unexpected},
     {"accesses_made", &Counters::accesses_made},
     {"accesses_served", &Counters::accesses_served},
+    {"denied", &Counters::denied},
 });
 
 inline constexpr auto kInjectedFields = std::to_array<CounterField<Counters::Injected>>({

@@ -22,6 +22,8 @@ class Random {
 
   uint64_t Next() { return Mix(state_ += 0x9e3779b97f4a7c15); }
 
+  uint64_t operator()() { return Next(); }
+
   // Uniform in [0, bound); 0 if `bound` is.
   uint64_t Below(uint64_t bound) {
     return static_cast<uint64_t>((static_cast<__uint128_t>(Next()) * bound) >> 64);

@@ -47,8 +47,9 @@ std::string Excerpt(std::string_view text) {
 
 std::string Describe(const Address& address) {
   // Shared memory does not say who is meant.
-  const auto remote = std::ranges::find_if(
-      address.locators, [](const Locator& one) { return one.kind() != Locator::Kind::kLocal; });
+  const auto remote = std::ranges::find_if(address.locators, [](const Locator& one) {
+    return one.kind() != Locator::Kind::kLocal && one.kind() != Locator::Kind::kNone;
+  });
   return absl::StrCat(
       address.rank ? absl::StrCat("rank ", *address.rank, " on ") : "",
       absl::CHexEscape(address.host), address.host.empty() ? "" : " at ",

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "base/random.h"
 #include "benchmark/benchmark.h"
 #include "engine/engine.h"
 #include "reliability/sent_packets.h"
@@ -60,6 +61,16 @@ BENCHMARK(Acks)->ArgName("in_flight")->Arg(400)->Arg(4000);
 // Two engines, with nothing between them but a function call.
 class Engines final : CompletionSink {
  public:
+  explicit Engines(bool encrypt)
+      : engines_{Engine(SettingsOf(1, encrypt)), Engine(SettingsOf(2, encrypt))} {}
+
+  // Ends the connection, and makes a new one.
+  void Reconnect() {
+    Check(engines_[0].RemovePeer(peer_).ok(), "the peer was known");
+    peer_ = *engines_[0].AddPeer(engines_[1].address());
+    Transfer({}, 1);
+  }
+
   void Transfer(std::span<std::byte> buffer, size_t count) {
     for (size_t i = 0; i < count; ++i) {
       const bool posted =
@@ -75,14 +86,15 @@ class Engines final : CompletionSink {
   }
 
  private:
-  static EngineSettings SettingsOf(uint8_t host) {
+  static EngineSettings SettingsOf(uint8_t host, bool encrypt) {
     const std::array<uint8_t, 6> address{10, 0, 0, host, 0, 7};
     return {
-        .identity = {.seed = host,
+        .identity = {.random = Random(host),
                      .interfaces = {{.locator = *Locator::From(Locator::Kind::kIpv4,
                                                                std::as_bytes(std::span(address))),
                                      .max_datagram = kDatagram,
-                                     .receive_buffer = 4 << 20}}}};
+                                     .receive_buffer = 4 << 20}},
+                     .encrypt = encrypt}};
   }
 
   void Carry(Engine& from, Engine& to) const {
@@ -96,7 +108,7 @@ class Engines final : CompletionSink {
   void Deliver(Completion&& /*completion*/) override { ++completions_; }
   size_t unread() const override { return 0; }
 
-  std::array<Engine, 2> engines_{Engine(SettingsOf(1)), Engine(SettingsOf(2))};
+  std::array<Engine, 2> engines_;
   PeerId peer_ = *engines_[0].AddPeer(engines_[1].address());
   Time now_{std::chrono::hours(1)};
   size_t completions_ = 0;
@@ -104,17 +116,22 @@ class Engines final : CompletionSink {
 
 // The time is one message's, at both ends.
 void EngineWithoutIo(benchmark::State& state) {
-  Engines engines;
+  Engines engines(/*encrypt=*/state.range(2) != 0);
   std::vector<std::byte> buffer(state.range(0));
   while (state.KeepRunningBatch(state.range(1))) engines.Transfer(buffer, state.range(1));
   state.SetBytesProcessed(state.iterations() * state.range(0));
 }
 BENCHMARK(EngineWithoutIo)
-    ->ArgNames({"bytes", "window"})
-    ->Args({8, 64})
-    ->Args({8, 640})
-    ->Args({1 << 20, 1})
-    ->Args({10 << 20, 1});
+    ->ArgNames({"bytes", "window", "encrypt"})
+    ->ArgsProduct({{8}, {64, 640}, {0, 1}})
+    ->ArgsProduct({{1 << 20, 10 << 20}, {1}, {0, 1}});
+
+// The time is that of both ends, with the connection's first message and its reset.
+void Handshake(benchmark::State& state) {
+  Engines engines(/*encrypt=*/state.range(0) != 0);
+  while (state.KeepRunning()) engines.Reconnect();
+}
+BENCHMARK(Handshake)->ArgName("encrypt")->Arg(0)->Arg(1)->Iterations(10'000);
 
 }  // namespace
 }  // namespace holdfast

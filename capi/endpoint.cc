@@ -30,8 +30,11 @@ Status Set(const std::string& name, const char* value, EndpointOptions& options)
     return absl::SimpleAtoi(value, &options.limits.operations) ? Status()
                                                                : Invalid("expected a whole number");
   }
-  if (name != "peer_events") return ApplySetting(name, value, options);
-  return absl::SimpleAtob(value, &options.peer_events) ? Status() : Invalid("expected yes or no");
+  bool* flag = name == "peer_events"    ? &options.peer_events
+               : name == "admit_anyone" ? &options.admit_anyone
+                                        : nullptr;
+  if (flag == nullptr) return ApplySetting(name, value, options);
+  return absl::SimpleAtob(value, flag) ? Status() : Invalid("expected yes or no");
 }
 
 Status Add(Endpoint& endpoint, const Result<Address>& address, uint64_t* peer) {

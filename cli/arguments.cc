@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "cli/nearest.h"
+#include "holdfast/settings.h"
 #include "runtime/fault_file.h"
 
 namespace holdfast::cli {
@@ -71,6 +72,10 @@ Result<Arguments> Parse(const Command& command, std::span<char*> words) {
 
   if (arguments.help) return arguments;
   if (Status counted = CheckOperands(command.operands, operands); !counted.ok()) return counted;
+  if (!arguments.secret_file.empty()) {
+    const Status read = ApplySetting("secret_file", arguments.secret_file, arguments.endpoint);
+    if (!read.ok()) return Invalid("--secret-file: " + read.message());
+  }
   const Result<FaultRules> faults = LoadFaults(arguments.endpoint.faults);
   if (!faults.ok()) return Invalid("--faults: " + faults.status().message());
   if (arguments.endpoint.faults.starts_with('@'))

@@ -26,6 +26,7 @@ struct Arguments {
   bool help = false;
 
   std::string faults_file;  // Where endpoint.faults was read from, if from a file.
+  std::string secret_file;  // Where endpoint.secret was read from.
   std::optional<uint64_t> seed;
   uint64_t runs = 1;
   uint64_t jobs = 0;  // 0 for enough to fill the cores.

@@ -25,14 +25,20 @@ namespace {
 
 constexpr size_t kMaxSenders = 1 << 20;
 
+// Without the key, no more than the header of an encrypted packet can be checked.
+bool IsWhole(wire::Bytes datagram) {
+  return wire::Verified::From(datagram) || wire::EncryptedPacket::From(datagram);
+}
+
 // With segmentation offload, a capture has a whole burst as one datagram. Its packets are all as
 // long as the first, but for the last, and all name one connection.
 size_t StrideOf(wire::Bytes payload) {
   if (wire::Verified::From(payload)) return payload.size();
   for (size_t stride = wire::kPacketOverhead; stride + wire::kPacketOverhead <= payload.size();
        ++stride) {
-    if (wire::ApparentConnection(payload.subspan(stride)) == wire::ApparentConnection(payload) &&
-        wire::LooksLikePacket(payload.subspan(stride)))
+    const wire::Bytes next = payload.subspan(stride);
+    if (wire::ApparentConnection(next) == wire::ApparentConnection(payload) &&
+        (wire::LooksLikePacket(next) || wire::LooksLikeVersion1Packet(next)))
       return stride;
   }
   return payload.size();
@@ -45,7 +51,7 @@ class Decoder {
     const Burst burst{.bytes = captured.payload, .stride = StrideOf(captured.payload)};
     std::string lines;
     for (size_t i = 0; i < burst.count(); ++i) {
-      const bool verified = wire::Verified::From(burst[i]).has_value();
+      const bool verified = IsWhole(burst[i]);
       const bool cut_short = !verified && !captured.whole && i + 1 == burst.count();
       if (verified && senders_.size() < kMaxSenders) senders_.insert(captured.from);
       // Damage is told from other traffic by its sender.

@@ -117,6 +117,15 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
   Variables variables = std::move(settings);
   variables["FI_PROVIDER"] = "holdfast";
   variables["FI_PROVIDER_PATH"] = ProviderPath(*provider);
+  if (arguments.endpoint.encrypt) variables["FI_HOLDFAST_ENCRYPT"] = "yes";
+  if (const std::string& path = arguments.secret_file; !path.empty()) {
+    // Each process reads it for itself, in whatever folder it starts. A pipe would serve only one.
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error))
+      return Invalid(
+          "--secret-file: every process must be able to read it, so it must be a plain file");
+    variables["FI_HOLDFAST_SECRET_FILE"] = std::filesystem::absolute(path, error);
+  }
   if (arguments.seed) variables["FI_HOLDFAST_SEED"] = absl::StrCat(*arguments.seed);
   if (!arguments.endpoint.faults.empty()) {
     variables["FI_HOLDFAST_FAULTS"] =

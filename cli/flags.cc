@@ -55,6 +55,17 @@ constexpr Flag kTraceDir{"trace-dir", "DIR",
                            arguments.endpoint.trace_dir = value;
                            return value.empty() ? "a folder" : nullptr;
                          }};
+constexpr Flag kSecretFile{"secret-file", "FILE",
+                           "connect only to those who have the secret in this file",
+                           [](const std::string& value, Arguments& arguments) {
+                             arguments.secret_file = value;
+                             return value.empty() ? "a file name" : nullptr;
+                           }};
+constexpr Flag kEncrypt{"encrypt", nullptr, "encrypt all that crosses the network",
+                        [](const std::string& /*value*/, Arguments& arguments) -> const char* {
+                          arguments.endpoint.encrypt = true;
+                          return nullptr;
+                        }};
 constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
 
 }  // namespace
@@ -68,6 +79,8 @@ std::vector<Flag> ConnectionFlags() {
        [](const std::string& value, Arguments& arguments) {
          return SetTime(value, arguments.endpoint.peer_timeout);
        }},
+      kSecretFile,
+      kEncrypt,
       kFaults,
       {"seed", "N", "the seed of those faults (default 1)", SetSeed},
       kHelp,
@@ -99,6 +112,8 @@ std::vector<Flag> RunFlags() {
          return value.empty() ? "a folder" : nullptr;
        }},
       kTraceDir,
+      kSecretFile,
+      kEncrypt,
       kHelp,
   };
 }
@@ -107,6 +122,8 @@ std::vector<Flag> EnvFlags() {
   return {
       kFaults,
       {"seed", "N", "the seed of those faults (default 1)", SetSeed},
+      kSecretFile,
+      kEncrypt,
       {"module", nullptr, "print a module file, and not shell commands",
        TurnOn<&Arguments::module>},
       kHelp,

@@ -36,7 +36,7 @@ JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
     earlier_ = *std::move(files);
 }
 
-void JobSummary::Collect(const std::string& job_key) {
+void JobSummary::Collect(const std::string& run_id) {
   const Result<report::Folder> folder = report::ReadFolder(folder_, earlier_);
   remarks_ = folder.ok() ? folder->problems : std::vector{folder.status().message()};
   const Status written = CheckRoom(folder_, kTrialSize);
@@ -45,7 +45,7 @@ void JobSummary::Collect(const std::string& job_key) {
   // A script may have launched several.
   for (size_t which = 0; folder.ok() && which < folder->jobs.size(); ++which) {
     const std::vector<Statistics>& endpoints = folder->jobs[which].endpoints();
-    if (endpoints.front().job_key != job_key) continue;
+    if (endpoints.front().run_id != run_id) continue;
     for (const Statistics& endpoint : endpoints) Add(endpoint);
     processes_ += ProcessesOf(endpoints);
     const report::Report report(*folder, which);

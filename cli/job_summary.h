@@ -16,7 +16,7 @@ class JobSummary {
   // Make it before the job starts, and Collect() afterwards. Files that were there already, and
   // those of other jobs, are passed over.
   explicit JobSummary(std::string folder);
-  void Collect(const std::string& job_key);
+  void Collect(const std::string& run_id);
 
   // Fails, with the likely causes, unless the job used holdfast.
   Status CheckUsed(bool with_faults) const;

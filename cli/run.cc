@@ -36,12 +36,14 @@ Result<Arguments> WithInheritedSettings(Arguments arguments) {
   std::set<std::string> except{"iface"};
   if (!options.faults.empty()) except.insert("faults");
   if (arguments.seed) except.insert("seed");
+  if (!arguments.secret_file.empty()) except.insert("secret_file");
+  if (options.encrypt) except.insert("encrypt");
   if (!options.stats_dir.empty()) except.insert("stats_dir");
   if (!options.trace_dir.empty()) except.insert("trace_dir");
   if (const Status applied = ApplyEnvironment(options, except); !applied.ok())
     return Invalid(applied.message());
   arguments.seed = options.fault_seed;
-  if (options.job_key.empty()) options.job_key = absl::StrFormat("%08x%08x", device(), device());
+  options.run_id = absl::StrFormat("%08x%08x", device(), device());
   return arguments;
 }
 
@@ -68,7 +70,7 @@ struct Ending {
 Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
                      const BlockedSignals& blocked) {
   const EndpointOptions& options = arguments.endpoint;
-  Variables settings{{"FI_HOLDFAST_JOB_KEY", options.job_key}, {"FI_HOLDFAST_STATS_DIR", folder}};
+  Variables settings{{"FI_HOLDFAST_RUN_ID", options.run_id}, {"FI_HOLDFAST_STATS_DIR", folder}};
   if (!options.trace_dir.empty()) {
     const Result<std::string> traces = UseFolder(options.trace_dir);
     if (!traces.ok()) return traces.status();
@@ -88,7 +90,7 @@ Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
         absl::StrCat("the command was ended by a signal: ", strsignal(ending.signal)));
   }
 
-  summary.Collect(options.job_key);
+  summary.Collect(options.run_id);
   for (const std::string& line : summary.Lines()) ending.lines.push_back(line);
   if (const Status used = summary.CheckUsed(!options.faults.empty()); !used.ok()) {
     ending.lines.push_back(used.message());

@@ -5,13 +5,15 @@
 
 namespace holdfast {
 
-std::unique_ptr<Channel> ChannelFactory::Make(const Address& peer, const Terms& terms,
+std::unique_ptr<Channel> ChannelFactory::Make(const Address& peer, const Agreement& agreement,
                                               Recipient& recipient) const {
   if (peer.incarnation == self_.incarnation()) return std::make_unique<LoopbackChannel>(recipient);
-  const RailSet::Ends ends{self_.interfaces(), peer.locators, terms.peer_datagram,
-                           terms.peer_buffer};
-  return std::make_unique<ReliableChannel>(recipient, terms.ids.outgoing, ends, terms.rail,
-                                           outboxes_, counters_);
+  const RailSet::Ends ends{self_.interfaces(), peer.locators, agreement.peer.max_datagram,
+                           agreement.peer.receive_buffer};
+  return std::make_unique<ReliableChannel>(
+      recipient, wire::Reverse(agreement.incoming_id),
+      agreement.ciphers ? &agreement.ciphers->outgoing : nullptr, ends, agreement.rail, outboxes_,
+      counters_);
 }
 
 }  // namespace holdfast

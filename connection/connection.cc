@@ -145,16 +145,16 @@ Status Connection::AbandonClose(std::string_view what_happened) {
 
 void Connection::Abort(StatusCode code, std::string_view what_happened, Reason reset) {
   end_status_ = {code, absl::StrCat("peer ", Describe(address_), " ", std::string(what_happened))};
-  if (active_ && active_->ids && reset != Reason::kNone) {
+  if (const std::optional<wire::ConnectionId> id = incoming_id(); id && reset != Reason::kNone) {
     const wire::RailId rail = is_established() ? channel().primary_rail() : active_->dialer->rail();
-    self_.Send({address_.locators[rail.to], rail.from}, self_.Reset(active_->ids->incoming, reset));
+    self_.SendReset({address_.locators[rail.to], rail.from}, *id, reset);
   }
   std::vector<Incoming*> incomplete;
   if (is_established()) {
     ReportFinishedSends();
     incomplete = channel().payloads().AbandonAll();
     last_links_ = Links(scheduler_.last_poll());
-    self_.VoidCookies(address_.incarnation);
+    self_.cookies().Void(address_.incarnation, scheduler_.last_poll());
   }
   Deactivate(State::kClosed);
   handler_.OnClosed(*this, incomplete);
@@ -214,8 +214,8 @@ void Connection::ServiceChannel(Time now) {
 }
 
 bool Connection::OnPacket(const wire::Packet& packet, const Route& from, Time arrived, Time now) {
-  if (state_ == State::kDialing) OnWelcomed();  // The packet has overtaken the welcome.
   Active& active = *active_;
+  if (!active.welcome.empty()) active.welcome = std::vector<std::byte>();
   // A peer that answers, and that no data can reach, is as good as silent.
   if (!channel().black_holed()) {
     active.liveness.OnHeard(now);
@@ -279,10 +279,18 @@ void Connection::OnSendError(const Route& to, int error, Time now) {
                                     : UnreachableOn::kNoRail;
   if (refused == UnreachableOn::kNoRail) return;
   if (close_has_begun()) return Abort(StatusCode::kPeerClosed, "has closed");
-  if (active_->liveness.OnRefused(now, refused == UnreachableOn::kAllRails)) {
+  if (ConfirmsAbsence(refused == UnreachableOn::kAllRails, now)) {
     Abort(is_established() ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
           "is gone: nothing listens at its port any more");
   }
+}
+
+bool Connection::ConfirmsAbsence(bool on_every_rail, Time now) {
+  if (is_established()) {
+    channel().RequestProbe();
+    scheduler_.Now(*this);
+  }
+  return active_->liveness.OnRefused(now, on_every_rail);
 }
 
 std::vector<LinkStatistics> Connection::Links(Time now) const {

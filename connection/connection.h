@@ -45,7 +45,7 @@ class Connection final : public ConnectionScheduler::Client,
     kClosed,    // For the reason in end_status().
     kMerged,    // It was an alias, and turned out to name the peer of another connection.
   };
-  using Reason = wire::HandshakePacket::Reason;
+  using Reason = wire::Reason;
 
   // All that it is handed outlives it. Only the table makes one.
   Connection(ConnectionTable& table, Address address, Duration peer_timeout, Handshaker& self,
@@ -84,6 +84,7 @@ class Connection final : public ConnectionScheduler::Client,
   void StopExpecting(OperationNumber number) { channel().payloads().Abandon(number); }
 
   // For flow control.
+  const wire::Allowances& peer_allows() const { return active_->peer_allows; }
   uint64_t unsent_header_credit() const { return queue().unsent_header_credit(); }
   bool any_short_message_waiting() const {
     return is_established() && active_->rendezvous->any_short_waiting();
@@ -122,21 +123,28 @@ class Connection final : public ConnectionScheduler::Client,
 
   // Does what is due, and schedules the next time. It needs is_active().
   void Service(Time now);
-  // For a packet that bears incoming_id(). False if it broke the protocol, which closes this.
+  // Null unless it is established, and encrypts.
+  wire::PacketCiphers* ciphers() const { return active_ ? active_->ciphers.get() : nullptr; }
+  // For a genuine packet that bears incoming_id(), once it is established. False if the packet
+  // broke the protocol, which closes this.
   bool OnPacket(const wire::Packet& packet, const Route& from, Time arrived, Time now);
   void OnCorruptDatagram(const Route& from, Time now);
   void OnSendError(const Route& to, int error, Time now);
-  // For a challenge, a welcome or a refusal that bears dial_nonce().
-  void OnDialReply(const wire::HandshakePacket& reply, const Route& from, Time now);
-  void OnReset(const wire::HandshakePacket& reset);
+  // For a challenge, a welcome or a refusal that bears dial_nonce(); and for a reset that bears the
+  // reverse of incoming_id(). Each is false if the datagram lacks the peer's proof.
+  bool OnDialReply(const wire::HandshakePacket& reply, const wire::Verified& datagram,
+                   const Route& from, Time now);
+  bool OnReset(const wire::Reset& reset, Time now);
 
+  // What this side's handshake promises the peer.
+  wire::Allowances Allow();
   // The peer has dialed, and its confirm is valid. It needs a connection that is idle or dialing.
-  void Accept(const wire::HandshakePacket& confirm, Address address, uint8_t interface, Time now);
-  // Whether Accept() was called for this very confirm.
-  bool has_accepted(const wire::HandshakePacket& confirm) const;
+  void Accept(Address address, Agreement agreement, std::vector<std::byte> welcome, Time now);
+  // The message of Noise that Accept() was given, until a packet shows that the peer has it.
+  wire::Bytes unconfirmed_welcome() const { return active_->welcome; }
   // Whether our own dialing has got so far that the peer may have accepted it.
   bool has_been_challenged() const {
-    return state_ == State::kDialing && active_->dialer->challenge();
+    return state_ == State::kDialing && active_->dialer->challenged();
   }
   // An alias that has not been answered is found to be this peer.
   void Identify(const Address& address);
@@ -156,11 +164,17 @@ class Connection final : public ConnectionScheduler::Client,
   struct Active {
     explicit Active(Duration peer_timeout) : liveness(peer_timeout) {}
 
-    std::unique_ptr<Dialer> dialer;    // While it is kDialing.
-    std::unique_ptr<Channel> channel;  // From then on, as is the next.
+    std::unique_ptr<Dialer> dialer;  // While it is kDialing.
+
+    // From then on.
+    std::optional<wire::ConnectionId> incoming_id;
+    wire::Allowances peer_allows;
+    wire::ResetKey peer_reset_key{};
+    std::unique_ptr<wire::PacketCiphers> ciphers;
+    std::vector<std::byte> welcome;
+    std::unique_ptr<Channel> channel;
     std::optional<Rendezvous> rendezvous;
-    std::optional<ConnectionIds> ids;
-    std::optional<uint64_t> accepted_nonce;
+
     Liveness liveness;
     Time linger_ends = kNever;
 
@@ -182,15 +196,20 @@ class Connection final : public ConnectionScheduler::Client,
 
   // These are in connection_handshake.cc.
   void Redial();
-  void OnChallenge(const wire::HandshakePacket& challenge, uint8_t interface, Time now);
-  void OnWelcomed();
-  void Establish(const ChannelFactory::Terms& terms);
+  void OnRefusal(const wire::HandshakePacket& refusal, const Route& from);
+  void OnChallenge(const wire::HandshakePacket& challenge, Time now);
+  void OnWelcome(const wire::HandshakePacket& welcome, Time now);
+  void Establish(Agreement agreement);
+  void EstablishWithSelf();
   void MergeInto(Connection& real);
-  void AbortAsTold(const wire::HandshakePacket& refusal_or_reset);
+  void AbortAsTold(Reason reason, std::string_view explanation);
 
   void ServiceHandshake(Time now);
   void ServiceChannel(Time now);
   void ReportFinishedSends();
+  // Something that anyone on the path could forge says that the peer is gone. True once that has
+  // gone on for a while, and the peer has answered no probe meanwhile.
+  [[nodiscard]] bool ConfirmsAbsence(bool on_every_rail, Time now);
   void CheckLiveness(const ConnectionHandler::Demand& demand, Time now);
   std::string DescribeSilence(Duration lasted) const;
   void Deactivate(State final_state);

@@ -1,52 +1,31 @@
-// How a Connection comes to be established, and the handshake packets that can end it.
+// How a Connection comes to be established, and the refusals and resets that can end it.
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "connection/connection.h"
 #include "connection/connection_table.h"
-#include "reliability/pairing.h"
+#include "connection/refusals.h"
 
 namespace holdfast {
 namespace {
 
 using Packet = wire::HandshakePacket;
-using Reason = Packet::Reason;
-
-constexpr const char* kRestarted = "has restarted: another endpoint answers at its address";
-
-std::string Explain(const Packet& packet) {
-  switch (packet.reason) {
-    case Reason::kOtherVersion:
-      return absl::StrCat("speaks wire versions ", packet.oldest_version, " to ",
-                          packet.newest_version, ", and this endpoint version ", wire::kVersion);
-    case Reason::kOtherJob:
-      return "belongs to another job: its job key differs";
-    case Reason::kOtherIncarnation:
-      return kRestarted;
-    case Reason::kFull:
-      return "has as many peers as it allows (Limits::peers)";
-    case Reason::kClosed:
-      return "has closed";
-    case Reason::kUnknownConnection:
-      return "has ended the connection: it removed this endpoint, or gave up on it";
-    case Reason::kAborted:
-      return "has ended the connection without closing it";
-    case Reason::kProtocolError:
-      return "has ended the connection, finding that this endpoint broke the protocol";
-    default:
-      return absl::StrCat("refuses, for reason ", static_cast<int>(packet.reason));
-  }
-}
 
 }  // namespace
 
 std::optional<wire::ConnectionId> Connection::incoming_id() const {
-  return active_ && active_->ids ? std::optional(active_->ids->incoming) : std::nullopt;
+  if (has_been_challenged()) return active_->dialer->incoming_id();
+  return active_ ? active_->incoming_id : std::nullopt;
 }
 
 std::optional<uint64_t> Connection::dial_nonce() const {
   return state_ == State::kDialing ? std::optional(active_->dialer->nonce()) : std::nullopt;
+}
+
+wire::Allowances Connection::Allow() {
+  wire::Allowances allowances = handler_.Allow(*this);
+  allowances.operation_window = kOperationWindow;
+  return allowances;
 }
 
 // The dialer's side
@@ -54,67 +33,71 @@ std::optional<uint64_t> Connection::dial_nonce() const {
 void Connection::Open() {
   if (state_ != State::kIdle) return;
   active_ = std::make_unique<Active>(peer_timeout_);
-  is_self() ? Establish({}) : Redial();
+  is_self() ? EstablishWithSelf() : Redial();
 }
 
 void Connection::Redial() {
+  auto dialer = std::make_unique<Dialer>(self_, address_);
   table_.Update(*this, [&] {
-    active_->ids.reset();
-    active_->dialer = std::make_unique<Dialer>(self_);
+    active_->dialer = std::move(dialer);
     state_ = State::kDialing;
   });
   scheduler_.Now(*this);
 }
 
-void Connection::OnDialReply(const Packet& reply, const Route& from, Time now) {
-  const std::optional<Packet>& challenge = active_->dialer->challenge();
+bool Connection::OnDialReply(const Packet& reply, const wire::Verified& datagram, const Route& from,
+                             Time now) {
   if (reply.type == Packet::Type::kRefusal) {
-    // One of the peer's addresses may lead to another endpoint altogether.
-    const bool by_another = address_.incarnation != 0 && reply.from != address_.incarnation;
-    if (by_another && !active_->dialer->RuleOut(address_, from.remote)) return;
-    reply.reason == Reason::kStaleCookie ? Redial() : AbortAsTold(reply);
-  } else if (reply.type == Packet::Type::kChallenge && !challenge) {
-    OnChallenge(reply, from.interface, now);
-  } else if (reply.type == Packet::Type::kWelcome && challenge &&
-             reply.cookie == challenge->cookie) {
-    active_->liveness.OnHeard(now);
-    OnWelcomed();
+    OnRefusal(reply, from);
+    return true;
   }
+  const wire::RailId rail = reply.rail;
+  if (!reply.has_proof() || !active_->dialer->IsGenuine(datagram) ||
+      (address_.incarnation != 0 && reply.from != address_.incarnation) ||
+      rail.from >= self_.interfaces().size() || rail.to >= address_.locators.size() ||
+      self_.interfaces()[rail.from].locator.kind() != address_.locators[rail.to].kind())
+    return false;
+  reply.type == Packet::Type::kChallenge ? OnChallenge(reply, now) : OnWelcome(reply, now);
+  return true;
 }
 
-void Connection::OnChallenge(const Packet& challenge, uint8_t interface, Time now) {
-  const bool is_alias = address_.incarnation == 0;
-  if (!is_alias && challenge.from != address_.incarnation) return;
-  if (Connection* real = is_alias ? table_.FindByIncarnation(challenge.from) : nullptr;
+void Connection::OnRefusal(const Packet& refusal, const Route& from) {
+  // One of the peer's addresses may lead to another endpoint altogether.
+  const bool by_another =
+      address_.incarnation != 0 &&
+      (refusal.reason == Reason::kOtherIncarnation || refusal.reason == Reason::kOtherVersion);
+  if (by_another && !active_->dialer->RuleOut(address_, from.remote)) return;
+  refusal.reason == Reason::kStaleCookie ? Redial() : AbortAsTold(refusal.reason, Explain(refusal));
+}
+
+void Connection::OnChallenge(const Packet& challenge, Time now) {
+  scheduler_.Now(*this);
+  if (has_been_challenged()) return active_->dialer->OnLaterChallenge(challenge);
+  if (Connection* real =
+          address_.incarnation == 0 ? table_.FindByIncarnation(challenge.from) : nullptr;
       real != nullptr && real->end_status_.ok())
     return MergeInto(*real);
-  if (challenge.from == self_.incarnation()) {
-    table_.Update(*this, [&] { address_.incarnation = challenge.from; });
-    return Establish({});
-  }
 
-  // The address that reached the peer is preferred to the one that it advertises. An alias has just
-  // that one locator.
-  Address address{challenge.from, challenge.locators, challenge.host, challenge.rank};
-  const size_t known = NetworkLocators(address_.locators).size();
-  if (is_alias ||
-      (known == NetworkLocators(address.locators).size() && challenge.interface < known))
-    address.locators[challenge.interface] = address_.locators[is_alias ? 0 : challenge.interface];
   table_.Update(*this, [&] {
-    address_ = std::move(address);
-    // The ids are needed already, since the listener's first packet may overtake its welcome.
-    active_->ids =
-        ConnectionIds::From(challenge.nonce, challenge.cookie, ConnectionIds::Side::kDialer);
+    address_.incarnation = challenge.from;
+    address_.host = challenge.host;
+    address_.rank = challenge.rank;
   });
+  if (is_self()) return EstablishWithSelf();
+  const wire::Allowances allowances = Allow();
+  table_.Update(*this, [&] { active_->dialer->OnFirstChallenge(challenge, allowances); });
   active_->liveness.OnHeard(now);
-  active_->dialer->OnChallenge(challenge, interface);
-  scheduler_.Now(*this);
 }
 
-void Connection::OnWelcomed() {
-  const Packet& challenge = *active_->dialer->challenge();
-  Establish(
-      {*active_->ids, active_->dialer->rail(), challenge.max_datagram, challenge.receive_buffer});
+void Connection::OnWelcome(const Packet& welcome, Time now) {
+  std::optional<Agreement> agreement = active_->dialer->OnWelcome(welcome);
+  if (!agreement) return;
+  // The address that reached the peer is preferred to the one that it advertises.
+  std::vector<Locator>& locators = agreement->peer.locators;
+  locators[welcome.interface] = address_.locators[welcome.rail.to];
+  table_.Update(*this, [&] { address_.locators = locators; });
+  active_->liveness.OnHeard(now);
+  Establish(*std::move(agreement));
 }
 
 void Connection::MergeInto(Connection& real) {
@@ -128,57 +111,64 @@ void Connection::MergeInto(Connection& real) {
 }
 
 void Connection::Identify(const Address& address) {
-  table_.Update(*this, [&] {
-    address_.incarnation = address.incarnation;
-    address_.locators = address.locators;
-  });
+  table_.Update(*this, [&] { address_ = address; });
+  // The attempt so far had neither the token nor the locators.
+  if (state_ == State::kDialing) Redial();
 }
 
 // The listener's side
 
-void Connection::Accept(const Packet& confirm, Address address, uint8_t interface, Time now) {
+void Connection::Accept(Address address, Agreement agreement, std::vector<std::byte> welcome,
+                        Time now) {
   table_.Update(*this, [&] { address_ = std::move(address); });
   if (!active_) active_ = std::make_unique<Active>(peer_timeout_);
-  Establish({ConnectionIds::From(confirm.nonce, confirm.cookie, ConnectionIds::Side::kListener),
-             {interface, confirm.interface},
-             confirm.max_datagram,
-             confirm.receive_buffer});
-  active_->accepted_nonce = confirm.nonce;
+  active_->welcome = std::move(welcome);
   active_->liveness.OnHeard(now);
-}
-
-bool Connection::has_accepted(const Packet& confirm) const {
-  return is_established() && active_->accepted_nonce == confirm.nonce;
+  Establish(std::move(agreement));
 }
 
 // Both sides
 
-void Connection::Establish(const ChannelFactory::Terms& terms) {
+void Connection::EstablishWithSelf() {
+  table_.Update(*this, [&] { address_ = self_.address(); });
+  Establish({.peer = {.allowances = Allow()}});
+}
+
+void Connection::Establish(Agreement agreement) {
+  Active& active = *active_;
   table_.Update(*this, [&] {
-    if (is_self()) address_.locators = self_.address().locators;
-    active_->channel = channels_.Make(address_, terms, *this);
-    active_->rendezvous.emplace(queue());
-    active_->ids = is_self() ? std::nullopt : std::optional(terms.ids);
-    active_->dialer.reset();
+    active.channel = channels_.Make(address_, agreement, *this);
+    active.rendezvous.emplace(queue());
+    if (!is_self()) active.incoming_id = agreement.incoming_id;
+    active.dialer.reset();
     state_ = State::kOpen;
   });
-  self_.VoidCookies(address_.incarnation);
+  active.peer_allows = agreement.peer.allowances;
+  active.peer_reset_key = agreement.peer.reset_key;
+  active.ciphers = std::move(agreement.ciphers);
+  queue().LimitWindow(active.peer_allows.operation_window);
+  self_.cookies().Void(address_.incarnation, scheduler_.last_poll());
   scheduler_.Now(*this);
   handler_.OnOpen(*this);
 }
 
-void Connection::OnReset(const Packet& reset) {
-  if (reset.from == address_.incarnation)
-    return close_has_begun() ? Abort(StatusCode::kPeerClosed, "has closed") : AbortAsTold(reset);
-  // On a rail that never worked, it is from some other endpoint that has the same address.
-  const auto rail = wire::RailId::FromByte(static_cast<uint8_t>(reset.cookie));
-  if (is_established() && channel().EverWorked(rail)) Abort(StatusCode::kPeerLost, kRestarted);
+bool Connection::OnReset(const wire::Reset& reset, Time now) {
+  // Before the welcome there is no key to check it with. The next confirm will be refused.
+  if (!is_established()) return true;
+  if (reset.signature == reset.SignatureUnder(active_->peer_reset_key)) {
+    const Reason reason = close_has_begun() ? Reason::kClosed : reset.reason;
+    AbortAsTold(reason, Explain(reason));
+    return true;
+  }
+  // An endpoint that has taken the peer's place cannot sign for it. On a rail that never worked,
+  // that is merely some other endpoint with the same address.
+  if (channel().EverWorked(reset.rail) && ConfirmsAbsence(/*on_every_rail=*/true, now))
+    AbortAsTold(Reason::kOtherIncarnation, Explain(Reason::kOtherIncarnation));
+  return false;
 }
 
-void Connection::AbortAsTold(const Packet& refusal_or_reset) {
-  Abort(
-      refusal_or_reset.reason == Reason::kClosed ? StatusCode::kPeerClosed : StatusCode::kPeerLost,
-      Explain(refusal_or_reset));
+void Connection::AbortAsTold(Reason reason, std::string_view explanation) {
+  Abort(reason == Reason::kClosed ? StatusCode::kPeerClosed : StatusCode::kPeerLost, explanation);
 }
 
 }  // namespace holdfast

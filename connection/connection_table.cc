@@ -49,8 +49,10 @@ void ConnectionTable::Index(Connection& connection) {
   if (address.incarnation != 0) by_incarnation_[address.incarnation] = &connection;
   if (const auto nonce = connection.dial_nonce()) by_dial_nonce_[*nonce] = &connection;
   if (const auto id = connection.incoming_id()) by_incoming_id_[*id] = &connection;
-  for (const Locator& locator : address.locators)
-    by_locator_[{wire::Hash(locator.bytes()), serials_[SlotOf(connection)]}] = &connection;
+  for (const Locator& locator : address.locators) {
+    if (locator != Locator())
+      by_locator_[{wire::Hash(locator.bytes()), serials_[SlotOf(connection)]}] = &connection;
+  }
 }
 
 void ConnectionTable::Unindex(Connection& connection) {

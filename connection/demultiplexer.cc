@@ -2,64 +2,96 @@
 
 #include <optional>
 
-#include "wire/datagram_kinds.h"
-#include "wire/datagram_text.h"
+#include "base/subnet.h"
+#include "wire/reset.h"
 
 namespace holdfast {
-namespace {
-
-std::optional<wire::Verified> Verify(const Burst& burst, size_t index) {
-  return burst.unsealed ? wire::Verified::Trust(burst[index]) : wire::Verified::From(burst[index]);
-}
-
-}  // namespace
 
 void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& event, Time now) {
-  const Route route{event.burst.peer, interface, event.burst.outlet};
-  if (event.error != 0) {
-    ++counters_.refused;
-    for (Connection* connection : table_.AllAt(route.remote))
-      connection->OnSendError(route, event.error, now);
-    return;
-  }
-  for (size_t i = 0, count = event.burst.count(); i < count; ++i) {
+  const Burst& burst = event.burst;
+  const Route route{burst.peer, interface, burst.outlet};
+  if (event.error != 0) return OnSendError(event, route, now);
+  for (size_t i = 0, count = burst.count(); i < count; ++i) {
     ++counters_.received;
-    const std::optional<wire::Verified> verified = Verify(event.burst, i);
-    verified ? OnDatagram(*verified, route, now - event.waited, now)
-             : OnCorrupt(event.burst[i], route, now);
+    if (const auto encrypted = wire::EncryptedPacket::From(burst[i])) {
+      OnEncrypted(*encrypted, route, now - event.waited, now);
+    } else if (const auto verified = wire::Verified::From(burst[i], burst.unsealed)) {
+      OnVerified(*verified, route, now - event.waited, now);
+    } else {
+      OnCorrupt(burst[i], route, now);
+    }
   }
 }
 
-void Demultiplexer::OnDatagram(const wire::Verified& datagram, const Route& from, Time arrived,
+// An ICMP error quotes the datagram that caused it. One who cannot see the traffic cannot quote a
+// connection's id or an attempt's nonce.
+void Demultiplexer::OnSendError(const TransportEvent& event, const Route& to, Time now) {
+  ++counters_.refused;
+  const wire::Bytes quote = event.burst.bytes;
+  const std::optional<uint64_t> nonce = wire::ApparentNonce(quote);
+  const wire::ConnectionId id = wire::Reverse(wire::ApparentConnection(quote));
+  for (Connection* connection : table_.AllAt(to.remote)) {
+    if (quote.empty() ||
+        (nonce ? connection->dial_nonce() == nonce : connection->incoming_id() == id))
+      connection->OnSendError(to, event.error, now);
+  }
+}
+
+void Demultiplexer::OnVerified(const wire::Verified& datagram, const Route& from, Time arrived,
                                Time now) {
   if (const std::optional<wire::Packet> packet = wire::ParsePacket(datagram)) {
-    Connection* connection = table_.FindByIncomingId(packet->header.connection);
-    if (connection == nullptr) return acceptor_.OnStrayPacket(*packet, from, now);
-    if (!connection->OnPacket(*packet, from, arrived, now)) ++counters_.malformed;
+    Connection* connection = ConnectionFor(*packet, from, now);
+    if (connection == nullptr) return;
+    if (connection->ciphers() != nullptr && !IsLocal(self_.interfaces()[from.interface].locator)) {
+      ++counters_.denied;
+    } else if (!connection->OnPacket(*packet, from, arrived, now)) {
+      ++counters_.malformed;
+    }
+  } else if (const std::optional<wire::Reset> reset = wire::Reset::From(datagram)) {
+    Connection* connection = table_.FindByIncomingId(wire::Reverse(reset->connection));
+    if (connection == nullptr) {
+      ++counters_.stray;
+    } else if (!connection->OnReset(*reset, now)) {
+      ++counters_.denied;
+    }
   } else if (const std::optional<wire::HandshakePacket> handshake =
                  wire::ParseHandshake(datagram)) {
-    OnHandshake(*handshake, from, now);
+    OnHandshake(*handshake, datagram, from, now);
   } else {
     ++counters_.malformed;
   }
 }
 
-void Demultiplexer::OnHandshake(const wire::HandshakePacket& packet, const Route& route, Time now) {
+void Demultiplexer::OnEncrypted(const wire::EncryptedPacket& packet, const Route& from,
+                                Time arrived, Time now) {
+  Connection* connection = ConnectionFor({.header = packet.header, .encrypted = true}, from, now);
+  if (connection == nullptr) return;
+  wire::PacketCiphers* ciphers = connection->ciphers();
+  const std::optional<wire::Packet> genuine =
+      ciphers != nullptr ? packet.Decrypt(ciphers->incoming, decrypted_) : std::nullopt;
+  if (!genuine) return OnCorrupt(packet.datagram, from, now);
+  if (!connection->OnPacket(*genuine, from, arrived, now)) ++counters_.malformed;
+}
+
+Connection* Demultiplexer::ConnectionFor(const wire::Packet& packet, const Route& from, Time now) {
+  Connection* connection = table_.FindByIncomingId(packet.header.connection);
+  if (connection == nullptr) acceptor_.OnStrayPacket(packet, from, now);
+  // A packet that has overtaken the welcome is dropped, and will be sent again.
+  return connection != nullptr && connection->is_established() ? connection : nullptr;
+}
+
+void Demultiplexer::OnHandshake(const wire::HandshakePacket& packet, const wire::Verified& datagram,
+                                const Route& route, Time now) {
   using Type = wire::HandshakePacket::Type;
   // Some transports cannot tell where a datagram came from.
-  const Route from{route.remote == Locator() ? packet.locators[packet.interface] : route.remote,
-                   route.interface};
+  const Route from{route.remote == Locator() ? packet.locator : route.remote, route.interface};
   if (from.remote.kind() != self_.interfaces()[from.interface].locator.kind()) {
     ++counters_.malformed;
   } else if (packet.type == Type::kHello || packet.type == Type::kConfirm) {
-    acceptor_.OnRequest(packet, from, now);
-  } else if (packet.type == Type::kReset) {
-    if (Connection* connection =
-            table_.FindByIncomingId(ConnectionIds::Reverse(wire::ConnectionId{packet.nonce})))
-      connection->OnReset(packet);
+    acceptor_.OnRequest(packet, datagram, from, now);
   } else if (Connection* connection = table_.FindByDialNonce(packet.nonce)) {
     // Otherwise it is a repeat of an answer to an attempt that has finished, and is not counted.
-    connection->OnDialReply(packet, from, now);
+    if (!connection->OnDialReply(packet, datagram, from, now)) ++counters_.denied;
   }
 }
 
@@ -72,31 +104,6 @@ void Demultiplexer::OnCorrupt(wire::Bytes datagram, const Route& from, Time now)
   if (sender != nullptr || from.remote == Locator())
     log_.OnCorrupt(sender != nullptr ? &sender->address() : nullptr, from, now);
   if (sender != nullptr) sender->OnCorruptDatagram(from, now);
-}
-
-uint32_t Demultiplexer::Kinds(const Burst& burst, size_t index) const {
-  return KindsOf(burst[index], burst.unsealed);
-}
-
-std::string Demultiplexer::Text(const Burst& burst, size_t index) const {
-  return DescribeDatagram(burst[index], burst.unsealed);
-}
-
-Address Demultiplexer::Peer(const Burst& burst, size_t index, bool outgoing) const {
-  const Connection* connection = nullptr;
-  if (const std::optional<wire::Verified> verified = Verify(burst, index)) {
-    if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) {
-      const wire::ConnectionId id = packet->header.connection;
-      connection = table_.FindByIncomingId(outgoing ? ConnectionIds::Reverse(id) : id);
-    } else if (const std::optional<wire::HandshakePacket> handshake =
-                   wire::ParseHandshake(*verified)) {
-      if (!outgoing)
-        return {handshake->from, handshake->locators, handshake->host, handshake->rank};
-      connection = table_.FindByIncarnation(handshake->to);
-    }
-  }
-  if (connection == nullptr) connection = table_.FindByLocator(burst.peer);
-  return connection != nullptr ? connection->address() : Address{.locators = {burst.peer}};
 }
 
 }  // namespace holdfast

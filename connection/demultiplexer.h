@@ -1,19 +1,21 @@
 #ifndef HOLDFAST_CONNECTION_DEMULTIPLEXER_H_
 #define HOLDFAST_CONNECTION_DEMULTIPLEXER_H_
 
+#include <cstddef>
+#include <vector>
+
 #include "connection/acceptor.h"
 #include "connection/connection_table.h"
 #include "connection/event_log.h"
 #include "holdfast/counters.h"
 #include "holdfast/transport.h"
 #include "wire/checksum.h"
-#include "wire/inspector.h"
 
 namespace holdfast {
 
-// Verifies each datagram that arrives, and hands it to its connection or else to the acceptor.
-// Nothing that fails its checksum goes further.
-class Demultiplexer final : public DatagramInspector {
+// Verifies or decrypts each datagram that arrives, and hands it to its connection or else to the
+// acceptor. Nothing that fails its checksum or its cipher goes further.
+class Demultiplexer {
  public:
   // All outlive this.
   Demultiplexer(const Handshaker& self, ConnectionTable& table, Acceptor& acceptor, EventLog& log,
@@ -22,13 +24,14 @@ class Demultiplexer final : public DatagramInspector {
 
   void OnTransportEvent(uint8_t interface, const TransportEvent& event, Time now);
 
-  uint32_t Kinds(const Burst& burst, size_t index) const override;
-  Address Peer(const Burst& burst, size_t index, bool outgoing) const override;
-  std::string Text(const Burst& burst, size_t index) const override;
-
  private:
-  void OnDatagram(const wire::Verified& datagram, const Route& from, Time arrived, Time now);
-  void OnHandshake(const wire::HandshakePacket& packet, const Route& route, Time now);
+  void OnSendError(const TransportEvent& event, const Route& to, Time now);
+  void OnVerified(const wire::Verified& datagram, const Route& from, Time arrived, Time now);
+  void OnEncrypted(const wire::EncryptedPacket& packet, const Route& from, Time arrived, Time now);
+  // The connection that can take the packet. If there is none, the packet has been dealt with.
+  Connection* ConnectionFor(const wire::Packet& packet, const Route& from, Time now);
+  void OnHandshake(const wire::HandshakePacket& packet, const wire::Verified& datagram,
+                   const Route& route, Time now);
   void OnCorrupt(wire::Bytes datagram, const Route& from, Time now);
 
   const Handshaker& self_;
@@ -36,6 +39,7 @@ class Demultiplexer final : public DatagramInspector {
   Acceptor& acceptor_;
   EventLog& log_;
   Counters& counters_;
+  std::vector<std::byte> decrypted_;
 };
 
 }  // namespace holdfast

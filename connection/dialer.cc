@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 #include <vector>
 
 #include "reliability/pairing.h"
@@ -20,17 +21,12 @@ constexpr int kMaxCountedTries = 1000;
 }  // namespace
 
 void Dialer::Try(const Address& peer, Time now) {
-  const wire::HandshakePacket packet = NextPacket(peer);
-  const auto send = [&](wire::RailId rail) {
-    const int source_port =
-        std::max(tries_ - kTriesBeforeAlternatePorts, 0) % self_.interfaces()[rail.from].outlets;
-    self_.Send({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)}, packet);
-  };
   const bool early = tries_ < kTriesBeforeSpares;
-  if (challenge_) send(rail_);
-  if (!challenge_ || !early) {
+  if (challenged()) Send(peer, rail());
+  if (!challenged() || !early) {
     for (const Pairing& pairing : PairInterfaces(self_.interfaces(), peer.locators)) {
-      if (!(pairing.spare && early) && !(challenge_ && pairing.id == rail_)) send(pairing.id);
+      if (!(pairing.spare && early) && !(challenged() && pairing.id == rail()))
+        Send(peer, pairing.id);
     }
   }
 
@@ -39,20 +35,52 @@ void Dialer::Try(const Address& peer, Time now) {
   tries_ = tries_ < kMaxCountedTries ? tries_ + 1 : kMaxCountedTries / 2;
 }
 
-wire::HandshakePacket Dialer::NextPacket(const Address& peer) const {
-  if (challenge_) return self_.Reply(*challenge_, Type::kConfirm);
-  wire::HandshakePacket hello = self_.Make(Type::kHello);
-  hello.to = peer.incarnation;
-  hello.nonce = nonce_;
-  return hello;
+void Dialer::Send(const Address& peer, wire::RailId rail) {
+  Packet packet = challenged() ? confirming_->confirm : self_.Make(Type::kHello);
+  packet.to = peer.incarnation;
+  packet.nonce = nonce_;
+  packet.rail = rail;
+  const int source_port =
+      std::max(tries_ - kTriesBeforeAlternatePorts, 0) % self_.interfaces()[rail.from].outlets;
+  self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)},
+                    std::move(packet), credential_,
+                    challenged() ? confirming_->size : Packet::kHelloSize);
 }
 
-void Dialer::OnChallenge(const wire::HandshakePacket& challenge, uint8_t interface) {
-  rail_ = {interface, challenge.interface};
+void Dialer::OnFirstChallenge(const Packet& challenge, const wire::Allowances& allowances) {
+  Packet confirm = self_.Reply(challenge, Type::kConfirm);
+  crypto::KeyPair ephemeral = self_.NewEphemeral();
+  crypto::Noise noise = Handshaker::BeginNoise(credential_, confirm);
+  const wire::ConnectionId id = wire::Reverse(credential_.IdFor(ephemeral.public_key()));
+  confirm.noise = noise.WriteRequest(ephemeral, self_.Parameters(id, allowances));
+  confirming_ = std::make_unique<Confirming>(
+      Confirming{std::move(confirm), challenge.welcome_size, std::move(ephemeral), noise, id});
+  StartTriesAfresh();
+}
+
+void Dialer::OnLaterChallenge(const Packet& challenge) {
+  Packet& confirm = confirming_->confirm;
+  if (challenge.stamp != confirm.stamp || challenge.cookie == confirm.cookie) return;
+  confirm.cookie = challenge.cookie;
+  confirm.rail = challenge.rail;
+  StartTriesAfresh();
+}
+
+void Dialer::StartTriesAfresh() {
   ruled_out_.reset();
-  challenge_ = challenge;
   next_try_ = {};
   tries_ = 0;
+}
+
+std::optional<Agreement> Dialer::OnWelcome(const Packet& welcome) {
+  if (!challenged()) return std::nullopt;
+  crypto::Noise noise = confirming_->noise;
+  const auto payload = noise.ReadResponse(confirming_->ephemeral, welcome.noise);
+  std::optional<wire::Parameters> peer = payload ? wire::Parameters::From(*payload) : std::nullopt;
+  if (!peer || welcome.interface >= peer->locators.size()) return std::nullopt;
+  auto ciphers = self_.CiphersFor(*peer, noise, Handshaker::Side::kDialer);
+  return Agreement{
+      incoming_id(), {welcome.rail.from, welcome.interface}, *std::move(peer), std::move(ciphers)};
 }
 
 bool Dialer::RuleOut(const Address& peer, const Locator& remote) {

@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "connection/handshake.h"
@@ -11,37 +12,62 @@
 
 namespace holdfast {
 
-// One attempt to open a connection: it repeats a hello until it is challenged, and then a confirm.
+// One attempt to open a connection: it repeats a hello until it is challenged, and then a confirm
+// until it is welcomed.
 //
-// It takes one cookie and never another, so the connection's ids are certain. If that cookie goes
+// It takes one stamp and never another, so the listener accepts it at most once. If that stamp goes
 // stale, a new Dialer starts again with a new nonce.
 class Dialer {
  public:
-  explicit Dialer(Handshaker& self) : self_(self), nonce_(self.NewNonce()) {}
+  using Packet = wire::HandshakePacket;
+
+  Dialer(Handshaker& self, const Address& peer)
+      : self_(self), credential_(self.CredentialFor(peer)), nonce_(self.NewNonce()) {}
 
   uint64_t nonce() const { return nonce_; }
-  const std::optional<wire::HandshakePacket>& challenge() const { return challenge_; }
-  // The rail that the challenge came by.
-  wire::RailId rail() const { return rail_; }
+  // Whether a challenge or a welcome is from one who has the listener's credential.
+  bool IsGenuine(const wire::Verified& answer) const {
+    return wire::IsProved(answer, credential_.prover());
+  }
+
+  bool challenged() const { return confirming_ != nullptr; }
+  // These two need challenged(). The rail is the one that the challenge came by.
+  wire::ConnectionId incoming_id() const { return confirming_->incoming_id; }
+  wire::RailId rail() const { return confirming_->confirm.rail; }
 
   Time deadline() const { return next_try_; }
   // Sends the next try on every rail that is likely to work, since any one may be dead. Later tries
   // add the unlikely rails, and then go through the alternate source ports.
   void Try(const Address& peer, Time now);
 
-  void OnChallenge(const wire::HandshakePacket& challenge, uint8_t interface);
+  void OnFirstChallenge(const Packet& challenge, const wire::Allowances& allowances);
+  // A cookie holds for one of our addresses. A confirm that arrives from another is challenged
+  // again.
+  void OnLaterChallenge(const Packet& challenge);
+  // Nothing if it does not answer our confirm, or is malformed.
+  std::optional<Agreement> OnWelcome(const Packet& welcome);
+
   // The peer is not at `remote`. True if that is now known of every place where it is likely to be.
   [[nodiscard]] bool RuleOut(const Address& peer, const Locator& remote);
 
  private:
-  wire::HandshakePacket NextPacket(const Address& peer) const;
+  struct Confirming {
+    Packet confirm;
+    size_t size;
+    crypto::KeyPair ephemeral;
+    crypto::Noise noise;
+    wire::ConnectionId incoming_id;
+  };
+
+  void Send(const Address& peer, wire::RailId rail);
+  void StartTriesAfresh();
 
   Handshaker& self_;
+  Credential credential_;
   uint64_t nonce_;
-  std::optional<wire::HandshakePacket> challenge_;
+  std::unique_ptr<Confirming> confirming_;
   Time next_try_;
   int tries_ = 0;
-  wire::RailId rail_;
   std::bitset<Address::kMaxLocators> ruled_out_;
 };
 

@@ -55,6 +55,12 @@ void EventLog::OnCorrupt(const Address* sender, const Route& from, Time now) {
   });
 }
 
+void EventLog::OnRefusedDialer(const Route& from, const std::string& why, Time now) {
+  Add(refused_dialer_, now, [&] {
+    return absl::StrCat("refused a connection from ", from.remote.ToString(), ", which ", why);
+  });
+}
+
 void EventLog::OnSilence(const Address& peer, const std::string& what, Time now) {
   Add(silence_, now, [&] {
     const auto describe = [&](std::string* out, const Pairing& pairing) {

@@ -47,6 +47,7 @@ class EventLog {
   void OnRail(const Address& peer, const RailEvent& event, Time now);
   // `sender` is null if the transport cannot tell.
   void OnCorrupt(const Address* sender, const Route& from, Time now);
+  void OnRefusedDialer(const Route& from, const std::string& why, Time now);
   void OnSilence(const Address& peer, const std::string& what, Time now);
   void OnHeardAgain(const Address& peer, Time now);
   void OnLost(const Status& ended) { lines_.push_back(ended.message()); }
@@ -73,6 +74,7 @@ class EventLog {
 
   std::span<const Transport::Properties> interfaces_;
   std::vector<InterfaceTopics> topics_;
+  Topic refused_dialer_{{1, std::chrono::minutes(1)}};
   Topic silence_;
   Topic heard_again_;
   Topic held_back_;

@@ -7,6 +7,7 @@
 #include "reliability/outgoing.h"
 #include "reliability/recipient.h"
 #include "wire/frames.h"
+#include "wire/parameters.h"
 
 namespace holdfast {
 
@@ -23,6 +24,9 @@ class ConnectionHandler {
     bool polling = false;    // Something waits for the program, and is looked at every millisecond.
   };
 
+  // What the peer may send before it hears more. A handshake may ask several times, and promises
+  // the last answer.
+  virtual wire::Allowances Allow(const Connection& connection) = 0;
   virtual void OnOpen(Connection& connection) = 0;
   // The connection has its end_status(), and takes no more calls. `incomplete` are the sinks that
   // still expected bytes.

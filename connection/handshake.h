@@ -1,4 +1,5 @@
-// The handshake is four packets: hello, challenge, confirm, welcome.
+// The handshake is four packets: hello, challenge, confirm, welcome. Each proves that its sender
+// has the listener's Credential, and the last two carry the messages of Noise.
 //
 // The listener remembers nothing until its cookie comes back, so strangers cost it no memory. The
 // dialer sends no data until it is welcomed, so nothing can be delivered by one attempt and again
@@ -7,84 +8,114 @@
 #ifndef HOLDFAST_CONNECTION_HANDSHAKE_H_
 #define HOLDFAST_CONNECTION_HANDSHAKE_H_
 
-#include <array>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "base/random.h"
+#include "connection/cookies.h"
+#include "connection/credential.h"
+#include "crypto/noise.h"
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
 #include "reliability/outbox.h"
 #include "reliability/route.h"
 #include "wire/handshake_packet.h"
 #include "wire/packet.h"
+#include "wire/parameters.h"
 
 namespace holdfast {
 
-// The two ids of a connection, which both sides derive from their nonces. The two directions differ
-// in the lowest bit, so that a packet reflected back is not taken for the peer's.
-struct ConnectionIds {
-  enum class Side { kDialer, kListener };
-
-  static ConnectionIds From(uint64_t nonce, uint64_t cookie, Side side);
-  static wire::ConnectionId Reverse(wire::ConnectionId id);
-
-  wire::ConnectionId incoming{};
-  wire::ConnectionId outgoing{};
+// What a handshake has settled.
+struct Agreement {
+  wire::ConnectionId incoming_id{};
+  wire::RailId rail;  // The one that it came by.
+  wire::Parameters peer;
+  std::unique_ptr<wire::PacketCiphers> ciphers;  // If either side asked for encryption.
 };
 
-// This endpoint's part in every handshake: who it is, its nonces and cookies, and the packets in
-// which it says so.
+// This endpoint's part in every handshake: who it is, its keys, and the packets in which it says
+// so.
 class Handshaker {
  public:
   using Packet = wire::HandshakePacket;
+  enum class Side { kDialer, kListener };
 
   struct Identity {
-    uint64_t seed = 0;  // For its incarnation, its nonces and its cookies.
+    // The source of its incarnation, its token, its nonces and its keys. Outside a simulation it
+    // must be unpredictable.
+    std::function<uint64_t()> random;
     std::string job_key;
     std::vector<Transport::Properties> interfaces;
     std::string host;
     std::optional<uint32_t> rank;
+    bool needs_token = true;
+    std::string secret;
+    bool encrypt = false;
   };
 
   // The outboxes are those of the identity's interfaces, and outlive this.
-  Handshaker(Identity identity, Outboxes& outboxes);
+  Handshaker(const Identity& identity, Outboxes& outboxes);
 
-  uint64_t incarnation() const { return incarnation_; }
-  std::span<const Transport::Properties> interfaces() const { return identity_.interfaces; }
-  Address address() const;
+  uint64_t incarnation() const { return address_.incarnation; }
+  std::span<const Transport::Properties> interfaces() const { return interfaces_; }
+  const Address& address() const { return address_; }
+  uint64_t job() const { return job_; }
+  Cookies& cookies() { return cookies_; }
 
-  uint64_t NewNonce() { return random_.Next(); }
-  // A cookie needs no record, and can yet be voided: it depends on a generation that its peer
-  // shares with few others. Void a peer's whenever a connection to it opens or closes. A valid
-  // cookie was then issued since, so a delayed or replayed confirm can neither revive nor replace a
-  // connection.
-  uint64_t CookieFor(const Packet& request) const;
-  void VoidCookies(uint64_t peer_incarnation) { ++generations_[peer_incarnation % kGenerations]; }
+  // What others need in order to dial this endpoint; and what it needs in order to dial `peer`.
+  const Credential& credential() const { return credential_; }
+  Credential CredentialFor(const Address& peer) const { return {peer.token, secret_}; }
 
-  // Why a hello or a confirm is not for this endpoint; kNone if it is.
-  Packet::Reason Objection(const Packet& request) const;
+  uint64_t NewNonce() { return random_(); }
+  crypto::KeyPair NewEphemeral() { return crypto::KeyPair(NewKey()); }
+
+  // Noise, bound to the attempt that a confirm belongs to.
+  static crypto::Noise BeginNoise(const Credential& credential, const Packet& confirm);
+  // This endpoint's parameters for one connection, as Noise's payload.
+  std::vector<std::byte> Parameters(wire::ConnectionId incoming_id,
+                                    const wire::Allowances& allowances) const;
+  // Once Noise has finished. Null if neither side asked for encryption.
+  std::unique_ptr<wire::PacketCiphers> CiphersFor(const wire::Parameters& peer,
+                                                  const crypto::Noise& noise, Side side) const;
+  // No welcome of this endpoint's is larger.
+  uint16_t welcome_size() const { return welcome_size_; }
 
   Packet Make(Packet::Type type) const;
-  // An answer that quotes the nonces of `request`.
-  Packet Reply(const Packet& request, Packet::Type type,
-               Packet::Reason reason = Packet::Reason::kNone) const;
-  Packet Reset(wire::ConnectionId incoming, Packet::Reason reason) const;
-  void Send(const Route& to, const Packet& packet) { outboxes_.Add(to, packet); }
+  // An answer that repeats what names the attempt.
+  Packet Reply(const Packet& request, Packet::Type type) const;
+
+  // For a hello or a confirm, which is padded to `least` bytes.
+  void SendRequest(const Route& to, Packet packet, const Credential& credential, size_t least);
+  // For the answer to a request of `most` bytes. It is dropped if it is larger than that, so that
+  // a forged source address cannot turn this endpoint into an amplifier.
+  void SendAnswer(const Route& to, Packet packet, size_t most);
+  // It needs nothing of the connection but its id, so it can end one that has been forgotten.
+  void SendReset(const Route& to, wire::ConnectionId incoming_id, wire::Reason reason,
+                 wire::RailId rail = {});
 
  private:
-  static constexpr size_t kGenerations = 1024;
+  crypto::Key NewKey();
+  Address NewAddress(const Identity& identity);
+  wire::ResetKey ResetKeyFor(wire::ConnectionId incoming_id) const;
+  uint16_t MeasureWelcome() const;
+  void Send(const Route& to, Packet packet, const Credential& credential, size_t least,
+            size_t most);
 
-  Identity identity_;
   Outboxes& outboxes_;
-  Random random_;
-  uint64_t incarnation_;
+  std::function<uint64_t()> random_;
+  std::vector<Transport::Properties> interfaces_;
+  Address address_;
   uint64_t job_;
-  uint64_t cookie_secret_;
-  std::array<uint32_t, kGenerations> generations_{};
+  bool encrypt_;
+  crypto::Key secret_;
+  Credential credential_{address_.token, secret_};
+  Cookies cookies_{NewKey()};
+  crypto::Hmac reset_keys_{NewKey()};
+  uint16_t welcome_size_ = MeasureWelcome();
 };
 
 }  // namespace holdfast

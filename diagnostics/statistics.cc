@@ -208,6 +208,7 @@ void Fields(auto& io, Statistics& statistics) {
   Fields(io, statistics.self);
   io.Value("job_key", statistics.job_key);
   io.Value("job_id", statistics.job_id);
+  io.Value("run_id", statistics.run_id);
   io.Value("ranks_known", statistics.ranks_known);
   io.Moment("opened", statistics.opened);
   io.Moment("written", statistics.written);

@@ -73,6 +73,7 @@ struct Statistics {
 
   std::string job_key;
   std::string job_id;
+  std::optional<std::string> run_id;
   Identity self;
   uint32_t ranks_known = 0;  // One more than the highest among its peers.
   Milliseconds opened = 0;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connection/acceptor.h"
+#include "connection/connection_inspector.h"
 #include "connection/demultiplexer.h"
 #include "connection/peer_directory.h"
 #include "engine/router.h"
@@ -38,10 +39,10 @@ class Engine {
  public:
   explicit Engine(const EngineSettings& settings);
 
-  Address address() const { return self_.address(); }
+  const Address& address() const { return self_.address(); }
   Counters& counters() { return counters_; }
   Survey survey() const { return {connections_, sender_, mailbox_, initiator_, log_}; }
-  const DatagramInspector& inspector() const { return demultiplexer_; }
+  const DatagramInspector& inspector() const { return inspector_; }
   // Trouble that someone should hear of. The owner takes the lines away.
   EventLog& log() { return log_; }
   LossLog& losses() { return losses_; }
@@ -146,8 +147,9 @@ class Engine {
   Router router_;
 
   PeerDirectory directory_;
-  Acceptor acceptor_{self_, connections_, directory_, counters_};
+  Acceptor acceptor_{self_, connections_, directory_, log_, counters_};
   Demultiplexer demultiplexer_{self_, connections_, acceptor_, log_, counters_};
+  ConnectionInspector inspector_{connections_};
 
   uint64_t next_serial_ = 0;
   bool closing_ = false;

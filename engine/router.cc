@@ -4,6 +4,8 @@
 #include <iterator>
 #include <vector>
 
+#include "onesided/rma_window.h"
+
 namespace holdfast {
 namespace {
 
@@ -14,7 +16,15 @@ using Verb = wire::Rma::Verb;
 
 // The life of a connection
 
+wire::Allowances Router::Allow(const Connection& connection) {
+  return {.messages = kHeaderAllowance,
+          .bytes = arrivals_.FirstCredit(connection),
+          .free_payload = kMaxTinyMessage,
+          .rma_window = kRmaWindow};
+}
+
 void Router::OnOpen(Connection& connection) {
+  arrivals_.OnOpen(connection);
   ReportPeerEvent(Completion::Kind::kPeerArrived, connection);
 }
 

@@ -28,6 +28,7 @@ class Router final : public ConnectionHandler {
         target_(target),
         peer_events_(peer_events) {}
 
+  wire::Allowances Allow(const Connection& connection) override;
   void OnOpen(Connection& connection) override;
   void OnClosed(Connection& connection, std::span<Incoming* const> incomplete) override;
   void OnMerged(Connection& alias, Connection& real) override;

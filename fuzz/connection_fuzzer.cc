@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/random.h"
 #include "engine/engine.h"
 #include "fuzzer/FuzzedDataProvider.h"
 #include "wire/frames.h"
-#include "wire/handshake_packet.h"
 #include "wire/packet.h"
+#include "wire/reset.h"
 
 namespace holdfast {
 
@@ -29,7 +30,7 @@ Locator LocatorOf(uint8_t host, uint8_t rail) {
 
 EngineSettings SettingsOf(uint8_t host, const Regions& regions) {
   EngineSettings settings{
-      .identity = {.seed = host},
+      .identity = {.random = Random(host)},
       .peer_timeout = std::chrono::seconds(10),
       .limits = {.unexpected_bytes = Limits::kMinBytes, .unexpected_messages = 8, .peers = 4},
       .target = {&regions}};
@@ -58,7 +59,7 @@ class Conversation final : CompletionSink {
 
     while (input_.remaining_bytes() > 0) {
       (this->*input_.PickValueInArray({&Conversation::ForgePacket, &Conversation::ForgePacket,
-                                       &Conversation::ForgeHandshake, &Conversation::Call,
+                                       &Conversation::ForgeReset, &Conversation::Call,
                                        &Conversation::Exchange, &Conversation::Wait,
                                        &Conversation::ToggleRegion}))();
     }
@@ -157,12 +158,8 @@ class Conversation final : CompletionSink {
 
   // Forgeries start from what the honest side last sent.
   void Overhear(wire::Bytes datagram) {
-    const wire::Verified verified = wire::Verified::From(datagram).value();
-    if (const std::optional<wire::Packet> packet = wire::ParsePacket(verified)) {
+    if (const auto packet = wire::ParsePacket(wire::Verified::From(datagram).value()))
       header_ = packet->header;
-    } else {
-      handshake_ = wire::ParseHandshake(verified).value();
-    }
   }
 
   void Inject(wire::Bytes datagram) {
@@ -172,26 +169,11 @@ class Conversation final : CompletionSink {
         {{UpTo(7) == 7 ? Locator() : LocatorOf(2, interface), datagram, datagram.size()}}, now_);
   }
 
-  void ForgeHandshake() {
-    wire::HandshakePacket handshake = handshake_;
-    handshake.type = static_cast<wire::HandshakePacket::Type>(1 + UpTo(5));
-    handshake.reason = static_cast<wire::HandshakePacket::Reason>(UpTo(10));
-    if (input_.ConsumeBool())
-      handshake.nonce = static_cast<uint64_t>(ConnectionIds::Reverse(header_.connection));
-    if (input_.ConsumeBool())
-      handshake.*input_.PickValueInArray({&wire::HandshakePacket::from, &wire::HandshakePacket::to,
-                                          &wire::HandshakePacket::cookie,
-                                          &wire::HandshakePacket::job}) = Number();
-    if (input_.ConsumeBool()) {
-      handshake.locators.resize(1 + UpTo(Address::kMaxLocators - 1),
-                                input_.ConsumeBool() ? Locator() : LocatorOf(2, 9));
-      handshake.interface = static_cast<uint8_t>(UpTo(handshake.locators.size() - 1));
-      handshake.alternate_port = input_.ConsumeBool();
-      handshake.max_datagram = static_cast<uint16_t>(Number());
-      handshake.receive_buffer = static_cast<uint32_t>(Number());
-    }
-    Buffer bytes(wire::HandshakePacket::kMaxSize);
-    Inject(std::span(bytes).first(wire::WriteHandshake(handshake, bytes)));
+  void ForgeReset() {
+    Inject(wire::Reset{wire::RailId::FromByte(static_cast<uint8_t>(UpTo(255))),
+                       wire::Reverse(header_.connection), static_cast<wire::Reason>(UpTo(15)),
+                       Number()}
+               .ToBytes());
   }
 
   void ForgePacket() {
@@ -218,7 +200,7 @@ class Conversation final : CompletionSink {
       }
       case 1:
         return wire::WriteControl(frames, operation,
-                                  {static_cast<wire::Control::Type>(1 + UpTo(8)),
+                                  {static_cast<wire::Control::Type>(1 + UpTo(9)),
                                    OperationNumber() + Number(), Number()});
       case 2:
         wire::WriteData(frames, input_.ConsumeBool() ? wire::AnswerTo(operation) : operation,
@@ -268,7 +250,6 @@ class Conversation final : CompletionSink {
   std::array<Engine, 2> engines_{Engine(SettingsOf(1, regions_)), Engine(SettingsOf(2, regions_))};
   std::array<PeerId, 2> peers_{};
   wire::PacketHeader header_;
-  wire::HandshakePacket handshake_{.from = 1, .locators = {LocatorOf(2, 0)}};
 };
 
 void Converse(FuzzedDataProvider& input) { Conversation(input).Run(); }

@@ -9,9 +9,12 @@
 #include <vector>
 
 #include "base/check.h"
+#include "wire/datagram_text.h"
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
 #include "wire/packet.h"
+#include "wire/parameters.h"
+#include "wire/reset.h"
 
 namespace holdfast::wire {
 namespace {
@@ -77,14 +80,24 @@ void CheckFrame(const ControlFrame& frame) {
 }
 
 void Parse(Bytes datagram) {
+  Check(!DescribeDatagram(datagram).empty(), "anything can be described");
+  if (const std::optional<Parameters> parameters = Parameters::From(datagram))
+    Check(Parameters::From(parameters->ToBytes()) == parameters, "parameters read back");
   const std::optional<Verified> verified = Verified::From(datagram);
   if (!verified) return;
   const std::optional<Packet> packet = ParsePacket(*verified);
-  if (const std::optional<HandshakePacket> handshake = ParseHandshake(*verified)) {
-    std::vector<std::byte> buffer(HandshakePacket::kMaxSize);
-    buffer.resize(WriteHandshake(*handshake, buffer));
+  if (const std::optional<HandshakePacket> handshake = ParseHandshake(*verified);
+      handshake && handshake->noise.size() <= HandshakePacket::kMaxSize) {
+    const crypto::Hmac prover(crypto::BytesOf("key"));
+    std::vector<std::byte> buffer(2 * HandshakePacket::kMaxSize);
+    buffer.resize(WriteHandshake(*handshake, &prover, buffer));
     Check(!packet && ParseHandshake(*Verified::From(buffer)) == handshake,
-          "a signal reads back, as nothing else");
+          "a handshake packet reads back, as nothing else");
+  }
+  if (const std::optional<Reset> reset = Reset::From(*verified)) {
+    const auto bytes = reset->ToBytes();
+    Check(!packet && Reset::From(*Verified::From(bytes)) == reset,
+          "a reset reads back, as nothing else");
   }
   FrameReader frames(packet ? packet->frames : Bytes());
   while (const std::optional<Frame> frame = frames.Next()) {

@@ -12,14 +12,18 @@ namespace holdfast {
 namespace {
 
 // The layout is in docs/wire-format.md.
-constexpr std::byte kAddressFormat{1};
+constexpr std::byte kAddressFormat{2};
+constexpr std::byte kFormatOfWireVersion1{1};
 constexpr size_t kIncarnationAt = 1;
-constexpr size_t kEntriesAt = 9;
-constexpr std::byte kHostKind{4};
-constexpr std::byte kRankKind{5};
-constexpr auto kLastKind =
-    static_cast<std::byte>(Locator::Kind::kLocal);  // Later ones are skipped.
-constexpr size_t kEntryHeader = 2;
+constexpr size_t kTokenAt = kIncarnationAt + sizeof(uint64_t);
+constexpr size_t kEntriesAt = kTokenAt + sizeof(Address::Token);
+// An entry begins with one byte: its kind, above its size less one.
+constexpr int kSizeBits = 5;
+constexpr size_t kMaxEntry = size_t{1} << kSizeBits;
+constexpr uint8_t kHostKind = 4;
+constexpr uint8_t kRankKind = 5;
+constexpr uint8_t kLaterKind = 7;  // It is skipped.
+static_assert(Locator::kMaxSize <= kMaxEntry);
 
 constexpr size_t kPortSize = 2;
 
@@ -72,22 +76,23 @@ std::string Locator::ToString() const {
 std::array<std::byte, Address::kSize> Address::ToBytes() const {
   std::array<std::byte, kSize> bytes{kAddressFormat};
   std::memcpy(&bytes[kIncarnationAt], &incarnation, sizeof incarnation);
+  std::ranges::copy(token, &bytes[kTokenAt]);
   std::span<std::byte> rest = std::span(bytes).subspan(kEntriesAt);
-  const auto append = [&](std::byte kind, std::span<const std::byte> entry) {
-    rest[0] = kind;
-    rest[1] = static_cast<std::byte>(entry.size());
-    std::copy(entry.begin(), entry.end(), &rest[kEntryHeader]);
-    rest = rest.subspan(kEntryHeader + entry.size());
+  const auto append = [&](uint8_t kind, std::span<const std::byte> entry) {
+    rest[0] = static_cast<std::byte>(size_t{kind} << kSizeBits | (entry.size() - 1));
+    std::ranges::copy(entry, &rest[1]);
+    rest = rest.subspan(1 + entry.size());
   };
   if (rank) append(kRankKind, std::as_bytes(std::span(&*rank, 1)));
   for (const Locator& locator : locators) {
     if (!IsOfAnInterface(locator)) continue;
-    if (kEntryHeader + locator.bytes().size() > rest.size()) break;
-    append(static_cast<std::byte>(locator.kind()), locator.bytes());
+    if (locator.bytes().size() >= rest.size()) break;
+    append(static_cast<uint8_t>(locator.kind()), locator.bytes());
   }
-  if (!host.empty() && rest.size() > kEntryHeader) {
-    append(kHostKind,
-           std::as_bytes(std::span(host)).first(std::min(host.size(), rest.size() - kEntryHeader)));
+  if (!host.empty() && rest.size() > 1) {
+    append(
+        kHostKind,
+        std::as_bytes(std::span(host)).first(std::min({host.size(), rest.size() - 1, kMaxEntry})));
   }
   return bytes;
 }
@@ -97,27 +102,32 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     return Status(StatusCode::kInvalidArgument,
                   absl::StrCat("a holdfast address has ", kSize, " bytes, not ", bytes.size()));
   }
+  if (bytes[0] == kFormatOfWireVersion1) {
+    return Status(StatusCode::kInvalidArgument,
+                  "this is the address of an older holdfast, which speaks wire version 1");
+  }
   const auto invalid = [] {
     return Status(StatusCode::kInvalidArgument, "these bytes are not a holdfast address");
   };
   Address address;
   std::memcpy(&address.incarnation, &bytes[kIncarnationAt], sizeof address.incarnation);
-  for (auto rest = bytes.subspan(kEntriesAt);
-       rest.size() > kEntryHeader && rest[0] != std::byte{};) {
-    const auto size = static_cast<size_t>(rest[1]);
-    if (size > rest.size() - kEntryHeader) return invalid();
-    const std::span<const std::byte> entry = rest.subspan(kEntryHeader, size);
-    if (rest[0] == kHostKind) {
+  std::copy_n(&bytes[kTokenAt], address.token.size(), address.token.begin());
+  for (auto rest = bytes.subspan(kEntriesAt); !rest.empty() && rest[0] != std::byte{};) {
+    const auto kind = static_cast<uint8_t>(rest[0] >> kSizeBits);
+    const size_t size = static_cast<size_t>(rest[0]) % kMaxEntry + 1;
+    if (size >= rest.size()) return invalid();
+    const std::span<const std::byte> entry = rest.subspan(1, size);
+    if (kind == kHostKind) {
       address.host.assign(reinterpret_cast<const char*>(entry.data()), size);
-    } else if (rest[0] == kRankKind && size == sizeof(uint32_t)) {
+    } else if (kind == kRankKind && size == sizeof(uint32_t)) {
       std::memcpy(&address.rank.emplace(), entry.data(), size);
-    } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(rest[0]), entry)) {
-      if (!IsOfAnInterface(*locator)) return invalid();
+    } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(kind), entry);
+               locator && IsOfAnInterface(*locator)) {
       address.locators.push_back(*locator);
-    } else if (rest[0] <= kLastKind) {
+    } else if (kind != kLaterKind) {
       return invalid();
     }
-    rest = rest.subspan(kEntryHeader + size);
+    rest = rest.subspan(1 + size);
   }
   if (bytes[0] != kAddressFormat || address.locators.empty()) return invalid();
   return address;

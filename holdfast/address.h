@@ -53,16 +53,21 @@ class Locator {
 // Names one endpoint: its incarnation, a random number that it draws when it opens, and where to
 // reach it. A restarted process is another incarnation, and so another peer.
 //
-// An alias has incarnation 0, and stands for whichever endpoint first answers at its locator.
+// Its token admits whoever has it, so hand an address only to those who may reach the endpoint.
+//
+// An alias has incarnation 0, and stands for whichever endpoint first answers at its locator. It
+// has no token, and so reaches only an endpoint that needs none: see docs/security.md.
 struct Address {
+  using Token = std::array<std::byte, 12>;
+
   static constexpr size_t kSize = 64;
   static constexpr size_t kMaxLocators = 16;
 
   // The alias for "HOST:PORT" or "[IPV6]:PORT". Of a name with both kinds of address, IPv4 is used.
   static Result<Address> Resolve(std::string_view host_and_port);
 
-  // The form to hand to other processes. It keeps the rank, the interfaces' locators that fit,
-  // and then what fits of the name. The rest come with the first contact.
+  // The form to hand to other processes. It keeps the token, the rank, the interfaces' locators
+  // that fit, and then what fits of the name. The rest come with the first contact.
   std::array<std::byte, kSize> ToBytes() const;
   static Result<Address> FromBytes(std::span<const std::byte> bytes);
 
@@ -72,6 +77,7 @@ struct Address {
   std::vector<Locator> locators;  // One for each of its interfaces, and then a local one.
   std::string host;               // Its name, for messages. It may be empty.
   std::optional<uint32_t> rank;   // Its number in its job, if it has one.
+  Token token{};                  // Random; or zeros, if the endpoint needs none.
 };
 
 }  // namespace holdfast

@@ -51,8 +51,8 @@ typedef struct holdfast_endpoint holdfast_endpoint;
 // They begin as the FI_HOLDFAST_* variables say.
 int holdfast_options_new(holdfast_options** options);
 // `name` is that of a variable, in lower case and without the prefix, such as "faults"; or "bind"
-// with HOST:PORT; or "peer_events" with "yes" or "no"; or "operations" with a number, the limit
-// past which a post gives HOLDFAST_TRY_AGAIN.
+// with HOST:PORT; or "peer_events" or "admit_anyone" with "yes" or "no"; or "operations" with a
+// number, the limit past which a post gives HOLDFAST_TRY_AGAIN.
 int holdfast_options_set(holdfast_options* options, const char* name, const char* value);
 void holdfast_options_free(holdfast_options* options);
 

@@ -5,7 +5,7 @@
 
 namespace holdfast {
 
-// What one endpoint has met since it opened. All but the last group count datagrams.
+// What one endpoint has met since it opened. They count datagrams, unless they say otherwise.
 struct Counters {
   uint64_t sent = 0;     // Of every kind, repeats included.
   uint64_t lost = 0;     // Sent, and judged lost.
@@ -13,8 +13,9 @@ struct Counters {
   uint64_t probes = 0;   // Sent to ask a quiet peer for an acknowledgement.
   uint64_t refused = 0;  // Reports, from the kernel or the network, that a send failed.
 
-  uint64_t received = 0;    // Of every kind, the four below included.
-  uint64_t rejected = 0;    // Failed the checksum: damaged, truncated, or not holdfast's.
+  uint64_t received = 0;  // Of every kind, the four below included.
+  uint64_t rejected =
+      0;  // Failed the checksum or the cipher: damaged, truncated, or not holdfast's.
   uint64_t malformed = 0;   // Passed the checksum, but made no sense.
   uint64_t stray = 0;       // For another job, incarnation or connection.
   uint64_t duplicates = 0;  // Carried something that had arrived before.
@@ -40,6 +41,10 @@ struct Counters {
   uint64_t messages_unexpected = 0;    // Found no receive posted when their turn came.
   uint64_t accesses_made = 0;          // One-sided operations that succeeded,
   uint64_t accesses_served = 0;        // and those of peers.
+
+  // Datagrams, among those received, that lacked proof of where they came from: a dial without the
+  // token or the secret, a forged reset, or an unencrypted packet of an encrypted connection.
+  uint64_t denied = 0;
 };
 
 }  // namespace holdfast

@@ -75,6 +75,21 @@ struct EndpointOptions {
   // rank always make the same series of decisions.
   std::string faults{};
   uint64_t fault_seed = 1;
+
+  // Who may connect, and who can read the traffic; docs/security.md has the levels. With none of
+  // these set, the endpoint admits only those who were given its address(), unless `bind` names a
+  // port other than 0.
+
+  // If set, only endpoints with the same secret can connect, in either direction. At least 16
+  // bytes. ApplySetting("secret_file", ...) reads one from a file.
+  std::string secret{};
+  // Encrypt every connection. One is encrypted if either of its ends asks for it.
+  bool encrypt = false;
+  // Also admit those who know only the host and port, as a port that `bind` names does.
+  bool admit_anyone = false;
+
+  // Like job_id, for launchers that give none or reuse theirs. `holdfast run` sets it.
+  std::string run_id{};
 };
 
 }  // namespace holdfast

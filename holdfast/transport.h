@@ -32,7 +32,9 @@ struct Burst {
   bool unsealed = false;
 };
 
-// What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed.
+// What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed. A
+// report of failure that others could forge should have the first 48 bytes of the datagram that
+// failed in `burst.bytes`. It is then believed only if they are ours.
 struct TransportEvent {
   Burst burst;
   Duration waited{};  // Between the burst's arrival at this host and now, if that is known.

@@ -9,12 +9,20 @@ using Type = wire::Control::Type;
 
 }  // namespace
 
+uint32_t Arrivals::FirstCredit(const Connection& connection) {
+  CreditAccount& account = sources_[connection].credit;
+  account.peer = connection.id();
+  if (to_fetch_.empty()) credit_.GrantFirst(account);
+  return static_cast<uint32_t>(account.bytes);
+}
+
+void Arrivals::OnOpen(const Connection& connection) { credit_.Open(sources_[connection].credit); }
+
 Arrival* Arrivals::Create(Connection& from, OperationNumber number,
                           const wire::MessageHeader& header) {
   const uint64_t cost = header.size <= kMaxShortMessage ? PayloadCost(header.size) : 0;
   const uint64_t spent = header.rendezvous ? 0 : cost;
   Source& source = sources_[from];
-  source.credit.peer = from.id();
   if (source.credit.headers <= from.unsent_header_credit() || !credit_.Spend(source.credit, spent))
     return nullptr;
 

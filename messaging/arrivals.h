@@ -20,6 +20,10 @@ class Arrivals {
   Arrivals(const Limits& limits, const ConnectionTable& connections)
       : connections_(connections), credit_(limits), blocks_(limits.unexpected_bytes) {}
 
+  // The byte credit to promise in a handshake. It is kept for the peer until the connection closes.
+  uint32_t FirstCredit(const Connection& connection);
+  void OnOpen(const Connection& connection);
+
   // Null if the peer had no credit for the message.
   Arrival* Create(Connection& from, OperationNumber number, const wire::MessageHeader& header);
   void Destroy(Arrival& arrival);

@@ -1,6 +1,7 @@
 #include "messaging/credit.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace holdfast {
 namespace {
@@ -8,8 +9,20 @@ namespace {
 constexpr uint32_t kHeaderRefill = kHeaderAllowance / 4;
 // A peer's first grant covers this many messages like the one that it sent.
 constexpr uint64_t kFirstGrantMessages = 8;
+// The credit in a handshake: this part of the room that is left for such, within these bounds.
+constexpr uint64_t kHandshakeShare = 256;
+constexpr uint64_t kLeastHandshakeCredit = 1 << 10;
+constexpr uint64_t kMostHandshakeCredit = 16 << 10;
 
 }  // namespace
+
+void CreditPool::GrantFirst(CreditAccount& account) {
+  const uint64_t room = byte_limit_ / 4 - std::min(byte_limit_ / 4, granted_ + stored_);
+  const uint64_t grant = std::min(std::bit_floor(room / kHandshakeShare), kMostHandshakeCredit);
+  if (account.bytes > 0 || grant < kLeastHandshakeCredit) return;
+  SetBytes(account, grant);
+  by_last_use_.Remove(account);  // Until it opens, it cannot be asked for anything.
+}
 
 bool CreditPool::Spend(CreditAccount& account, uint64_t cost) {
   if (account.headers == 0 || cost > account.bytes) return false;
@@ -35,7 +48,7 @@ void CreditPool::Release(uint64_t cost) {
 uint64_t CreditPool::TopUpBytes(CreditAccount& account, uint64_t cost, bool starved) {
   const uint64_t wanted =
       std::max(kFirstGrantMessages * cost, starved ? 2 * account.byte_target : account.byte_target);
-  const uint64_t fair_share = byte_limit_ / 4 / std::max<size_t>(holders_, 1);
+  const uint64_t fair_share = byte_limit_ / 4 / std::max<size_t>(competitors_, 1);
   account.byte_target = std::min(wanted, std::max(fair_share, cost));
   if (2 * account.bytes > account.byte_target) return 0;
 
@@ -82,13 +95,13 @@ void CreditPool::Close(CreditAccount& account) {
 }
 
 void CreditPool::SetBytes(CreditAccount& account, uint64_t bytes) {
-  if (account.bytes > 0) --holders_;
+  if (account.competes) --competitors_;
+  account.competes = bytes > 0 && account.byte_target > 0;
+  if (account.competes) ++competitors_;
   granted_ = granted_ - account.bytes + bytes;
   account.bytes = bytes;
   by_last_use_.Remove(account);
-  if (bytes == 0) return;
-  ++holders_;
-  by_last_use_.PushBack(account);
+  if (bytes > 0) by_last_use_.PushBack(account);
 }
 
 }  // namespace holdfast

@@ -4,6 +4,7 @@
 #ifndef HOLDFAST_MESSAGING_CREDIT_H_
 #define HOLDFAST_MESSAGING_CREDIT_H_
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -12,27 +13,32 @@
 #include "base/list.h"
 #include "holdfast/limits.h"
 #include "holdfast/message.h"
+#include "wire/parameters.h"
 
 namespace holdfast {
 
-// These two are part of the wire format, as is kMaxTinyMessage.
-//
-// A connection starts with credit for this many messages each way.
+// A connection starts with credit for this many messages to this endpoint.
 inline constexpr uint32_t kHeaderAllowance = 2048;
-// The byte credit that a short message costs: the memory that it may take at the receiver.
-constexpr uint64_t PayloadCost(uint64_t size) {
-  return size <= kMaxTinyMessage ? 0 : BlockPool::ClassSize(size);
+
+// The byte credit that a short message costs: the memory that it may take at its receiver, which
+// says in the handshake how much is free.
+constexpr uint64_t PayloadCost(uint64_t size, uint64_t free_payload = kMaxTinyMessage) {
+  return size <= free_payload ? 0 : std::bit_ceil(size);
 }
+static_assert(PayloadCost(kMaxTinyMessage + 1) == BlockPool::ClassSize(kMaxTinyMessage + 1));
 
 // What a sender has been granted by one peer.
 class SendCredit {
  public:
+  explicit SendCredit(const wire::Allowances& first)
+      : bytes_(first.bytes), headers_(first.messages), free_payload_(first.free_payload) {}
+
   bool has_header() const { return headers_ > 0; }
   // Charges one message, which needs has_header(). True if it has also paid for an eager payload.
   bool Spend(uint64_t size) {
     --headers_;
-    if (size > kMaxShortMessage || PayloadCost(size) > bytes_) return false;
-    bytes_ -= PayloadCost(size);
+    if (size > kMaxShortMessage || PayloadCost(size, free_payload_) > bytes_) return false;
+    bytes_ -= PayloadCost(size, free_payload_);
     return true;
   }
 
@@ -41,8 +47,9 @@ class SendCredit {
   uint64_t YieldBytes() { return std::exchange(bytes_, 0); }
 
  private:
-  uint64_t bytes_ = 0;
-  uint64_t headers_ = kHeaderAllowance;
+  uint64_t bytes_;
+  uint64_t headers_;
+  uint32_t free_payload_;
 };
 
 // What a receiver has promised to one peer.
@@ -51,6 +58,7 @@ struct CreditAccount : ListNode<struct HoldsBytes>, ListNode<struct HeldBack> {
   uint64_t bytes = 0;        // Granted, and neither spent nor given back.
   uint64_t byte_target = 0;  // What it is topped up to.
   uint32_t headers = kHeaderAllowance;
+  bool competes = false;  // It holds credit, and has shown that it uses some.
 };
 
 // Shares one endpoint's room for unexpected messages among its peers.
@@ -65,6 +73,12 @@ class CreditPool {
  public:
   explicit CreditPool(const Limits& limits)
       : byte_limit_(limits.unexpected_bytes), message_limit_(limits.unexpected_messages) {}
+
+  // Gives the account the byte credit that its handshake promises, unless it has that already. The
+  // more peers hold some, the less it is.
+  void GrantFirst(CreditAccount& account);
+  // Lets the credit of an account that has just opened be recalled.
+  void Open(CreditAccount& account) { SetBytes(account, account.bytes); }
 
   // Charges a message that arrived, with `cost` bytes unasked. False if it had no such credit.
   [[nodiscard]] bool Spend(CreditAccount& account, uint64_t cost);
@@ -94,7 +108,7 @@ class CreditPool {
   uint64_t granted_ = 0;
   uint64_t stored_ = 0;
   size_t messages_ = 0;
-  size_t holders_ = 0;
+  size_t competitors_ = 0;
   List<CreditAccount, HoldsBytes> by_last_use_;
   List<CreditAccount, HeldBack> held_back_;
 };

@@ -112,17 +112,21 @@ Status Sender::BrokenPromises() const {
 
 // From a connection
 
+SendCredit& Sender::CreditOf(Destination& destination, const Connection& connection) {
+  return destination.credit ? *destination.credit
+                            : destination.credit.emplace(connection.peer_allows());
+}
+
 void Sender::OnWritable(Connection& connection, uint64_t oldest_rma, Time now) {
   Destination* destination = destinations_.Find(connection);
   if (destination == nullptr) return;
+  SendCredit& credit = CreditOf(*destination, connection);
   while (SendOperation* send = destination->queued.front()) {
-    if (!destination->credit.has_header() || !connection.has_room() ||
-        !send->order.MayStart(oldest_rma))
-      break;
+    if (!credit.has_header() || !connection.has_room() || !send->order.MayStart(oldest_rma)) break;
     destination->queued.Remove(*send);
     destination->started.PushBack(*send);
     send->header.sequence = destination->sequences.Take(send->header.context);
-    send->header.rendezvous = !destination->credit.Spend(send->header.size);
+    send->header.rendezvous = !credit.Spend(send->header.size);
     connection.Send(*send);
   }
 
@@ -141,7 +145,7 @@ void Sender::OnSendFinished(SendOperation& send) {
 }
 
 void Sender::OnCredit(Connection& connection, const wire::Control& control) {
-  SendCredit& credit = destinations_[connection].credit;
+  SendCredit& credit = CreditOf(destinations_[connection], connection);
   if (control.type == Type::kGrantBytes) credit.AddBytes(control.amount);
   if (control.type == Type::kGrantHeaders) credit.AddHeaders(control.amount);
   if (control.type == Type::kRecall)
@@ -188,7 +192,7 @@ const SendOperation* Sender::Oldest(const Connection& connection) const {
 const char* Sender::HeldBackBy(const Connection& connection) const {
   const Destination* destination = destinations_.Find(connection);
   if (destination == nullptr || connection.is_self()) return nullptr;
-  if (!destination->credit.has_header() && !destination->queued.empty())
+  if (destination->credit && !destination->credit->has_header() && !destination->queued.empty())
     return "unexpected_messages";
   return connection.any_short_message_waiting() ? "unexpected_bytes" : nullptr;
 }

@@ -100,7 +100,7 @@ class Sender {
     List<SendOperation, SendOperation> started;
     size_t live = 0;  // Those in either list that have not been withdrawn.
     SendSequences sequences;
-    SendCredit credit;
+    std::optional<SendCredit> credit;  // Once the connection is established.
     StallTimer held_back;
   };
 
@@ -108,6 +108,7 @@ class Sender {
   Connection& ConnectionOf(const SendOperation& send) const {
     return *connections_.Find(send.peer);
   }
+  static SendCredit& CreditOf(Destination& destination, const Connection& connection);
   enum class Buffers { kStillThere, kMayBeGone };
   void Detach(SendOperation& send, Buffers buffers);
   static void Report(SendOperation& send, const Status& status);

@@ -40,11 +40,11 @@ Status Explain(Verdict verdict, const Address& peer, const wire::MessageHeader& 
   const wire::Rma& rma = header.rma;
   const Reason& reason = kReasons[static_cast<size_t>(verdict)];
   return {reason.code,
-          absl::StrFormat("%s of %d bytes at offset %d of key %#x at peer %s failed: %s",
+          absl::StrFormat("%s of %d bytes at offset %d of a region at peer %s failed: %s",
                           rma.is_atomic() ? "an atomic"
                           : rma.writes()  ? "a put"
                                           : "a get",
-                          rma.length, rma.offset, header.tag, Describe(peer), reason.text)};
+                          rma.length, rma.offset, Describe(peer), reason.text)};
 }
 
 template <typename Role>
@@ -187,9 +187,10 @@ void RmaInitiator::OnWritable(Connection& connection, uint64_t oldest_rma) {
   if (destination == nullptr) return;
   while (RmaOperation* operation = destination->queued.front()) {
     const wire::Rma& rma = operation->header.rma;
-    if (!operation->order.MayStart(oldest_rma) || destination->cost + CostOf(rma) > kRmaWindow ||
-        !connection.has_room())
-      break;
+    // Our own window bounds our copies. One operation may always go, however small the peer's is.
+    const uint64_t window = std::min<uint64_t>(connection.peer_allows().rma_window, kRmaWindow);
+    const bool fits = destination->cost == 0 || destination->cost + CostOf(rma) <= window;
+    if (!operation->order.MayStart(oldest_rma) || !fits || !connection.has_room()) break;
     destination->queued.Remove(*operation);
     destination->cost += CostOf(rma);
     if (rma.is_atomic()) operation->header.sequence = (destination->next_atomic++).wire();

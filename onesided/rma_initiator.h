@@ -42,7 +42,7 @@ struct RmaOperation final : Copyable,
 
 // Owns one endpoint's one-sided operations, and is the initiator's half of their protocol.
 //
-// Towards each peer they start in the order they were posted, as fences and kRmaWindow allow. Each
+// Towards each peer they start in the order they were posted, as fences and its window allow. Each
 // ends with its target's reply, which shows that the request arrived, acked or not. Fences and
 // flushes are kept here alone: the target knows nothing of them.
 class RmaInitiator {

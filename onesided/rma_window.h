@@ -8,8 +8,7 @@
 
 namespace holdfast {
 
-// An initiator keeps the cost of its unanswered requests to one peer within this. It is part of the
-// wire format.
+// What one peer's unanswered requests may cost this endpoint. The handshake tells the peer.
 inline constexpr uint64_t kRmaWindow = 256 << 10;
 
 // About the memory that a request takes at its target. Data that goes straight into or out of a

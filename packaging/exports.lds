@@ -3,7 +3,7 @@ HOLDFAST_1 {
     holdfast_*;
 };
 
-HOLDFAST_CXX_1 {
+HOLDFAST_CXX_2 {
   global:
     extern "C++" {
       holdfast::Address::*;

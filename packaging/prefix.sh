@@ -34,6 +34,7 @@ debian_notices() {
   notice "$1" abseil /usr/share/doc/libabsl-dev/copyright /usr/share/common-licenses/Apache-2.0
   notice "$1" libfabric /usr/share/doc/libfabric-dev/copyright
   notice "$1" nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright
+  notice "$1" openssl /usr/share/doc/libssl-dev/copyright /usr/share/common-licenses/Apache-2.0
   notice "$1" xxhash /usr/share/doc/libxxhash-dev/copyright
 }
 

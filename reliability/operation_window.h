@@ -6,7 +6,7 @@
 namespace holdfast {
 
 // A sender's newest operation is less than this far past its oldest unacked one. That bounds what
-// both ends must remember, and is part of the wire format.
+// both ends must remember, and each tells the other its own in the handshake.
 inline constexpr size_t kOperationWindow = 4096;
 
 }  // namespace holdfast

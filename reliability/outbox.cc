@@ -56,13 +56,11 @@ Outboxes::Outboxes(std::span<const Transport::Properties> interfaces) {
     boxes_.emplace_back(interface.max_datagram, interface.intact);
 }
 
-void Outboxes::Add(const Route& to, wire::HandshakePacket handshake) {
+void Outboxes::Add(const Route& to, std::span<const std::byte> datagram) {
   Outbox& box = boxes_[to.interface];
   if (box.full()) return;
-  handshake.interface = to.interface;
-  handshake.alternate_port = to.source_port != 0;
-  box.Commit(to.remote, wire::WriteHandshake(handshake, box.Next(wire::HandshakePacket::kMaxSize)),
-             to.source_port);
+  std::ranges::copy(datagram, box.Next(datagram.size()).begin());
+  box.Commit(to.remote, datagram.size(), to.source_port);
 }
 
 }  // namespace holdfast

@@ -11,7 +11,6 @@
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
 #include "reliability/route.h"
-#include "wire/handshake_packet.h"
 
 namespace holdfast {
 
@@ -64,9 +63,9 @@ class Outboxes {
   }
   size_t size() const { return boxes_.size(); }
 
-  // Handshake packets are repeated or asked for again, so one that finds its outbox full is
-  // dropped.
-  void Add(const Route& to, wire::HandshakePacket handshake);
+  // For a handshake packet or a reset. Those are repeated or asked for again, so one that finds its
+  // outbox full is dropped.
+  void Add(const Route& to, std::span<const std::byte> datagram);
 
  private:
   std::vector<Outbox> boxes_;

@@ -90,7 +90,7 @@ void Packetizer::SendProbe(const Locator& local) {
 }
 
 void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size) {
-  wire::PacketWriter packet = size > 0 ? wire::PacketWriter(outbox_.Next(size)) : Begin();
+  wire::PacketWriter packet = size > 0 ? Begin(size) : Begin();
   wire::WritePing(packet.frames(), local);
   if (size > 0) wire::WritePadding(packet.frames());
   Finish(packet, /*prompt=*/true, rail_.remote(), source_port);
@@ -100,7 +100,7 @@ void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size
 
 // It is no larger than any path carries, since this side may never learn what this one does.
 void Packetizer::SendAck() {
-  wire::PacketWriter packet(outbox_.Next(PathMtu::kFloor));
+  wire::PacketWriter packet = Begin(PathMtu::kFloor);
   rail_.acks().Write(packet.frames(), now_);
   const Route route = rail_.ack_route();
   Finish(packet, /*prompt=*/false, route.remote, route.source_port);
@@ -159,7 +159,7 @@ size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator
                                      .rail = rail_.id(),
                                      .connection = connection_,
                                      .number = rail_.next_number().wire()},
-                                    /*seal=*/!outbox_.unsealed());
+                                    /*checksum=*/!outbox_.unsealed());
   outbox_.Commit(to, size, source_port);
   ++rail_.meter().counters().sent;
   rail_.meter().counters().sent_bytes += size;

@@ -19,9 +19,11 @@ namespace holdfast {
 // that fits. So all but the last fragment of a message are the same size.
 class Packetizer {
  public:
-  Packetizer(wire::ConnectionId connection, SendQueue& queue, Rail& rail, Outbox& outbox,
-             Counters& counters, Time now)
+  // Without a cipher, packets have checksums.
+  Packetizer(wire::ConnectionId connection, wire::PacketCipher* cipher, SendQueue& queue,
+             Rail& rail, Outbox& outbox, Counters& counters, Time now)
       : connection_(connection),
+        cipher_(cipher),
         queue_(queue),
         rail_(rail),
         outbox_(outbox),
@@ -49,7 +51,8 @@ class Packetizer {
   SentRange WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
   static SentRange WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
 
-  wire::PacketWriter Begin() { return wire::PacketWriter(outbox_.Next(rail_.mtu().size())); }
+  wire::PacketWriter Begin(size_t size) { return wire::PacketWriter(outbox_.Next(size), cipher_); }
+  wire::PacketWriter Begin() { return Begin(rail_.mtu().size()); }
   void AddAck(wire::PacketWriter& packet);
   void CountResend() {
     ++counters_.resent;
@@ -58,6 +61,7 @@ class Packetizer {
   size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t source_port);
 
   wire::ConnectionId connection_;
+  wire::PacketCipher* cipher_;
   SendQueue& queue_;
   Rail& rail_;
   Outbox& outbox_;

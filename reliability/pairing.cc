@@ -28,12 +28,13 @@ bool AnyInterface(Interfaces interfaces, const Locator& remote, Predicate holds)
 std::vector<Pairing> WithinHost(Interfaces interfaces, std::span<const Locator> remotes) {
   std::vector<Pairing> pairings;
   for (size_t to = 0; to < remotes.size(); ++to) {
+    if (remotes[to] == Locator()) continue;  // It is of a kind that only a later release knows.
     const auto from =
         std::find_if(interfaces.begin(), interfaces.end(),
                      [&](const auto& interface) { return SameAddress(interface, remotes[to]); });
     if (from == interfaces.end()) return {};
     pairings.push_back({{static_cast<uint8_t>(from - interfaces.begin()), static_cast<uint8_t>(to)},
-                        /*spare=*/to > 0});
+                        /*spare=*/!pairings.empty()});
   }
   return pairings;
 }

@@ -24,7 +24,7 @@ bool ReliableChannel::Receive(const wire::Packet& packet, const Route& from, Tim
     count_duplicate();
     return true;
   }
-  rail->meter().OnArrival(number, packet.frames.size() + wire::kPacketOverhead, arrived);
+  rail->meter().OnArrival(number, packet.size(), arrived);
 
   bool ping = false;
   bool data = false;
@@ -66,7 +66,8 @@ bool ReliableChannel::Transmit(Time now, RailObserver observer) {
   rails_.ForEachShare([&](Rail& rail, uint64_t backlog_threshold) {
     if (queue().backlog() <= backlog_threshold && rail.deadline() > now) return;
     const uint8_t interface = rail.id().from;
-    Packetizer(outgoing_, queue(), rail, outboxes_[interface], counters_, now)
+    Packetizer(outgoing_, rail.local() ? nullptr : cipher_, queue(), rail, outboxes_[interface],
+               counters_, now)
         .Run(interfaces_[interface].locator, backlog_threshold);
   });
   return false;

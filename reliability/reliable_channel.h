@@ -16,11 +16,14 @@ namespace holdfast {
 // It only routes between its parts. A packet is acked only if all its frames were kept.
 class ReliableChannel final : public Channel {
  public:
-  // `first_rail` is the one that the handshake has shown to work.
-  ReliableChannel(Recipient& recipient, wire::ConnectionId outgoing, const RailSet::Ends& ends,
-                  wire::RailId first_rail, Outboxes& outboxes, Counters& counters)
+  // `first_rail` is the one that the handshake has shown to work. The cipher, if there is one,
+  // outlives the channel, and encrypts all that does not go through shared memory.
+  ReliableChannel(Recipient& recipient, wire::ConnectionId outgoing, wire::PacketCipher* cipher,
+                  const RailSet::Ends& ends, wire::RailId first_rail, Outboxes& outboxes,
+                  Counters& counters)
       : Channel(recipient),
         outgoing_(outgoing),
+        cipher_(cipher),
         outboxes_(outboxes),
         counters_(counters),
         interfaces_(ends.interfaces),
@@ -41,6 +44,7 @@ class ReliableChannel final : public Channel {
 
  private:
   wire::ConnectionId outgoing_;
+  wire::PacketCipher* cipher_;
   Outboxes& outboxes_;
   Counters& counters_;
   std::span<const Transport::Properties> interfaces_;

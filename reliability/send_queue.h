@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_RELIABILITY_SEND_QUEUE_H_
 #define HOLDFAST_RELIABILITY_SEND_QUEUE_H_
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -43,7 +44,9 @@ class SendQueue final : public SentRangeOwner {
     bool resend = false;
   };
 
-  bool HasRoom() const { return window_.size() < kOperationWindow; }
+  // Before anything is added, if the peer's window may be smaller than ours.
+  void LimitWindow(uint32_t operations) { max_window_ = std::min(max_window_, operations); }
+  bool HasRoom() const { return window_.size() < max_window_; }
   // Whether any payload that has started is still unacked; and whether anything at all is.
   bool carrying_payload() const { return payloads_in_window_ > 0 || !rendezvous_payloads_.empty(); }
   bool idle() const { return window_.empty() && rendezvous_payloads_.empty(); }
@@ -106,6 +109,7 @@ class SendQueue final : public SentRangeOwner {
   std::array<Ring<SentRange>, kPriorities> work_;
   List<Outgoing, Outgoing> delivered_;
   uint64_t backlog_ = 0;
+  uint32_t max_window_ = kOperationWindow;
   uint32_t payloads_in_window_ = 0;
   uint32_t bulk_overtaken_by_ = 0;  // Bytes of shorter work sent while bulk data has waited.
   uint32_t bulk_turn_ = 0;          // Bytes for which bulk data now goes first.

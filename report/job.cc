@@ -31,7 +31,7 @@ Milliseconds FirstHeard(const Statistics& by, const Statistics& of) {
 
 std::vector<Job> IntoJobs(std::vector<Statistics> all) {
   const auto order = [](const Statistics& one) {
-    return std::tie(one.job_key, one.job_id, one.opened, one.self.incarnation);
+    return std::tie(one.run_id, one.job_key, one.job_id, one.opened, one.self.incarnation);
   };
   std::sort(all.begin(), all.end(),
             [&](const auto& a, const auto& b) { return order(a) < order(b); });
@@ -41,8 +41,9 @@ std::vector<Job> IntoJobs(std::vector<Statistics> all) {
   for (Statistics& one : all) {
     // Clocks can differ, so having talked counts too.
     const bool talked = known.contains(one.self.incarnation);
-    if (groups.empty() || one.job_key != groups.back()[0].job_key ||
-        one.job_id != groups.back()[0].job_id || (one.opened > until && !talked)) {
+    if (groups.empty() || one.run_id != groups.back()[0].run_id ||
+        one.job_key != groups.back()[0].job_key || one.job_id != groups.back()[0].job_id ||
+        (one.opened > until && !talked)) {
       groups.emplace_back();
       known.clear();
       until = 0;

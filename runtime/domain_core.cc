@@ -98,7 +98,7 @@ Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOp
   return Enter([&](Lock&) -> Result<RegionKey> {
     const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
     if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
-    return Invalid(absl::StrFormat("another region has the key %#x", static_cast<uint64_t>(key)));
+    return Invalid("another region has the key that was asked for");
   });
 }
 

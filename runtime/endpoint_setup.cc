@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "faults/parser.h"
+#include "runtime/secret_file.h"
+#include "transports/ip.h"
 
 namespace holdfast {
 namespace {
@@ -22,8 +24,18 @@ Status Validate(const EndpointOptions& options) {
       return Invalid(absl::StrCat("operations, unexpected_messages and peers must be from 1 to ",
                                   Limits::kMaxCount));
   }
+  if (!options.secret.empty() && options.secret.size() < kMinSecret)
+    return Invalid(absl::StrCat("a secret must have at least ", kMinSecret, " bytes"));
   return options.peer_timeout > Duration::zero() ? Status()
                                                  : Invalid("peer_timeout must be positive");
+}
+
+// One who names a port to listen at means others to dial it by that alone.
+bool NeedsToken(const EndpointOptions& options) {
+  if (options.admit_anyone) return false;
+  if (options.custom_transport || options.bind.empty()) return true;
+  const Result<SocketAddress> bound = SocketAddress::Resolve(options.bind);
+  return !bound.ok() || bound->port() == 0;
 }
 
 Result<std::vector<Transport::Properties>> InterfacesOf(const Transports& transports) {
@@ -55,8 +67,14 @@ Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& pla
   Result<std::vector<Transport::Properties>> interfaces = InterfacesOf(*transports);
   if (!interfaces.ok()) return interfaces.status();
 
-  EngineSettings engine{.identity = {platform.Seed(), options.job_key, *std::move(interfaces),
-                                     platform.HostName(), options.rank},
+  EngineSettings engine{.identity = {.random = [&platform] { return platform.Seed(); },
+                                     .job_key = options.job_key,
+                                     .interfaces = *std::move(interfaces),
+                                     .host = platform.HostName(),
+                                     .rank = options.rank,
+                                     .needs_token = NeedsToken(options),
+                                     .secret = options.secret,
+                                     .encrypt = options.encrypt},
                         .peer_timeout = options.peer_timeout,
                         .limits = options.limits,
                         .peer_events = {options.peer_events ? queue : nullptr, options.user_data},

@@ -27,6 +27,7 @@ class Platform {
   virtual Duration Epoch() = 0;
   // Whether it has threads and network devices, as a simulation does not.
   virtual bool real() const = 0;
+  // For keys too. Outside a simulation, each comes from the system's generator.
   virtual uint64_t Seed() = 0;
   virtual std::string HostName() = 0;
   // From 1 to Address::kMaxLocators of them.

@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "runtime/fault_file.h"
+#include "runtime/secret_file.h"
 #include "runtime/setting_values.h"
 #include "transports/interfaces.h"
 
@@ -98,6 +99,19 @@ constexpr std::array kDefinitions{
                  options.job_key = value;
                  return Status();
                }},
+    Definition{{"secret_file",
+                "A file with a secret, which only its owner may read. Only processes with the same "
+                "secret can connect",
+                "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 const Result<std::string> secret = ReadSecretFile(value);
+                 if (secret.ok()) options.secret = *secret;
+                 return secret.status();
+               }},
+    Definition{{"encrypt", "Whether to encrypt all that crosses the network", "no"},
+               [](const std::string& value, EndpointOptions& options) {
+                 return Require(absl::SimpleAtob(value, &options.encrypt), value, "yes or no");
+               }},
     Definition{{"faults", "Faults to inject, such as 'loss=5% corrupt=1%', or @FILE", "none"},
                [](const std::string& value, EndpointOptions& options) {
                  const Result<FaultRules> rules = LoadFaults(value);
@@ -118,6 +132,12 @@ constexpr std::array kDefinitions{
         {"stats_dir", "A folder in which each endpoint keeps a file of its statistics", "none"},
         [](const std::string& value, EndpointOptions& options) {
           options.stats_dir = value;
+          return Status();
+        }},
+    Definition{
+        {"run_id", "Any text, for those files. `holdfast run` sets it to find its own", "none"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.run_id = value;
           return Status();
         }},
     Definition{{"trace_dir", "A folder in which each endpoint leaves a trace of its last datagrams",

@@ -23,6 +23,7 @@ StatsCollector::StatsCollector(const EndpointOptions& options, Engine& engine, D
       epoch_(epoch),
       constant_{.job_key = options.job_key,
                 .job_id = options.job_id,
+                .run_id = options.run_id.empty() ? std::nullopt : std::optional(options.run_id),
                 .self = IdentityOf(engine.address()),
                 .opened = WallClock(now)},
       last_progress_(now) {

@@ -17,6 +17,7 @@ namespace holdfast::sim {
 namespace {
 
 constexpr size_t kReceiveBatch = 64;
+constexpr size_t kQuoted = 48;  // Of a datagram, in the report that its port is closed.
 constexpr uint8_t kOutlets = 8;
 constexpr int kOutletStep = 1000;
 constexpr uint8_t kPrefixBits = 16;
@@ -175,8 +176,10 @@ void Network::DeliverDue(Time now) {
     Port* port = Find(datagram.to);
     if (port == nullptr) {
       if (item.error != 0 || !options_.reports_closed_ports) continue;
+      std::vector<std::byte> quote = datagram.bytes;
+      quote.resize(std::min(quote.size(), kQuoted));
       in_flight_.emplace(now + options_.latency,
-                         InFlight{{datagram.to, datagram.from}, ECONNREFUSED});
+                         InFlight{{datagram.to, datagram.from, std::move(quote)}, ECONNREFUSED});
     } else if (port->inbox_bytes_ + datagram.bytes.size() >
                (IsLocal(datagram.to) ? SharedRing::kCapacity : options_.receive_buffer)) {
       ++overflows_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "wire/datagram_kinds.h"
+
 namespace holdfast {
 namespace {
 
@@ -40,9 +42,9 @@ size_t InjectingTransport::Send(std::span<const Burst> bursts, Time now) {
 
 Mishap InjectingTransport::Roll(const Burst& burst, size_t index, Direction direction, Time now) {
   Passage passage{burst[index].size(), interface_, direction};
-  if (dice_.asks_for_kinds()) passage.kinds = inspector_.Kinds(burst, index);
-  if (dice_.asks_for_peer())
-    passage.peer = inspector_.Peer(burst, index, direction == Direction::kOut);
+  const bool outgoing = direction == Direction::kOut;
+  if (dice_.asks_for_kinds()) passage.kinds = inspector_.Kinds(burst, index, outgoing);
+  if (dice_.asks_for_peer()) passage.peer = inspector_.Peer(burst, index, outgoing);
   return dice_.Roll(passage, now);
 }
 
@@ -82,7 +84,14 @@ std::span<const TransportEvent> InjectingTransport::Receive(Time now) {
 
   events_.clear();
   handed_over_.clear();
-  for (const TransportEvent& event : inner_->Receive(now)) Admit(event, now);
+  if (unread_.empty()) unread_ = inner_->Receive(now);
+  // What follows a welcome waits for the next call: until then the engine lacks the keys to it.
+  for (bool welcomed = false; !unread_.empty() && !welcomed; unread_ = unread_.subspan(1)) {
+    const TransportEvent& event = unread_.front();
+    Admit(event, now);
+    welcomed = dice_.asks_for_kinds() && event.error == 0 &&
+               inspector_.Kinds(event.burst, 0, /*outgoing=*/false) == kWelcomeKind;
+  }
   while (!incoming_.empty() && incoming_.begin()->first <= now) {
     auto due = incoming_.extract(incoming_.begin());
     events_.push_back(
@@ -109,6 +118,7 @@ Time InjectingTransport::Deadline(Time now) {
   const auto next = [](const Queue& queue) {
     return queue.empty() ? kNever : queue.begin()->first;
   };
+  if (!unread_.empty()) return now;
   return std::min(
       {inner_busy_ ? now + kBusyRetry : next(outgoing_), next(incoming_), inner_->Deadline(now)});
 }

@@ -62,6 +62,7 @@ class InjectingTransport final : public Transport {
   bool inbound_;
   Queue outgoing_;
   bool inner_busy_ = false;
+  std::span<const TransportEvent> unread_;  // Of what the inner transport last gave.
   Queue incoming_;
   std::vector<Held> handed_over_;
   std::vector<TransportEvent> events_;

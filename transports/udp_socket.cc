@@ -106,7 +106,8 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
     // It was the size that was refused just now, and not the offload.
     if (error == EMSGSIZE && offload_from_ == now + kOffloadRetry) too_large = true;
     // Only the error queue can say whose port was closed.
-    if (error != ECONNREFUSED && error != EMSGSIZE) AddError(sends_[0].address.ToLocator(), error);
+    if (error != ECONNREFUSED && error != EMSGSIZE)
+      AddError({sends_[0].address.ToLocator(), error});
     taken += datagrams_in_send_[0];
   }
   if (too_large) offload_from_ = now;
@@ -173,8 +174,13 @@ void UdpSocket::Receive(std::vector<TransportEvent>& events) {
   } else if (errno != EAGAIN) {
     ReadErrorQueue();
   }
-  events.insert(events.end(), errors_.begin(), errors_.end());
+  if (errors_.empty()) return;
+  reported_.swap(errors_);
   errors_.clear();
+  for (const Failure& failure : reported_) {
+    events.push_back(
+        {.burst = {failure.peer, {failure.quote.data(), failure.quoted}}, .error = failure.error});
+  }
 }
 
 // Returns the number of messages read, or -1. After a quiet spell it reads one, and hands that over
@@ -217,8 +223,11 @@ TransportEvent UdpSocket::TakeArrival(size_t index, Duration wall_clock) {
 bool UdpSocket::ReadErrorQueue() {
   bool any_icmp = false;
   Message<sizeof(timespec), sizeof(sock_extended_err) + sizeof(sockaddr_in6)> message;
+  Failure failure;
+  message.data = {failure.quote.data(), failure.quote.size()};
   msghdr header{};
-  for (message.Describe(header); recvmsg(socket_.get(), &header, MSG_ERRQUEUE) >= 0;
+  ssize_t quoted = 0;
+  for (message.Describe(header); (quoted = recvmsg(socket_.get(), &header, MSG_ERRQUEUE)) >= 0;
        message.Describe(header)) {
     for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
          control = CMSG_NXTHDR(&header, control)) {
@@ -226,20 +235,24 @@ bool UdpSocket::ReadErrorQueue() {
       const auto report = ControlData<sock_extended_err>(control);
       if (report.ee_origin == SO_EE_ORIGIN_LOCAL) continue;  // The send itself said so.
       any_icmp = true;
-      // A firewall on the way says "port unreachable" too, but only the peer's host can know.
+      // A firewall on the way says "port unreachable" too, but only the peer's host can know. That
+      // quotes the datagram, as a forger cannot.
       SocketAddress reporter;
       std::memcpy(&reporter.v6, CMSG_DATA(control) + sizeof report, message.address.size());
-      const Locator peer = message.address.ToLocator();
-      const bool from_peer = reporter.WithPort(message.address.port()).ToLocator() == peer;
+      failure.peer = message.address.ToLocator();
+      failure.quoted = static_cast<size_t>(quoted);
+      const bool credible =
+          quoted > 0 && reporter.WithPort(message.address.port()).ToLocator() == failure.peer;
       const int error = static_cast<int>(report.ee_errno);
-      AddError(peer, error == ECONNREFUSED && !from_peer ? EACCES : error);
+      failure.error = error == ECONNREFUSED && !credible ? EACCES : error;
+      AddError(failure);
     }
   }
   return any_icmp;
 }
 
-void UdpSocket::AddError(const Locator& peer, int error) {
-  if (errors_.size() < kMaxErrorEvents) errors_.push_back({.burst = {peer}, .error = error});
+void UdpSocket::AddError(const Failure& failure) {
+  if (errors_.size() < kMaxErrorEvents) errors_.push_back(failure);
 }
 
 }  // namespace holdfast

@@ -69,18 +69,26 @@ class UdpSocket {
     alignas(cmsghdr) std::array<std::byte, (CMSG_SPACE(kControlSizes) + ...)> control{};
   };
 
+  struct Failure {
+    Locator peer;
+    int error = 0;
+    std::array<std::byte, 48> quote{};  // The start of the datagram, as an ICMP error gave it.
+    size_t quoted = 0;
+  };
+
   size_t Stage(std::span<const Burst> bursts, size_t skip, bool offload);
   int SendStaged(size_t staged);
   int ReceiveSome();
   TransportEvent TakeArrival(size_t index, Duration wall_clock);
   bool ReadErrorQueue();
-  void AddError(const Locator& peer, int error);
+  void AddError(const Failure& failure);
 
   Descriptor socket_;
   bool connected_ = false;
   bool busy_receiving_ = false;
   Time offload_from_;
-  std::vector<TransportEvent> errors_;
+  std::vector<Failure> errors_;
+  std::vector<Failure> reported_;  // What the last events point into.
 
   std::array<mmsghdr, kSendBatch> send_headers_{};
   std::array<Message<sizeof(uint16_t)>, kSendBatch> sends_;

@@ -13,10 +13,11 @@ void Seal(std::span<std::byte> datagram) {
   Writer(datagram.last(kChecksumSize)).Put(Hash(datagram.first(datagram.size() - kChecksumSize)));
 }
 
-std::optional<Verified> Verified::From(Bytes datagram) {
+std::optional<Verified> Verified::From(Bytes datagram, bool unsealed) {
   if (datagram.size() <= kChecksumSize) return std::nullopt;
   const Bytes body = datagram.first(datagram.size() - kChecksumSize);
-  if (Reader(datagram.last(kChecksumSize)).Get<uint64_t>() != Hash(body)) return std::nullopt;
+  if (!unsealed && Reader(datagram.last(kChecksumSize)).Get<uint64_t>() != Hash(body))
+    return std::nullopt;
   return Verified(body);
 }
 

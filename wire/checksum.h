@@ -1,5 +1,5 @@
-// Every datagram ends with the XXH3-64 of all its other bytes. It guards against accidents, not
-// against attackers.
+// Every datagram that is not encrypted ends with the XXH3-64 of all its other bytes. It guards
+// against accidents, not against attackers.
 
 #ifndef HOLDFAST_WIRE_CHECKSUM_H_
 #define HOLDFAST_WIRE_CHECKSUM_H_
@@ -25,12 +25,8 @@ void Seal(std::span<std::byte> datagram);
 // believed before it has been verified.
 class Verified {
  public:
-  static std::optional<Verified> From(Bytes datagram);
-  // For one that came by a way that cannot damage it. Its last kChecksumSize bytes mean nothing.
-  static std::optional<Verified> Trust(Bytes datagram) {
-    if (datagram.size() <= kChecksumSize) return std::nullopt;
-    return Verified(datagram.first(datagram.size() - kChecksumSize));
-  }
+  // One that is `unsealed` came by a way that cannot damage it, and its checksum means nothing.
+  static std::optional<Verified> From(Bytes datagram, bool unsealed = false);
 
   Bytes body() const { return body_; }
 

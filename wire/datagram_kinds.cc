@@ -4,7 +4,7 @@
 
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
-#include "wire/packet.h"
+#include "wire/reset.h"
 
 namespace holdfast {
 
@@ -24,15 +24,19 @@ uint32_t KindOf(const wire::ControlFrame& frame) {
 }  // namespace
 
 uint32_t KindsOf(wire::Bytes datagram, bool unsealed) {
-  const std::optional<wire::Verified> verified =
-      unsealed ? wire::Verified::Trust(datagram) : wire::Verified::From(datagram);
+  const std::optional<wire::Verified> verified = wire::Verified::From(datagram, unsealed);
   if (!verified) return 0;
-  if (const std::optional<wire::HandshakePacket> handshake = wire::ParseHandshake(*verified)) {
-    return kHelloKind << (static_cast<int>(handshake->type) -
-                          static_cast<int>(wire::HandshakePacket::Type::kHello));
-  }
-  const std::optional<wire::Packet> packet = wire::ParsePacket(*verified);
-  wire::FrameReader frames(packet ? packet->frames : wire::Bytes());
+  if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified))
+    return KindsOf(*packet);
+  if (wire::Reset::From(*verified)) return kResetKind;
+  const std::optional<wire::HandshakePacket> handshake = wire::ParseHandshake(*verified);
+  if (!handshake || !handshake->speaks_our_version()) return 0;
+  return kHelloKind << (static_cast<int>(handshake->type) -
+                        static_cast<int>(wire::HandshakePacket::Type::kHello));
+}
+
+uint32_t KindsOf(const wire::Packet& packet) {
+  wire::FrameReader frames(packet.frames);
   uint32_t kinds = 0;
   while (const std::optional<wire::Frame> frame = frames.Next()) {
     kinds |= std::visit([](const auto& specific) { return KindOf(specific); }, *frame);

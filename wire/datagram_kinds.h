@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "wire/bytes.h"
+#include "wire/packet.h"
 
 namespace holdfast {
 
@@ -52,9 +53,10 @@ inline constexpr std::array<KindName, 16> kKindNames{{
     {"reset", kResetKind},
 }};
 
-// A bit for the handshake packet that it is, or for each frame that it holds. None if it is
-// damaged. `unsealed` is as in Burst.
+// A bit for the handshake packet or the reset that it is, or for each frame that it holds. None if
+// it is damaged or encrypted. `unsealed` is as in Burst.
 uint32_t KindsOf(wire::Bytes datagram, bool unsealed = false);
+uint32_t KindsOf(const wire::Packet& packet);
 
 }  // namespace holdfast
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
-#include "wire/packet.h"
+#include "wire/reset.h"
 
 namespace holdfast {
 
@@ -38,8 +38,7 @@ std::string Text(const wire::MessageFrame& frame) {
   } else if (rma.verb == wire::Rma::Verb::kReply) {
     absl::StrAppend(&text, " to=", header.tag, " verdict=", static_cast<int>(rma.verdict));
   } else {
-    absl::StrAppendFormat(&text, " key=%#x offset=%d length=%d", header.tag, rma.offset,
-                          rma.length);
+    absl::StrAppend(&text, " offset=", rma.offset, " length=", rma.length);
   }
   if (frame.is_fragment())
     absl::StrAppend(&text, " bytes=", frame.offset, "+", frame.payload.size());
@@ -55,20 +54,36 @@ std::string Text(const wire::ControlFrame& frame) {
   constexpr std::array kTypes{"pull",          "matched", "declined", "withdrawn", "grant-bytes",
                               "grant-headers", "recall",  "yield",    "close"};
   const wire::Control& control = frame.control;
-  return absl::StrCat(kTypes[static_cast<size_t>(control.type) - 1], " operation=", frame.operation,
-                      " subject=", control.subject.wire(), " amount=", control.amount);
+  const size_t index = static_cast<size_t>(control.type) - 1;
+  return absl::StrCat(index < kTypes.size() ? kTypes[index] : "control",
+                      " operation=", frame.operation, " subject=", control.subject.wire(),
+                      " amount=", control.amount);
+}
+
+std::string OfOtherVersion(int version) {
+  return absl::StrCat("unreadable (it is of wire version ", version,
+                      ", and this holdfast reads version ", wire::kVersion, ")");
 }
 
 std::string Text(const wire::HandshakePacket& handshake) {
-  constexpr std::array kTypes{"hello", "challenge", "confirm", "welcome", "refusal", "reset"};
-  return absl::StrFormat("%s from=%016x to=%016x host=%s%s reason=%d",
+  if (!handshake.speaks_our_version()) return OfOtherVersion(handshake.newest_version);
+  if (!handshake.has_proof())
+    return absl::StrCat("refusal reason=", static_cast<int>(handshake.reason));
+  constexpr std::array kTypes{"hello", "challenge", "confirm", "welcome"};
+  return absl::StrFormat("%s from=%016x to=%016x host=%s%s",
                          kTypes[static_cast<size_t>(handshake.type) - 1], handshake.from,
                          handshake.to, Quoted(handshake.host),
-                         handshake.rank ? absl::StrCat(" rank=", *handshake.rank) : "",
-                         static_cast<int>(handshake.reason));
+                         handshake.rank ? absl::StrCat(" rank=", *handshake.rank) : "");
 }
 
-std::string Text(const wire::Packet& packet) {
+std::string Text(const wire::PacketHeader& header) {
+  return absl::StrFormat("packet=%d rail=%d>%d%s", header.number, header.rail.from, header.rail.to,
+                         header.prompt ? " prompt" : "");
+}
+
+}  // namespace
+
+std::string DescribePacket(const wire::Packet& packet) {
   std::string text;
   size_t count = 0;
   wire::FrameReader frames(packet.frames);
@@ -77,22 +92,23 @@ std::string Text(const wire::Packet& packet) {
   })) {
   }
   if (count > kMaxFrames) absl::StrAppend(&text, count - kMaxFrames, " more; ");
-  const wire::PacketHeader& header = packet.header;
-  return absl::StrFormat("%s%spacket=%d rail=%d>%d connection=%016x%s", text,
-                         frames.ok() ? "" : "malformed; ", header.number, header.rail.from,
-                         header.rail.to, static_cast<uint64_t>(header.connection),
-                         header.prompt ? " prompt" : "");
+  return absl::StrCat(text, frames.ok() ? "" : "malformed; ", Text(packet.header),
+                      packet.encrypted ? " encrypted" : "");
 }
 
-}  // namespace
-
 std::string DescribeDatagram(wire::Bytes datagram, bool unsealed) {
-  const std::optional<wire::Verified> verified =
-      unsealed ? wire::Verified::Trust(datagram) : wire::Verified::From(datagram);
+  if (const std::optional<wire::EncryptedPacket> encrypted = wire::EncryptedPacket::From(datagram))
+    return "encrypted; " + Text(encrypted->header);
+  const std::optional<wire::Verified> verified = wire::Verified::From(datagram, unsealed);
   if (!verified) return "damaged (it fails its checksum)";
-  if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified)) return Text(*packet);
-  const std::optional<wire::HandshakePacket> handshake = wire::ParseHandshake(*verified);
-  return handshake ? Text(*handshake) : "malformed (neither a packet nor a signal)";
+  if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified))
+    return DescribePacket(*packet);
+  if (const std::optional<wire::Reset> reset = wire::Reset::From(*verified))
+    return absl::StrCat("reset reason=", static_cast<int>(reset->reason));
+  if (const std::optional<wire::HandshakePacket> handshake = wire::ParseHandshake(*verified))
+    return Text(*handshake);
+  return wire::LooksLikeVersion1Packet(datagram) ? OfOtherVersion(1)
+                                                 : "malformed (it has no known form)";
 }
 
 }  // namespace holdfast

@@ -193,13 +193,10 @@ DataFrame FrameReader::ReadData() {
 }
 
 ControlFrame FrameReader::ReadControl() {
-  const ControlFrame frame{.operation = reader_.Get<OperationNumber::Wire>(),
-                           .control = {.type = reader_.Get<Control::Type>(),
-                                       .subject = OperationNumber(reader_.GetVarint()),
-                                       .amount = reader_.GetVarint()}};
-  reader_.Require(frame.control.type >= Control::Type::kClearToSend &&
-                  frame.control.type <= Control::Type::kClose);
-  return frame;
+  return {.operation = reader_.Get<OperationNumber::Wire>(),
+          .control = {.type = reader_.Get<Control::Type>(),
+                      .subject = OperationNumber(reader_.GetVarint()),
+                      .amount = reader_.GetVarint()}};
 }
 
 }  // namespace holdfast::wire

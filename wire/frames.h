@@ -29,6 +29,9 @@ inline constexpr uint8_t kAckType = 0x01;
 inline constexpr uint8_t kPingType = 0x02;
 inline constexpr uint8_t kDataType = 0x03;
 inline constexpr uint8_t kControlType = 0x04;
+// This type and all above it are for later releases. Each is followed by its length, and is
+// skipped.
+inline constexpr uint8_t kFirstLaterType = 0x40;
 
 // Which packets have arrived, from the largest number downwards.
 struct AckFrame {
@@ -108,7 +111,8 @@ struct DataFrame {
 
 void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes);
 
-// A small instruction that, like a message, takes effect exactly once.
+// A small instruction that, like a message, takes effect exactly once. One of a type that only a
+// later release knows is acked, and has no effect.
 struct Control {
   enum class Type : uint8_t {
     kClearToSend = 1,   // Send the first `amount` bytes of the rendezvous `subject`.
@@ -155,7 +159,7 @@ class FrameReader {
       if (ok()) visit(frame);
       return ok();
     };
-    switch (const uint8_t type = reader_.empty() ? kPaddingType : reader_.Get<uint8_t>()) {
+    switch (const uint8_t type = NextType()) {
       case kPaddingType:
         reader_.Skip();
         return false;
@@ -173,6 +177,13 @@ class FrameReader {
   }
 
  private:
+  uint8_t NextType() {
+    while (!reader_.empty()) {
+      if (const auto type = reader_.Get<uint8_t>(); type < kFirstLaterType) return type;
+      reader_.GetBytes(reader_.GetVarint());
+    }
+    return kPaddingType;
+  }
   PingFrame ReadPing();
   AckFrame ReadAck();
   MessageFrame ReadMessage(uint8_t type);

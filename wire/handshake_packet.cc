@@ -1,5 +1,8 @@
 #include "wire/handshake_packet.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "wire/bytes.h"
 #include "wire/locator.h"
 
@@ -7,31 +10,63 @@ namespace holdfast::wire {
 namespace {
 
 constexpr uint32_t kMagic = 0x54534648;  // "HFST"
+constexpr size_t kNonceAt = 32;
+constexpr size_t kUnusedSize = 6;
 constexpr uint32_t kNoRank = UINT32_MAX;
+constexpr uint8_t kWithToken = 0x01;
+constexpr uint8_t kWithSecret = 0x02;
+constexpr size_t kProofSize = 16;
 
-std::vector<Locator> GetLocators(Reader& reader) {
+// The layout has room for a list of locators, and for the index of the sender's in it.
+void GetSource(Reader& reader, HandshakePacket& handshake) {
+  const size_t index = reader.Get<uint8_t>();
+  handshake.alternate_port = reader.Get<uint8_t>() != 0;
   const size_t count = reader.Get<uint8_t>();
-  reader.Require(count <= Address::kMaxLocators);
-  std::vector<Locator> locators;
-  while (reader.ok() && locators.size() < count) locators.push_back(GetLocator(reader));
-  return locators;
+  reader.Require(index < count);
+  for (size_t i = 0; i < count && reader.ok(); ++i) {
+    const Locator locator = GetLocator(reader);
+    if (i == index) handshake.locator = locator;
+  }
 }
 
-std::string GetHost(Reader& reader) {
-  const Bytes name = reader.GetBytes(reader.Get<uint8_t>());
-  reader.Require(name.size() <= HandshakePacket::kMaxHost);
-  return {reinterpret_cast<const char*>(name.data()), name.size()};
+void GetName(Reader& reader, HandshakePacket& handshake) {
+  const Bytes host = reader.GetBytes(reader.Get<uint8_t>());
+  reader.Require(host.size() <= HandshakePacket::kMaxHost);
+  handshake.host.assign(reinterpret_cast<const char*>(host.data()), host.size());
+  if (const auto rank = reader.Get<uint32_t>(); rank != kNoRank) handshake.rank = rank;
 }
 
-std::optional<uint32_t> GetRank(Reader& reader) {
-  const auto rank = reader.Get<uint32_t>();
-  return rank == kNoRank ? std::nullopt : std::optional(rank);
+void PutVersionFields(Writer& writer, const HandshakePacket& handshake) {
+  writer.Put<uint8_t>((handshake.with_token ? kWithToken : 0) |
+                      (handshake.with_secret ? kWithSecret : 0));
+  writer.Put(handshake.interface);
+  writer.Put(handshake.rail.ToByte());
+  writer.Put(handshake.stamp);
+  writer.Put(handshake.welcome_size);
+  writer.Put(static_cast<uint16_t>(handshake.noise.size()));
+  writer.PutBytes(handshake.noise);
+}
+
+void GetVersionFields(Reader& reader, HandshakePacket& handshake) {
+  const auto flags = reader.Get<uint8_t>();
+  handshake.with_token = (flags & kWithToken) != 0;
+  handshake.with_secret = (flags & kWithSecret) != 0;
+  handshake.interface = reader.Get<uint8_t>();
+  handshake.rail = RailId::FromByte(reader.Get<uint8_t>());
+  handshake.stamp = reader.Get<uint64_t>();
+  handshake.welcome_size = reader.Get<uint16_t>();
+  const Bytes noise = reader.GetBytes(reader.Get<uint16_t>());
+  handshake.noise.assign(noise.begin(), noise.end());
+  reader.Require(reader.size() >= kProofSize && handshake.interface < Address::kMaxLocators &&
+                 handshake.welcome_size <= HandshakePacket::kMaxSize);
 }
 
 }  // namespace
 
-size_t WriteHandshake(const HandshakePacket& handshake, std::span<std::byte> buffer) {
+size_t WriteHandshake(const HandshakePacket& handshake, const crypto::Hmac* prover,
+                      std::span<std::byte> buffer, size_t least) {
   Writer writer(buffer);
+  const auto pad = [&](size_t size) { std::ranges::fill(writer.Extend(size), std::byte{}); };
   writer.Put(kMagic);
   writer.Put(handshake.type);
   writer.Put(handshake.reason);
@@ -42,15 +77,19 @@ size_t WriteHandshake(const HandshakePacket& handshake, std::span<std::byte> buf
   writer.Put(handshake.to);
   writer.Put(handshake.nonce);
   writer.Put(handshake.cookie);
-  writer.Put(handshake.receive_buffer);
-  writer.Put(handshake.max_datagram);
-  writer.Put(handshake.interface);
+  pad(kUnusedSize);
+  writer.Put<uint8_t>(0);
   writer.Put<uint8_t>(handshake.alternate_port ? 1 : 0);
-  writer.Put(static_cast<uint8_t>(handshake.locators.size()));
-  for (const Locator& locator : handshake.locators) PutLocator(writer, locator);
+  writer.Put<uint8_t>(1);
+  PutLocator(writer, handshake.locator);
   writer.Put(static_cast<uint8_t>(handshake.host.size()));
   writer.PutBytes(std::as_bytes(std::span(handshake.host)));
   writer.Put(handshake.rank.value_or(kNoRank));
+  if (handshake.has_proof()) {
+    PutVersionFields(writer, handshake);
+    pad(least - std::min(least, writer.size() + kProofSize + kChecksumSize));
+    writer.PutBytes(Bytes(prover->Of({buffer.first(writer.size())})).first(kProofSize));
+  }
   writer.Extend(kChecksumSize);
   Seal(buffer.first(writer.size()));
   return writer.size();
@@ -59,10 +98,10 @@ size_t WriteHandshake(const HandshakePacket& handshake, std::span<std::byte> buf
 std::optional<HandshakePacket> ParseHandshake(const Verified& datagram) {
   Reader reader(datagram.body());
   reader.Require(reader.Get<uint32_t>() == kMagic);
-  // Braces evaluate in order. Bytes after the rank are for later versions, and are ignored.
-  const HandshakePacket handshake{
+  // Braces evaluate in order.
+  HandshakePacket handshake{
       .type = reader.Get<HandshakePacket::Type>(),
-      .reason = reader.Get<HandshakePacket::Reason>(),
+      .reason = reader.Get<Reason>(),
       .oldest_version = reader.Get<uint8_t>(),
       .newest_version = reader.Get<uint8_t>(),
       .job = reader.Get<uint64_t>(),
@@ -70,18 +109,31 @@ std::optional<HandshakePacket> ParseHandshake(const Verified& datagram) {
       .to = reader.Get<uint64_t>(),
       .nonce = reader.Get<uint64_t>(),
       .cookie = reader.Get<uint64_t>(),
-      .receive_buffer = reader.Get<uint32_t>(),
-      .max_datagram = reader.Get<uint16_t>(),
-      .interface = reader.Get<uint8_t>(),
-      .alternate_port = reader.Get<uint8_t>() != 0,
-      .locators = GetLocators(reader),
-      .host = GetHost(reader),
-      .rank = GetRank(reader),
   };
-  reader.Require(handshake.type >= HandshakePacket::Type::kHello &&
-                 handshake.type <= HandshakePacket::Type::kReset);
-  reader.Require(handshake.from != 0 && handshake.interface < handshake.locators.size());
-  return reader.ok() ? std::optional(handshake) : std::nullopt;
+  reader.GetBytes(kUnusedSize);
+  GetSource(reader, handshake);
+  GetName(reader, handshake);
+  // Another version may have other types.
+  reader.Require(handshake.from != 0 && (!handshake.speaks_our_version() ||
+                                         (handshake.type >= HandshakePacket::Type::kHello &&
+                                          handshake.type <= HandshakePacket::Type::kRefusal)));
+  if (handshake.has_proof()) GetVersionFields(reader, handshake);
+  return reader.ok() ? std::optional(std::move(handshake)) : std::nullopt;
+}
+
+bool IsProved(const Verified& datagram, const crypto::Hmac& prover) {
+  const Bytes body = datagram.body();
+  return crypto::SameBytes(
+      body.last(kProofSize),
+      Bytes(prover.Of({body.first(body.size() - kProofSize)})).first(kProofSize));
+}
+
+std::optional<uint64_t> ApparentNonce(Bytes datagram) {
+  Reader reader(datagram);
+  reader.Require(reader.Get<uint32_t>() == kMagic);
+  reader.GetBytes(kNonceAt - sizeof kMagic);
+  const auto nonce = reader.Get<uint64_t>();
+  return reader.ok() ? std::optional(nonce) : std::nullopt;
 }
 
 }  // namespace holdfast::wire

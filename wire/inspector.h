@@ -15,11 +15,11 @@ class DatagramInspector {
   // Each is of datagram `index` of the burst.
 
   // Bits of DatagramKind. None if it is damaged.
-  virtual uint32_t Kinds(const Burst& burst, size_t index) const = 0;
+  virtual uint32_t Kinds(const Burst& burst, size_t index, bool outgoing) const = 0;
   // As much as is known of its receiver, or if it is not `outgoing` of its sender.
   virtual Address Peer(const Burst& burst, size_t index, bool outgoing) const = 0;
   // As DescribeDatagram().
-  virtual std::string Text(const Burst& burst, size_t index) const = 0;
+  virtual std::string Text(const Burst& burst, size_t index, bool outgoing) const = 0;
 
  protected:
   ~DatagramInspector() = default;

@@ -16,11 +16,14 @@ inline void PutLocator(Writer& writer, const Locator& locator) {
   writer.PutBytes(locator.bytes());
 }
 
+// One of a kind that only a later release knows is read as an empty one, which keeps its place in
+// a list and leads nowhere.
 inline Locator GetLocator(Reader& reader) {
+  using enum Locator::Kind;
   const auto kind = reader.Get<Locator::Kind>();
   const std::optional<Locator> locator =
       Locator::From(kind, reader.GetBytes(reader.Get<uint8_t>()));
-  reader.Require(locator.has_value());
+  reader.Require(locator || (kind > kOpaque && kind != kLocal));
   return locator.value_or(Locator());
 }
 

@@ -3,29 +3,62 @@
 namespace holdfast::wire {
 namespace {
 
-constexpr uint8_t kPacketForm = 0xd0;
+constexpr uint8_t kPlainForm = 0xa0;
+constexpr uint8_t kEncryptedForm = 0xa4;
+constexpr uint8_t kVersion1Form = 0xd0;
 constexpr uint8_t kPromptBit = 0x01;
 constexpr uint8_t kAlternatePortBit = 0x02;
+
+bool HasForm(Bytes datagram, uint8_t form) {
+  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit)) == form;
+}
+
+PacketHeader GetHeader(Reader& reader) {
+  const auto form = reader.Get<uint8_t>();
+  return {.prompt = (form & kPromptBit) != 0,
+          .alternate_port = (form & kAlternatePortBit) != 0,
+          .rail = RailId::FromByte(reader.Get<uint8_t>()),
+          .connection = reader.Get<ConnectionId>(),
+          .number = reader.Get<PacketNumber::Wire>()};
+}
+
+uint16_t HeaderChecksum(Bytes datagram) {
+  return static_cast<uint16_t>(Hash(datagram.first(PacketHeader::kSize)));
+}
 
 }  // namespace
 
 std::optional<Packet> ParsePacket(const Verified& datagram) {
   Reader reader(datagram.body());
-  const auto form = reader.Get<uint8_t>();
-  const PacketHeader header{
-      .prompt = (form & kPromptBit) != 0,
-      .alternate_port = (form & kAlternatePortBit) != 0,
-      .rail = RailId::FromByte(reader.Get<uint8_t>()),
-      .connection = reader.Get<ConnectionId>(),
-      .number = reader.Get<PacketNumber::Wire>(),
-  };
-  if (!reader.ok() || !LooksLikePacket(datagram.body())) return std::nullopt;
+  const PacketHeader header = GetHeader(reader);
+  if (!reader.ok() || !HasForm(datagram.body(), kPlainForm)) return std::nullopt;
   return Packet{header, datagram.body().subspan(PacketHeader::kSize)};
 }
 
-bool LooksLikePacket(Bytes datagram) {
-  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit)) == kPacketForm;
+std::optional<EncryptedPacket> EncryptedPacket::From(Bytes datagram) {
+  if (!HasForm(datagram, kEncryptedForm) || datagram.size() < kEncryptedPacketOverhead)
+    return std::nullopt;
+  Reader reader(datagram);
+  const PacketHeader header = GetHeader(reader);
+  if (reader.Get<uint16_t>() != HeaderChecksum(datagram)) return std::nullopt;
+  return EncryptedPacket{header, datagram};
 }
+
+std::optional<Packet> EncryptedPacket::Decrypt(PacketCipher& cipher,
+                                               std::vector<std::byte>& room) const {
+  if (room.size() < datagram.size()) room.resize(datagram.size());
+  if (!cipher.Open(header.rail, header.number, datagram.first(kEncryptedHeaderSize),
+                   datagram.subspan(kEncryptedHeaderSize), room.data()))
+    return std::nullopt;
+  return Packet{
+      header, {room.data(), datagram.size() - kEncryptedPacketOverhead}, /*encrypted=*/true};
+}
+
+bool LooksLikePacket(Bytes datagram) {
+  return HasForm(datagram, kPlainForm) || HasForm(datagram, kEncryptedForm);
+}
+
+bool LooksLikeVersion1Packet(Bytes datagram) { return HasForm(datagram, kVersion1Form); }
 
 ConnectionId ApparentConnection(Bytes datagram) {
   Reader reader(datagram);
@@ -33,17 +66,24 @@ ConnectionId ApparentConnection(Bytes datagram) {
   return reader.Get<ConnectionId>();
 }
 
-size_t PacketWriter::Finish(const PacketHeader& header, bool seal) {
+size_t PacketWriter::Finish(const PacketHeader& header, bool checksum) {
   Writer writer(buffer_);
-  writer.Put<uint8_t>(kPacketForm | (header.prompt ? kPromptBit : 0) |
+  writer.Put<uint8_t>((cipher_ != nullptr ? kEncryptedForm : kPlainForm) |
+                      (header.prompt ? kPromptBit : 0) |
                       (header.alternate_port ? kAlternatePortBit : 0));
   writer.Put(header.rail.ToByte());
   writer.Put(header.connection);
   writer.Put(header.number);
-  const size_t size = kPacketOverhead + frames_.size();
-  const std::span<std::byte> datagram = buffer_.first(size);
-  seal ? Seal(datagram) : Writer(datagram.last(kChecksumSize)).Put(uint64_t{0});
-  return size;
+  if (cipher_ != nullptr) {
+    writer.Put(HeaderChecksum(buffer_));
+    const std::span<std::byte> datagram = buffer_.first(kEncryptedPacketOverhead + frames_.size());
+    cipher_->Seal(header.rail, header.number, datagram.first(kEncryptedHeaderSize),
+                  datagram.subspan(kEncryptedHeaderSize));
+    return datagram.size();
+  }
+  const std::span<std::byte> datagram = buffer_.first(kPacketOverhead + frames_.size());
+  checksum ? Seal(datagram) : Writer(datagram.last(kChecksumSize)).Put(uint64_t{0});
+  return datagram.size();
 }
 
 }  // namespace holdfast::wire

@@ -12,7 +12,9 @@ namespace {
 constexpr uint16_t kPort = 7000;
 constexpr Tag kUpperHalf = ~Tag{0} << 32;
 
-Endpoint Open(Domain& domain, const CompletionQueue& queue, const Setup& setup, bool foreign) {
+Endpoint Open(Domain& domain, const CompletionQueue& queue, const Actor::Stage& stage, size_t host,
+              bool foreign) {
+  const Setup& setup = stage.setup;
   Result<Endpoint> endpoint =
       domain.OpenEndpoint({.ports = {kPort, kPort},
                            .job_key = foreign ? "other" : "",
@@ -20,7 +22,10 @@ Endpoint Open(Domain& domain, const CompletionQueue& queue, const Setup& setup, 
                            // Unread events would turn peers away at a low limit.
                            .peer_events = setup.operations == Limits().operations,
                            .limits = {setup.operations, setup.send_bytes, setup.unexpected_bytes,
-                                      setup.unexpected_messages, setup.peers}},
+                                      setup.unexpected_messages, setup.peers},
+                           .secret = setup.secret != 0 ? "the secret of a simulated job" : "",
+                           .encrypt = setup.encrypt != 0 && host % setup.encrypt == 0,
+                           .admit_anyone = stage.with_aliases},
                           queue);
   Check(endpoint.ok(), "a scenario's endpoint opens");
   return *std::move(endpoint);
@@ -32,7 +37,7 @@ Actor::Actor(const Stage& stage, Domain domain, size_t host, bool foreign)
     : stage_(stage),
       life_(stage.ledger.lives.emplace_back(Life{.host = host, .foreign = foreign})),
       queue_(domain.OpenQueue()),
-      endpoint_(Open(domain, queue_, stage.setup, foreign)),
+      endpoint_(Open(domain, queue_, stage, host, foreign)),
       address_(endpoint_.address()) {
   life_.incarnation = address_.incarnation;
 }

@@ -30,6 +30,7 @@ class Actor {
     RmaOracle& rma_oracle;
     std::vector<Domain>& domains;                      // By host.
     std::function<const Actor&(size_t host)> current;  // The host's latest, even if it has ended.
+    bool with_aliases;  // Some step names a peer by its host and port, so all must admit anyone.
   };
 
   Actor(const Stage& stage, Domain domain, size_t host, bool foreign);

@@ -92,6 +92,8 @@ class Generator {
     if (Chance(30)) setup_.unexpected_messages = Spread(1, 1000);
     if (Chance(4)) setup_.peers = Between(1, setup_.hosts);
     if (Chance(15)) setup_.shared_memory = Between(1, 2);
+    setup_.secret = Chance(25) ? 1 : 0;
+    if (Chance(35)) setup_.encrypt = OneOf({1, 1, 2});
   }
 
   // Workload

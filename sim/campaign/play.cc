@@ -164,8 +164,9 @@ class Player {
     const bool rails_struck =
         std::any_of(scenario_.faults.begin(), scenario_.faults.end(),
                     [](const FaultRule& rule) { return !rule.rails.empty(); });
-    if (setup_.rails < 2 || setup_.hosts < 2 || setup_.shared_memory != 0 || !rails_struck ||
-        scenario_.has_lasting_faults() || !oracle_.undisturbed())
+    // From the network, encrypted data cannot be told from a probe.
+    if (setup_.rails < 2 || setup_.hosts < 2 || setup_.encrypt != 0 || setup_.shared_memory != 0 ||
+        !rails_struck || scenario_.has_lasting_faults() || !oracle_.undisturbed())
       return;
     const Time paused_until = world_.paused_until(0);
     const Duration round_trip(2 * setup_.latency);
@@ -225,9 +226,14 @@ class Player {
   RmaOracle rma_oracle_{oracle_, ledger_};
   std::vector<Domain> domains_;
   const Actor::Stage stage_{
-      setup_, world_, ledger_, oracle_, rma_oracle_, domains_, [this](size_t host) -> const Actor& {
-        return *current_[host];
-      }};
+      setup_,
+      world_,
+      ledger_,
+      oracle_,
+      rma_oracle_,
+      domains_,
+      [this](size_t host) -> const Actor& { return *current_[host]; },
+      std::ranges::any_of(scenario_.steps, [](const Step& step) { return step.alias > 0; })};
   std::deque<Actor> actors_;
   std::vector<Actor*> current_;
   bool closing_ = false;

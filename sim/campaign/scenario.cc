@@ -53,6 +53,8 @@ constexpr auto kSetupFields = std::to_array<Field<Setup>>({
     {"unexpected_bytes", &Setup::unexpected_bytes, Limits::kMinBytes, kGigabyte},
     {"unexpected_messages", &Setup::unexpected_messages, 1, Limits::kMaxCount},
     {"peers", &Setup::peers, 1, Limits::kMaxCount},
+    {"secret", &Setup::secret, 0, 1},
+    {"encrypt", &Setup::encrypt, 0, 64},
 });
 
 constexpr auto kStepFields = std::to_array<Field<Step>>({

@@ -87,6 +87,8 @@ struct Setup {
   uint64_t unexpected_bytes = Limits().unexpected_bytes;
   uint64_t unexpected_messages = Limits().unexpected_messages;
   uint64_t peers = Limits().peers;
+  uint64_t secret = 0;   // If 1, the hosts share one.
+  uint64_t encrypt = 0;  // If n, every nth host asks for encryption.
 };
 
 // All that decides a simulated run. docs/simulation.md has its file format.

@@ -300,6 +300,45 @@ info_says_what_to_change() {
   expect_said info "'absent' is no folder"
 }
 
+a_secret_keeps_out_all_who_lack_it() {
+  new_case
+  (
+    umask 077
+    echo 'the secret of this test' >secret
+    printf '\xef\xbb\xbfthe secret of this test\r\n' >from-notepad
+    echo 'the secret of another test' >other
+  )
+  start_recv out --transport udp --secret-file secret --encrypt
+  "$holdfast" send "$at" --secret-file other <one 2>send.err
+  expect_exit 1 $?
+  expect_said send 'has another secret'
+  "$holdfast" send "$at" <one 2>send.err
+  expect_exit 1 $?
+  expect_said send 'asks for a secret'
+  "$holdfast" send "$at" --secret-file from-notepad --faults 'loss=10% corrupt=5% reorder=5%' <big 2>send.err
+  expect_exit 0 $?
+  expect_recv_exit 0
+  cmp big out || fail "it changed"
+  expect_said recv '[1-9][0-9]* rejected'
+}
+
+a_bad_secret_file_is_refused_and_no_secret_is_shown() {
+  new_case
+  echo 'the secret of this test' | tee shared >private
+  echo 'too short' >short
+  chmod 600 private short && chmod 640 shared
+  local file
+  for file in 'shared:other users may read' 'short:fewer than 16 bytes' '.:Is a directory' \
+    'the secret of this test:No such file'; do
+    "$holdfast" send "$at" --secret-file "${file%:*}" <one 2>>send.err
+    expect_exit 2 $?
+    expect_said send "${file#*:}"
+  done
+  FI_HOLDFAST_IFACE=lo FI_HOLDFAST_SECRET_FILE=private "$holdfast" info >info.err 2>&1
+  expect_said info "SECRET_FILE: 'private'"
+  ! grep 'secret of this' ./*.err || fail "it was shown"
+}
+
 every_command_has_help_with_an_example() {
   local command
   for command in $("$holdfast" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p'); do
@@ -322,6 +361,8 @@ a_full_disk_fails_both_sides
 unreadable_input_fails_both_sides
 a_killed_side_fails_the_other
 latecomers_are_turned_away
+a_secret_keeps_out_all_who_lack_it
+a_bad_secret_file_is_refused_and_no_secret_is_shown
 misuse_is_explained
 bench_reports_three_figures
 ((failures == 0))

@@ -3,6 +3,7 @@
 #include "connection/connection.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <vector>
 
 #include "connection/acceptor.h"
@@ -24,11 +25,14 @@ constexpr Duration kPeerTimeout = 10s;
 // The connection layer of one endpoint, with nothing above it but a record of what it was told.
 struct Side final : ConnectionHandler {
   explicit Side(uint64_t seed, const std::string& job = "")
-      : identity{seed,
-                 job,
-                 {{.locator = *Locator::From(Locator::Kind::kOpaque, Pattern(4, seed)),
-                   .receive_buffer = 1 << 20}}} {}
+      : identity{
+            .random = Random(seed),
+            .job_key = job,
+            .interfaces = {{.locator = *Locator::From(Locator::Kind::kOpaque, Pattern(4, seed)),
+                            .receive_buffer = 1 << 20}},
+            .needs_token = false} {}
 
+  wire::Allowances Allow(const Connection& /*connection*/) override { return allowances; }
   void OnOpen(Connection& /*connection*/) override { ++opened; }
   void OnClosed(Connection& /*connection*/, std::span<Incoming* const> /*sinks*/) override {
     ++closed;
@@ -67,6 +71,7 @@ struct Side final : ConnectionHandler {
   }
 
   Demand demand;
+  wire::Allowances allowances;
   int opened = 0;
   int closed = 0;
   int merged = 0;
@@ -91,7 +96,7 @@ struct Side final : ConnectionHandler {
                                                 log, *this);
                           },
                           [] { return PeerDirectory::QueueFill::kNone; }};
-  Acceptor acceptor{self, table, directory, counters};
+  Acceptor acceptor{self, table, directory, log, counters};
   Demultiplexer demultiplexer{self, table, acceptor, log, counters};
 };
 
@@ -215,6 +220,34 @@ TEST_F(ConnectionTest, AnAbortIsToldToThePeer) {
   to_b.Abort(StatusCode::kPeerLost, "was removed", Connection::Reason::kAborted);
   Run(1ms);
   EXPECT_TRUE(Is(to_a.end_status(), StatusCode::kPeerLost, "without closing"));
+}
+
+TEST_F(ConnectionTest, KeepsWhatThePeerAllows) {
+  a.allowances = {.messages = 1, .bytes = 2, .free_payload = 3, .rma_window = 4};
+  b.allowances = {.messages = 5, .bytes = 6, .free_payload = 7, .rma_window = 8};
+  Connect();
+  EXPECT_EQ(to_a.peer_allows(), a.allowances);
+  EXPECT_EQ(to_b.peer_allows(), b.allowances);
+}
+
+TEST_F(ConnectionTest, AClosedPortIsBelievedOnlyIfItQuotesOurDatagramAndThePeerStaysSilent) {
+  Connect();
+  const auto report_for_a_second = [&](wire::ConnectionId quoted) {
+    Buffer quote(48);
+    wire::PacketWriter(quote).Finish({.connection = quoted});
+    for (int i = 0; i < 100; ++i) {
+      a.demultiplexer.OnTransportEvent(
+          0, {.burst = {b.self.address().locators[0], quote}, .error = ECONNREFUSED}, now);
+      Run(10ms);
+    }
+  };
+  const wire::ConnectionId ours = to_a.incoming_id().value();
+  report_for_a_second(ours);
+  b_hears = false;
+  report_for_a_second(wire::ConnectionId{12345});
+  EXPECT_EQ(to_b.state(), kOpen);
+  report_for_a_second(ours);
+  EXPECT_TRUE(Is(to_b.end_status(), StatusCode::kPeerLost, "is gone"));
 }
 
 TEST_F(ConnectionTest, AnAliasMergesIntoThePeerThatAnswers) {

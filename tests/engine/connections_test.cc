@@ -42,8 +42,12 @@ TEST(Handshake, CrossingHellosMakeOneConnectionWhateverIsLostOrRepeated) {
   for (uint64_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     sim::World world(seed, {.reports_sources = seed % 4 < 2});
-    Node a(world, WithFaults("loss=30% duplicate=30% jitter=3ms", 2 * seed));
-    Node b(world, WithFaults("loss=30% duplicate=30% jitter=3ms", 2 * seed + 1));
+    EndpointOptions options = WithFaults("loss=30% duplicate=30% jitter=3ms", 2 * seed);
+    options.admit_anyone = true;
+    options.encrypt = seed % 7 < 3;
+    Node a(world, options);
+    ++options.fault_seed;
+    Node b(world, options);
     const PeerId a_to_b = seed % 2 == 0 ? a.Add(b) : AddAlias(a, b.locator().ToString());
     const PeerId b_to_a = seed % 3 == 0 ? b.Add(a) : AddAlias(b, a.locator().ToString());
     Succeeds(a->Send(a_to_b, {}));
@@ -59,7 +63,7 @@ TEST(Handshake, CrossingHellosMakeOneConnectionWhateverIsLostOrRepeated) {
 }
 
 TEST(Handshake, ASecondNameForAKnownPeerJoinsIt) {
-  Pair pair;
+  Pair pair({.admit_anyone = true});
   ASSERT_TRUE(pair.Delivers(1));
   const Locator other_name = Must(Address::Resolve("10.9.9.9:1")).locators.front();
   pair.world.network().SetFilter([&](Datagram& datagram) {
@@ -85,7 +89,7 @@ TEST(Handshake, AnAliasAndTheFullAddressAreOnePeer) {
 }
 
 TEST(Handshake, AReceiveKeepsItsPlaceWhenItsAliasJoinsAKnownPeer) {
-  Pair pair;
+  Pair pair({.admit_anyone = true});
   pair.world.network().SetFilter([&](Datagram& datagram) {
     if (datagram.from == pair.a.locator()) datagram.to = pair.b.locator();
     return true;
@@ -160,17 +164,6 @@ TEST(Handshake, RefusalsAreNamed) {
       << "in the first one's place";
 }
 
-TEST(Handshake, AnotherWireVersionIsToldApartFromDamage) {
-  Pair pair;
-  pair.world.network().SetFilter([](Datagram& datagram) {
-    std::optional<wire::HandshakePacket> handshake = AsHandshake(datagram);
-    handshake->oldest_version = handshake->newest_version = 2;
-    wire::WriteHandshake(*handshake, datagram.bytes);
-    return true;
-  });
-  EXPECT_TRUE(Is(pair.a->Send(pair.a_to_b, {}, kAcked).status, kPeerLost, "wire versions 2 to 2"));
-}
-
 TEST(Handshake, ReplayingAWholeEndedConnectionDeliversNothingTwice) {
   Pair pair;
   std::vector<Datagram> recorded;
@@ -212,7 +205,7 @@ TEST(BadInput, APeerThatBreaksTheProtocolIsCutOff) {
   ASSERT_TRUE(pair.Delivers(1));
   pair.world.network().SetFilter([&](Datagram& datagram) {
     if (datagram.to != pair.b.locator()) return true;
-    datagram.bytes[wire::PacketHeader::kSize] = std::byte{0xff};
+    datagram.bytes[wire::PacketHeader::kSize] = std::byte{0x3f};
     wire::Seal(datagram.bytes);
     return true;
   });
@@ -276,12 +269,14 @@ TEST(Liveness, CloseReportsSendsWhoseRequestsWereDestroyedAndCopiesOnlyUpToTheLi
 }
 
 TEST(Liveness, ARestartedPeerIsNotTakenForTheOldOne) {
-  for (const bool reports_sources : {true, false}) {
-    Pair pair({}, 1, {.reports_sources = reports_sources});
+  for (const auto& [reports_sources, encrypt] :
+       {std::pair(true, false), {false, false}, {true, true}}) {
+    Pair pair({.encrypt = encrypt}, 1, {.reports_sources = reports_sources});
     ASSERT_TRUE(pair.Delivers(1));
     pair.world.network().Unplug(pair.b.locator());
     Node reborn(pair.world, {.bind = pair.b.locator().ToString()});
-    EXPECT_TRUE(Is(pair.a->Send(pair.a_to_b, {}, kAcked).status, kPeerLost, "restarted"));
+    Request send = pair.a->StartSend(pair.a_to_b, {}, kAcked);
+    EXPECT_TRUE(Is(send.WaitFor(1s).value().status, kPeerLost, "restarted"));
     EXPECT_FALSE(Must(reborn->Probe()));
     EXPECT_TRUE(Ok(pair.a->Send(AddAlias(pair.a, pair.b.locator().ToString()), {}, kAcked).status));
   }

@@ -47,7 +47,7 @@ TEST(OneSided, AForbiddenAccessSaysWhyAndTouchesNothing) {
   for (const size_t size : {8, 5000, 100'000}) {
     Buffer data = Pattern(size);
     EXPECT_TRUE(
-        Is(w.a->Put({w.a_to_b, RegionKey{7}}, data).status, kDenied, "key 0x7 at peer host1"));
+        Is(w.a->Put({w.a_to_b, RegionKey{7}}, data).status, kDenied, "of a region at peer host1"));
     EXPECT_TRUE(Is(w.a->Put(w.At(200'001 - size), data).status, kDenied, "bounds"));
     EXPECT_TRUE(Is(w.a->Put(w.At(UINT64_MAX - 3), data).status, kDenied, "bounds"));
     const Completion got = w.a->Get(w.At(0), data);

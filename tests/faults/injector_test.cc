@@ -16,11 +16,15 @@ class FromSelf final : public DatagramInspector {
  public:
   explicit FromSelf(Address self) : self_(std::move(self)) {}
 
-  uint32_t Kinds(const Burst& /*burst*/, size_t /*index*/) const override { return 0; }
+  uint32_t Kinds(const Burst& /*burst*/, size_t /*index*/, bool /*outgoing*/) const override {
+    return 0;
+  }
   Address Peer(const Burst& /*burst*/, size_t /*index*/, bool /*outgoing*/) const override {
     return self_;
   }
-  std::string Text(const Burst& /*burst*/, size_t /*index*/) const override { return ""; }
+  std::string Text(const Burst& /*burst*/, size_t /*index*/, bool /*outgoing*/) const override {
+    return "";
+  }
 
  private:
   Address self_;

@@ -13,7 +13,7 @@ namespace {
 constexpr uint64_t kCost = PayloadCost(4000);
 
 TEST(SendCredit, APayloadGoesEagerlyOnlyIfItIsTinyOrPaidFor) {
-  SendCredit credit;
+  SendCredit credit({});
   EXPECT_TRUE(credit.Spend(kMaxTinyMessage));
   EXPECT_FALSE(credit.Spend(4000));
   credit.AddBytes(kCost + 1);
@@ -25,7 +25,7 @@ TEST(SendCredit, APayloadGoesEagerlyOnlyIfItIsTinyOrPaidFor) {
 }
 
 TEST(SendCredit, EveryMessageCostsAHeader) {
-  SendCredit credit;
+  SendCredit credit({});
   for (uint32_t sent = 0; sent < kHeaderAllowance; ++sent) {
     ASSERT_TRUE(credit.has_header());
     credit.Spend(uint64_t{sent} * 100);
@@ -33,6 +33,30 @@ TEST(SendCredit, EveryMessageCostsAHeader) {
   EXPECT_FALSE(credit.has_header());
   credit.AddHeaders(1);
   EXPECT_TRUE(credit.has_header());
+}
+
+TEST(SendCredit, StartsWithWhatThePeersHandshakeSaid) {
+  SendCredit credit({.messages = 3, .bytes = 1024, .free_payload = 200});
+  EXPECT_TRUE(credit.Spend(200));
+  EXPECT_TRUE(credit.Spend(1000));
+  EXPECT_FALSE(credit.Spend(201));
+  EXPECT_FALSE(credit.has_header());
+}
+
+TEST(CreditPool, HandshakesPromiseAtMostAQuarterOfTheLimit) {
+  CreditPool pool({});
+  std::vector<CreditAccount> peers(5000);
+  uint64_t promised = 0;
+  for (CreditAccount& peer : peers) {
+    pool.GrantFirst(peer);
+    pool.GrantFirst(peer);
+    promised += peer.bytes;
+  }
+  EXPECT_GE(peers[1000].bytes, 1024U);
+  EXPECT_LE(promised, Limits().unexpected_bytes / 4);
+  EXPECT_EQ(pool.PopIdlest(nullptr), nullptr) << "none is open yet";
+  pool.Open(peers[7]);
+  EXPECT_EQ(pool.PopIdlest(nullptr), &peers[7]);
 }
 
 TEST(CreditPool, RefusesWhatWasNotGranted) {

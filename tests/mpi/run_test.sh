@@ -65,6 +65,17 @@ settings_reach_other_hosts() {
   expect_said '^holdfast run: injected: [23] dropped, 1 paused$'
 }
 
+an_encrypted_job_leaves_no_secret_behind() {
+  echo 'the secret of this test' | install -m 600 /dev/stdin secret
+  FI_HOLDFAST_SHM=no job --secret-file secret --encrypt --stats-dir left --trace-dir left \
+    --faults 'drop kind=message packet=1' || fail "exit $?"
+  expect_said '^holdfast run: injected: [23] dropped$'
+  grep -q '"message .* encrypted;' left/*.trace || fail "no trace has an encrypted message"
+  bin/holdfast env --secret-file secret --encrypt --module >left/module
+  grep -q "^setenv FI_HOLDFAST_SECRET_FILE $PWD/secret$" left/module || fail "the module lacks the file"
+  ! grep -r -e 'secret of this' -e 'connection=' left said || fail "it was shown"
+}
+
 files_of_an_earlier_run_do_not_count() {
   local -x FI_HOLDFAST_JOB_KEY=same OMPI_MCA_mca_base_env_list=HOME
   job --stats-dir kept || fail "exit $?"
@@ -95,6 +106,7 @@ files_of_an_earlier_run_do_not_count
 a_race_stays_hidden_without_faults
 a_held_sender_reveals_it
 says_what_was_injected_and_what_never_was
+an_encrypted_job_leaves_no_secret_behind
 a_paused_rank_goes_on
 a_killed_rank_ends_the_job
 ((failures == 0))

@@ -39,7 +39,7 @@ class PacketizerTest : public testing::Test {
   }
 
   std::vector<Sent> Run(uint64_t backlog_threshold = 0) {
-    Packetizer(wire::ConnectionId{7}, queue, rail, outbox, counters, now)
+    Packetizer(wire::ConnectionId{7}, nullptr, queue, rail, outbox, counters, now)
         .Run(place, backlog_threshold);
     std::vector<Sent> sent;
     for (; !outbox.empty(); outbox.Consume(1)) sent.push_back(Read(outbox.bursts()[0][0]));

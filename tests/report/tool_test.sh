@@ -95,10 +95,10 @@ a_page_goes_where_its_name_leads() {
 }
 
 decodes_a_capture() {
-  local packet=d3120807060504030201feffffff0104000000ac02020302080201060a0000011b58
+  local packet=a3120807060504030201feffffff0104000000ac02020302080201060a0000011b58
   packet+=13f8fffffff8ff2a0000000000000007028101686918f9fffffff9ff2a0000000000000007d00fe80302006869
   packet+=14fafffffffaff2a00000000000000078080808020 packet+=03faffffff0000000000000000010002006869
-  packet+=04fbffffff01faffffff0f800160a20e3387dc8657
+  packet+=04fbffffff01faffffff0f8001a24b6aa78785c538
   frame() {
     local size=$((${#1} / 2 + 8))
     printf '0000000000000000%08x%08x%024x0800' $((size + 34)) $((size + 34)) 0
@@ -115,6 +115,15 @@ decodes_a_capture() {
   run 1 decode capture
   expect_said 'ack largest=4'
   expect_said "cannot read 'capture': truncated"
+
+  local old=d3${packet:2:-16}60a20e3387dc8657 encrypted=a7120807060504030201fefffffff3b9
+  encrypted+=a510b79be7794330896c37db36f1eca79b0924341a7ce1766d
+  echo "a1b2c3d40002000400000000000000000000ffff00000001$(frame "$old$old")$(frame "$encrypted$encrypted")" |
+    tr a-f A-F | basenc --base16 -d >capture
+  run 0 decode capture
+  expect_said ' 140: unreadable .it is of wire version 1,'
+  expect_said ' 41: encrypted; packet=4294967294 '
+  expect_said '4 holdfast datagrams in 2 frames'
 }
 
 a_simulated_run_leaves_traces() {

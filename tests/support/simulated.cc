@@ -48,6 +48,19 @@ void Pair::Cut() {
 
 void Pair::Heal() { world.network().SetFilter(nullptr); }
 
+Capture::Capture(sim::World& world) : world_(world) {
+  world.network().SetFilter([this](const sim::Network::Datagram& datagram) {
+    datagrams_.push_back(datagram);
+    return true;
+  });
+}
+
+bool Capture::Contains(std::span<const std::byte> bytes) const {
+  return std::ranges::any_of(datagrams_, [&](const sim::Network::Datagram& datagram) {
+    return !std::ranges::search(datagram.bytes, bytes).empty();
+  });
+}
+
 size_t CountLogged(const sim::World& world, const std::string& part) {
   return std::ranges::count_if(
       world.log(), [&](const std::string& line) { return line.find(part) != std::string::npos; });

@@ -4,6 +4,7 @@
 #define HOLDFAST_TESTS_SUPPORT_SIMULATED_H_
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "holdfast/domain.h"
@@ -52,6 +53,22 @@ struct Pair {
 
 // How many of the lines that the hosts have logged contain `part`.
 size_t CountLogged(const sim::World& world, const std::string& part);
+
+// Records every datagram that is sent while it lives, and lets it pass.
+class Capture {
+ public:
+  explicit Capture(sim::World& world);
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture() { world_.network().SetFilter(nullptr); }
+
+  const std::vector<sim::Network::Datagram>& datagrams() const { return datagrams_; }
+  bool Contains(std::span<const std::byte> bytes) const;
+
+ private:
+  sim::World& world_;
+  std::vector<sim::Network::Datagram> datagrams_;
+};
 
 EndpointOptions WithFaults(const std::string& faults, uint64_t seed = 1);
 std::optional<wire::HandshakePacket> AsHandshake(const sim::Network::Datagram& datagram);

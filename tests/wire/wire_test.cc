@@ -1,5 +1,5 @@
-// The golden datagrams were assembled from docs/wire-format.md, and their checksums come from the
-// xxhsum program. A change that breaks them is a new wire version.
+// The golden datagrams were assembled from docs/wire-format.md, and their checksums, proofs and
+// ciphertext were worked out apart from this code. A change that breaks them is a new wire version.
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -7,10 +7,14 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "crypto/noise.h"
 #include "tests/support/support.h"
+#include "wire/datagram_text.h"
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
 #include "wire/packet.h"
+#include "wire/parameters.h"
+#include "wire/reset.h"
 
 namespace holdfast::wire {
 namespace {
@@ -23,8 +27,7 @@ Buffer Hex(const std::string& digits) {
 
 Buffer GoldenPacket() {
   return Hex(
-      "d3 12 0807060504030201 feffffff"  // prompt and detour, rail 1 to 2, connection, packet
-                                         // number
+      "a3 12 0807060504030201 feffffff"  // both flags, rail 1 to 2, connection, packet number
       "01 04000000 ac02 02 03 02 08"     // ack: up to 4 past the wrap, 300 us, runs 3, gap 2, 8
       "02 01 06 0a000001 1b58"           // ping from 10.0.0.1:7000
       "13 f8ffffff f8ff 2a00000000000000 07 02 8101 6869"  // whole message, with immediate data
@@ -32,20 +35,23 @@ Buffer GoldenPacket() {
       "14 faffffff faff 2a00000000000000 07 8080808020"           // request to send of 8 GiB
       "03 faffffff00000000 000000000100 0200 6869"                // data at 4 GiB
       "04 fbffffff 01 faffffff0f 8001"                            // control: pull 128 bytes
-      "60a20e3387dc8657"                                          // checksum
+      "a24b6aa78785c538"                                          // checksum
   );
 }
 
 Buffer GoldenHandshake() {
   return Hex(
-      "48465354 03 00 01 01"  // magic, confirm, no reason, versions 1 to 1
+      "48465354 03 00 02 02"  // magic, confirm, no reason, versions 2 to 2
       "1100000000000000 2200000000000000 3300000000000000"  // job, from, to
       "4400000000000000 5500000000000000"                   // nonce, cookie
-      "00004000 c005 01 01"              // receive buffer, datagram size, port, detour
-      "02 01 06 0a000001 1b58 03 01 ff"  // two locators
-      "02 6e31"                          // host
-      "07000000"                         // rank
-      "c702720787eb9585"                 // checksum
+      "000000000000 00 01"                // unused; locator 0, from another source port
+      "01 01 06 0a000001 1b58"            // one locator
+      "02 6e31 07000000"                  // host, rank
+      "03 01 12"                          // token and secret, interface 1, rail 1 to 2
+      "6600000000000000 0000"             // stamp, size of the welcome
+      "0200 6869 0000"                    // Noise, padding
+      "ae6a1929cbd8c01b393fabb1c2905118"  // proof under the key "key"
+      "b5360c118e85e415"                  // checksum
   );
 }
 
@@ -136,28 +142,121 @@ TEST(Wire, WritesAndReadsTheGoldenRma) {
 }
 
 TEST(Wire, WritesAndReadsTheGoldenHandshake) {
-  const HandshakePacket handshake{
-      HandshakePacket::Type::kConfirm,
-      HandshakePacket::Reason::kNone,
-      1,
-      1,
-      0x11,
-      0x22,
-      0x33,
-      0x44,
-      0x55,
-      4 << 20,
-      1472,
-      1,
-      true,
-      {SampleLocator(), *Locator::From(Locator::Kind::kOpaque, Hex("ff"))},
-      "n1",
-      7};
+  const HandshakePacket handshake{.type = HandshakePacket::Type::kConfirm,
+                                  .job = 0x11,
+                                  .from = 0x22,
+                                  .to = 0x33,
+                                  .nonce = 0x44,
+                                  .cookie = 0x55,
+                                  .alternate_port = true,
+                                  .locator = SampleLocator(),
+                                  .host = "n1",
+                                  .rank = 7,
+                                  .with_token = true,
+                                  .with_secret = true,
+                                  .interface = 1,
+                                  .rail = {1, 2},
+                                  .stamp = 0x66,
+                                  .noise = Hex("6869")};
+  const crypto::Hmac prover(crypto::BytesOf("key"));
   Buffer bytes(HandshakePacket::kMaxSize);
-  bytes.resize(WriteHandshake(handshake, bytes));
+  bytes.resize(WriteHandshake(handshake, &prover, bytes, /*least=*/115));
   EXPECT_EQ(bytes, GoldenHandshake());
-  EXPECT_EQ(ParseHandshake(Verified::From(bytes).value()), handshake);
-  EXPECT_FALSE(ParsePacket(Verified::From(bytes).value()));
+  const Verified verified = Verified::From(bytes).value();
+  EXPECT_EQ(ParseHandshake(verified), handshake);
+  EXPECT_FALSE(ParsePacket(verified));
+  EXPECT_TRUE(IsProved(verified, prover));
+  EXPECT_FALSE(IsProved(verified, crypto::Hmac(crypto::BytesOf("other"))));
+}
+
+TEST(Wire, WritesAndReadsTheGoldenEncryptedPacket) {
+  const Buffer golden =
+      Hex("a7 12 0807060504030201 feffffff f3b9"  // header, and its checksum
+          "a510b79be779433089"                    // a ping, under the secret of all zeros
+          "6c37db36f1eca79b0924341a7ce1766d"      // tag
+      );
+  PacketCiphers ciphers{PacketCipher({}), PacketCipher({})};
+  Buffer bytes(1200);
+  PacketWriter writer(bytes, &ciphers.outgoing);
+  WritePing(writer.frames(), SampleLocator());
+  bytes.resize(writer.Finish(kHeader));
+  EXPECT_EQ(bytes, golden);
+
+  const Packet packet =
+      EncryptedPacket::From(golden).value().Decrypt(ciphers.incoming, bytes).value();
+  EXPECT_EQ(packet.header, kHeader);
+  EXPECT_EQ(packet.size(), golden.size());
+  EXPECT_EQ(std::get<PingFrame>(FrameReader(packet.frames).Next().value()).locator,
+            SampleLocator());
+}
+
+TEST(Wire, WritesAndReadsTheGoldenReset) {
+  const Buffer golden = Hex("b0 12 0807060504030201 05 0825dfcc4805dff6 7b6c3dc03551a03c");
+  Reset reset{kHeader.rail, kHeader.connection, Reason::kClosed};
+  reset.signature = reset.SignatureUnder({std::byte{1}});
+  const auto bytes = reset.ToBytes();
+  EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);
+  EXPECT_EQ(Reset::From(Verified::From(golden).value()), reset);
+}
+
+constexpr const char* kGoldenParameters =
+    "01 08 01 06 0a000001 1b58"                      // locators
+    "02 0c 020000000000000000000000"                 // token
+    "03 10 03000000000000000000000000000000"         // reset key
+    "04 01 01 05 02 8001 06 02 b009"                 // encrypt, receive buffer, datagram size
+    "07 01 07 08 01 08 09 01 09 0a 01 0a 0b 01 0b";  // allowances
+
+Parameters SampleParameters() {
+  return {{SampleLocator()}, {std::byte{2}}, {std::byte{3}}, true, 128, 1200, {7, 8, 9, 10, 11}};
+}
+
+TEST(Wire, WritesAndReadsTheGoldenParameters) {
+  EXPECT_EQ(SampleParameters().ToBytes(), Hex(kGoldenParameters));
+  EXPECT_EQ(Parameters::From(Hex(kGoldenParameters)), SampleParameters());
+}
+
+TEST(Wire, RefusesParametersThatCannotWork) {
+  for (const char* more :
+       {"07 01 00", "08 01 00", "02 01 00", "05 02 0000", "0b 05 ff", "01 03 01 01 00"})
+    EXPECT_FALSE(Parameters::From(Hex(std::string(kGoldenParameters) + more))) << more;
+  EXPECT_FALSE(Parameters::From(Hex("01 08 01 06 0a000001 1b58"))) << "it has no reset key";
+}
+
+TEST(Wire, SkipsWhatOnlyALaterReleaseKnows) {
+  Parameters expected = SampleParameters();
+  expected.locators = {SampleLocator(), Locator(), SampleLocator()};
+  EXPECT_EQ(Parameters::From(Hex(std::string(kGoldenParameters) +
+                                 "e807 03 aabbcc"                           // parameter 1000
+                                 "01 0c 2a 02 aabb 01 06 0a000001 1b58")),  // a locator of kind 42
+            expected);
+
+  const Buffer bytes = Hex("40 02 aabb ff 00 02 2a 01 aa 04 00000000 2a 00 00 41 01 aa");
+  FrameReader frames(bytes);
+  EXPECT_EQ(std::get<PingFrame>(frames.Next().value()).locator, Locator());
+  EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control.type, Control::Type{42});
+  EXPECT_FALSE(frames.Next());
+  EXPECT_TRUE(frames.ok());
+}
+
+TEST(Wire, NamesTheDatagramsOfVersion1) {
+  Buffer packet = Hex("d1 00 0807060504030201 f8ffffff 00 0000000000000000");
+  Buffer hello =
+      Hex("48465354 01 00 01 01 1100000000000000 2200000000000000 0000000000000000 4400000000000000"
+          "0000000000000000 00004000 c005 00 00 01 01 06 0a000001 1b58 02 6e31 07000000 "
+          "0000000000000000");
+  for (Buffer* datagram : {&packet, &hello}) {
+    Seal(*datagram);
+    EXPECT_NE(DescribeDatagram(*datagram).find("wire version 1,"), std::string::npos);
+  }
+}
+
+TEST(Wire, ADescriptionHasNoConnectionIdAndNoRegionKey) {
+  Buffer bytes(1200);
+  PacketWriter packet(bytes);
+  WriteWholeMessage(packet.frames(), kFirst, {.tag = 0xabcdef, .rma = {16, 8, Rma::Verb::kGet}});
+  bytes.resize(packet.Finish(kHeader));
+  EXPECT_EQ(DescribeDatagram(bytes),
+            "get operation=4294967288 offset=16 length=8; packet=4294967294 rail=1>2 prompt");
 }
 
 #if defined(__x86_64__)
@@ -175,30 +274,51 @@ TEST(Wire, HashingLeavesTheVectorRegistersClean) {
 }
 #endif
 
-TEST(Wire, TheLargestHandshakePacketFitsItsStatedSize) {
-  Buffer bytes(HandshakePacket::kMaxSize);
+TEST(Wire, AHelloIsAsLargeAsTheLargestChallengeAndTheLargestWelcomeFits) {
   const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
-  EXPECT_LE(WriteHandshake({.from = 1,
-                            .locators = std::vector(Address::kMaxLocators, widest),
-                            .host = std::string(HandshakePacket::kMaxHost, 'x')},
-                           bytes),
+  const crypto::Hmac prover(crypto::BytesOf("key"));
+  HandshakePacket packet{.locator = widest, .host = std::string(HandshakePacket::kMaxHost, 'x')};
+  Buffer bytes(2 * HandshakePacket::kMaxSize);
+  EXPECT_EQ(WriteHandshake(packet, &prover, bytes), HandshakePacket::kHelloSize);
+  constexpr uint32_t kMost = UINT32_MAX;
+  packet.noise = Parameters{std::vector(Address::kMaxLocators, widest), {}, {}, true, kMost, kMost,
+                            {kMost, kMost, kMost, kMost, kMost}}
+                     .ToBytes();
+  EXPECT_LE(WriteHandshake(packet, &prover, bytes) + crypto::Noise::kOverhead,
             HandshakePacket::kMaxSize);
 }
 
+// The format, an incarnation and a token.
+constexpr const char* kAddressStart = "02 0807060504030201 090000000000000000000000";
+
 TEST(Wire, WritesAndReadsTheGoldenAddress) {
-  const Address address{0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1", 7};
+  const Address address{
+      0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1", 7, {std::byte{9}}};
   Buffer golden =
-      Hex("01 0807060504030201 05 04 07000000 01 06 0a000001 1b58 01 06 0a000001 1b58 04 02 6e31");
+      Hex(std::string(kAddressStart) + "a3 07000000 25 0a000001 1b58 25 0a000001 1b58 81 6e31");
   golden.resize(Address::kSize);
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);
   EXPECT_EQ(Must(Address::FromBytes(golden)), address);
   const Address plain{.locators = address.locators};
   auto later = Address{.locators = address.locators, .rank = 1}.ToBytes();
-  later[9] = std::byte{7};  // The rank becomes an entry that only a later release knows.
+  later[21] = std::byte{0xe3};  // The rank becomes an entry that only a later release knows.
   EXPECT_EQ(Must(Address::FromBytes(later)), plain);
+  later[0] = std::byte{1};
+  EXPECT_TRUE(
+      Is(Address::FromBytes(later).status(), StatusCode::kInvalidArgument, "wire version 1"));
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(64)).status(), StatusCode::kInvalidArgument));
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(63)).status(), StatusCode::kInvalidArgument, "not 63"));
+}
+
+TEST(Wire, AnAddressHoldsARankAndFiveIpv4LocatorsOrTwoIpv6OrTheLargestOpaqueOne) {
+  using enum Locator::Kind;
+  for (const auto& [kind, size, count] :
+       {std::tuple(kIpv4, 6, 5), {kIpv6, 18, 2}, {kOpaque, 32, 1}}) {
+    const Address address{.locators = std::vector(count, *Locator::From(kind, Pattern(size))),
+                          .rank = 1};
+    EXPECT_EQ(Must(Address::FromBytes(address.ToBytes())), address);
+  }
 }
 
 TEST(Wire, AnAddressHoldsOnlyTheLocatorsOfInterfaces) {
@@ -208,7 +328,7 @@ TEST(Wire, AnAddressHoldsOnlyTheLocatorsOfInterfaces) {
             (Address{.locators = {SampleLocator()}, .host = "n1"}));
 
   Buffer with_local =
-      Hex("01 0807060504030201 01 06 0a000001 1b58 06 10 0102030405060708 0102030405060708");
+      Hex(std::string(kAddressStart) + "25 0a000001 1b58 cf 0102030405060708 0102030405060708");
   with_local.resize(Address::kSize);
   EXPECT_TRUE(Is(Address::FromBytes(with_local).status(), StatusCode::kInvalidArgument));
 }
@@ -217,11 +337,10 @@ TEST(Wire, EveryAddressThatIsAcceptedReadsBack) {
   Random random(1);
   int accepted = 0;
   for (int round = 0; round < 20'000; ++round) {
-    Buffer bytes = Hex("01 0807060504030201");
+    Buffer bytes = Hex(kAddressStart);
     for (uint64_t entries = random.Next() % 5; entries > 0; --entries) {
-      const size_t size = std::array<size_t, 6>{0, 1, 4, 6, 16, 18}[random.Next() % 6];
-      bytes.push_back(static_cast<std::byte>(random.Next() % 8));
-      bytes.push_back(static_cast<std::byte>(size));
+      const size_t size = std::array<size_t, 6>{1, 4, 6, 16, 18, 32}[random.Next() % 6];
+      bytes.push_back(static_cast<std::byte>(random.Next() % 8 * 32 + size - 1));
       bytes.resize(bytes.size() + size, std::byte{'x'});
     }
     bytes.resize(Address::kSize);
@@ -256,16 +375,16 @@ TEST(Wire, RejectsEveryFlippedBitTruncationAndSwappedWord) {
 
 TEST(Wire, RefusesMalformedFrames) {
   for (const char* frame : {
-           "ff",                                                        // An unknown type.
-           "01 00000000 00 00",                                         // An ack of nothing.
-           "01 00000000 00 02 01 00 01",                                // Runs that touch.
-           "02 01 05 0a0000011b",                                       // A short IPv4 locator.
-           "10 00000000 0000 0000000000000000 00 05 6869",              // A payload cut short.
+           "3f",                                            // An unknown type that has no length.
+           "40 05 aa",                                      // One that has, cut short.
+           "01 00000000 00 00",                             // An ack of nothing.
+           "01 00000000 00 02 01 00 01",                    // Runs that touch.
+           "02 01 05 0a0000011b",                           // A short IPv4 locator.
+           "10 00000000 0000 0000000000000000 00 05 6869",  // A payload cut short.
            "10 00000000 0000 0000000000000000 8080808010 00",           // A context past 32 bits.
            "18 00000000 0000 0000000000000000 00 02 0100 0200 6869",    // A fragment past the end.
            "18 00000000 0000 0000000000000000 00 818004 0000 0100 68",  // Too long to be short.
            "03 0000000000000000 000000000000 0000",                     // Data without any.
-           "04 00000000 0a 00 00",                                      // An unknown control.
            "04 00000000 01 00 ffffffffffffffffff02",                    // A varint past 64 bits.
        }) {
     const Buffer bytes = Hex(frame);

@@ -1,11 +1,17 @@
 #include "crypto/primitives.h"
 
+#include <endian.h>
+#include <openssl/core_dispatch.h>
 #include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/provider.h>
 
 #include <cstring>
 #include <new>
+#include <string_view>
+
+#include "base/check.h"
 
 namespace holdfast::crypto {
 namespace {
@@ -24,14 +30,49 @@ const unsigned char* In(Bytes bytes) {
 }
 unsigned char* Out(std::byte* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
 
+// The functions of OpenSSL's AES-256-GCM, as provider-cipher(7) describes them. The EVP layer above
+// them looks parameters up by name for each packet, which adds half to the time of a small one.
+struct AesGcm {
+  AesGcm() {
+    const OSSL_PROVIDER* provider =
+        EVP_CIPHER_get0_provider(Must(EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr)));
+    provider_context = OSSL_PROVIDER_get0_provider_ctx(provider);
+    int not_cacheable = 0;
+    const OSSL_ALGORITHM* cipher =
+        OSSL_PROVIDER_query_operation(provider, OSSL_OP_CIPHER, &not_cacheable);
+    while (cipher->algorithm_names != nullptr &&
+           !std::string_view(cipher->algorithm_names).starts_with("AES-256-GCM"))
+      ++cipher;
+    Check(cipher->algorithm_names != nullptr, "a provider lists the cipher that it was chosen for");
+    const auto find = [&](int id) {
+      const OSSL_DISPATCH* function = cipher->implementation;
+      while (function->function_id != 0 && function->function_id != id) ++function;
+      Check(function->function_id == id, "an AEAD has the functions of one");
+      return function;
+    };
+    create = OSSL_FUNC_cipher_newctx(find(OSSL_FUNC_CIPHER_NEWCTX));
+    destroy = OSSL_FUNC_cipher_freectx(find(OSSL_FUNC_CIPHER_FREECTX));
+    begin_sealing = OSSL_FUNC_cipher_encrypt_init(find(OSSL_FUNC_CIPHER_ENCRYPT_INIT));
+    begin_opening = OSSL_FUNC_cipher_decrypt_init(find(OSSL_FUNC_CIPHER_DECRYPT_INIT));
+    update = OSSL_FUNC_cipher_update(find(OSSL_FUNC_CIPHER_UPDATE));
+    finish = OSSL_FUNC_cipher_final(find(OSSL_FUNC_CIPHER_FINAL));
+    get = OSSL_FUNC_cipher_get_ctx_params(find(OSSL_FUNC_CIPHER_GET_CTX_PARAMS));
+  }
+
+  void* provider_context;
+  OSSL_FUNC_cipher_newctx_fn* create;
+  OSSL_FUNC_cipher_freectx_fn* destroy;
+  OSSL_FUNC_cipher_encrypt_init_fn* begin_sealing;
+  OSSL_FUNC_cipher_decrypt_init_fn* begin_opening;
+  OSSL_FUNC_cipher_update_fn* update;
+  OSSL_FUNC_cipher_final_fn* finish;
+  OSSL_FUNC_cipher_get_ctx_params_fn* get;
+};
+
 // Looking an algorithm up takes longer than using it, so each is looked up once. They are never
 // freed, since endpoints close after every other handler of exit() has run.
 struct Algorithms {
   Algorithms() {
-    Must(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
-    sha256 = Must(EVP_MD_fetch(nullptr, "SHA256", nullptr));
-    aes_gcm = Must(EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr));
-    hmac = Must(EVP_MAC_CTX_new(Must(EVP_MAC_fetch(nullptr, "HMAC", nullptr))));
     std::array<char, 7> digest{"SHA256"};
     const std::array parameters{
         OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest.data(), 0),
@@ -39,9 +80,12 @@ struct Algorithms {
     Must(EVP_MAC_CTX_set_params(hmac, parameters.data()));
   }
 
-  EVP_MD* sha256;
-  EVP_CIPHER* aes_gcm;
-  EVP_MAC_CTX* hmac;  // With no key. It is only ever copied.
+  int started =
+      Must(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT | OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
+  EVP_MD* sha256 = Must(EVP_MD_fetch(nullptr, "SHA256", nullptr));
+  AesGcm aes_gcm;
+  // With no key. It is only ever copied.
+  EVP_MAC_CTX* hmac = Must(EVP_MAC_CTX_new(Must(EVP_MAC_fetch(nullptr, "HMAC", nullptr))));
 };
 
 const Algorithms& Library() {
@@ -50,15 +94,14 @@ const Algorithms& Library() {
 }
 
 std::array<OSSL_PARAM, 2> TagParameter(const std::byte* tag) {
-  return {OSSL_PARAM_construct_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, const_cast<std::byte*>(tag),
-                                            Aead::kTagSize),
-          OSSL_PARAM_construct_end()};
+  return {{OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, const_cast<std::byte*>(tag),
+                                   Aead::kTagSize),
+           OSSL_PARAM_END}};
 }
 
 }  // namespace
 
 void Free::operator()(EVP_MAC_CTX* context) const { EVP_MAC_CTX_free(context); }
-void Free::operator()(EVP_CIPHER_CTX* context) const { EVP_CIPHER_CTX_free(context); }
 void Free::operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
 
 bool SameBytes(Bytes one, Bytes other) {
@@ -96,41 +139,44 @@ Key Hmac::Of(std::initializer_list<Bytes> parts) const {
   return digest;
 }
 
+void Aead::FreeContext::operator()(void* context) const { Library().aes_gcm.destroy(context); }
+
 Aead::Aead(const Key& key) {
-  const EVP_CIPHER* aes_gcm = Library().aes_gcm;
-  context_.reset(Must(EVP_CIPHER_CTX_new()));
-  Must(EVP_CipherInit_ex2(context_.get(), aes_gcm, In(key), nullptr, 1, nullptr));
+  const AesGcm& cipher = Library().aes_gcm;
+  context_.reset(Must(cipher.create(cipher.provider_context)));
+  Must(cipher.begin_sealing(context_.get(), In(key), key.size(), nullptr, 0, nullptr));
 }
 
-void Aead::Run(bool sealing, uint64_t nonce, Bytes associated, Bytes text, std::byte* out) {
+bool Aead::Run(bool sealing, uint64_t nonce, Bytes associated, Bytes text, std::byte* out,
+               const OSSL_PARAM* parameters) {
+  const AesGcm& cipher = Library().aes_gcm;
   // As Noise lays it out: four zeros, and then the nonce with its highest byte first.
   std::array<unsigned char, 12> iv{};
-  for (size_t at = iv.size(); nonce != 0; nonce >>= 8) iv[--at] = static_cast<unsigned char>(nonce);
-  int size = 0;
-  Must(EVP_CipherInit_ex2(context_.get(), nullptr, nullptr, iv.data(), sealing ? 1 : 0, nullptr));
-  if (!associated.empty())
-    Must(EVP_CipherUpdate(context_.get(), nullptr, &size, In(associated),
-                          static_cast<int>(associated.size())));
-  if (!text.empty())
-    Must(
-        EVP_CipherUpdate(context_.get(), Out(out), &size, In(text), static_cast<int>(text.size())));
+  const uint64_t big_endian = htobe64(nonce);
+  std::memcpy(&iv[4], &big_endian, sizeof big_endian);
+  const auto begin = sealing ? cipher.begin_sealing : cipher.begin_opening;
+  void* context = context_.get();
+  size_t size = 0;
+  // Without a place for output, an update takes associated data.
+  return begin(context, nullptr, 0, iv.data(), iv.size(), parameters) == 1 &&
+         cipher.update(context, nullptr, &size, associated.size(), In(associated),
+                       associated.size()) == 1 &&
+         cipher.update(context, Out(out), &size, text.size(), In(text), text.size()) == 1 &&
+         cipher.finish(context, Out(out), &size, 0) == 1;
 }
 
 void Aead::Seal(uint64_t nonce, Bytes associated, std::span<std::byte> text) {
-  std::byte* tag = text.last(kTagSize).data();
-  Run(/*sealing=*/true, nonce, associated, text.first(text.size() - kTagSize), text.data());
-  int size = 0;
-  Must(EVP_CipherFinal_ex(context_.get(), Out(tag), &size));
-  Must(EVP_CIPHER_CTX_get_params(context_.get(), TagParameter(tag).data()));
+  Check(Run(/*sealing=*/true, nonce, associated, text.first(text.size() - kTagSize), text.data(),
+            nullptr) &&
+            Library().aes_gcm.get(context_.get(),
+                                  TagParameter(text.last(kTagSize).data()).data()) == 1,
+        "sealing, which allocates nothing, succeeds");
 }
 
 bool Aead::Open(uint64_t nonce, Bytes associated, Bytes sealed, std::byte* plain) {
-  if (sealed.size() < kTagSize) return false;
-  Run(/*sealing=*/false, nonce, associated, sealed.first(sealed.size() - kTagSize), plain);
-  Must(
-      EVP_CIPHER_CTX_set_params(context_.get(), TagParameter(sealed.last(kTagSize).data()).data()));
-  int size = 0;
-  return EVP_CipherFinal_ex(context_.get(), Out(plain), &size) == 1;
+  return sealed.size() >= kTagSize &&
+         Run(/*sealing=*/false, nonce, associated, sealed.first(sealed.size() - kTagSize), plain,
+             TagParameter(sealed.last(kTagSize).data()).data());
 }
 
 KeyPair::KeyPair(const Key& private_key) {

@@ -42,7 +42,6 @@ Key Sha256(std::initializer_list<Bytes> parts);
 
 struct Free {
   void operator()(EVP_MAC_CTX* context) const;
-  void operator()(EVP_CIPHER_CTX* context) const;
   void operator()(EVP_PKEY* key) const;
 };
 
@@ -71,9 +70,14 @@ class Aead {
   [[nodiscard]] bool Open(uint64_t nonce, Bytes associated, Bytes sealed, std::byte* plain);
 
  private:
-  void Run(bool sealing, uint64_t nonce, Bytes associated, Bytes text, std::byte* out);
+  struct FreeContext {
+    void operator()(void* context) const;
+  };
 
-  std::unique_ptr<EVP_CIPHER_CTX, Free> context_;
+  bool Run(bool sealing, uint64_t nonce, Bytes associated, Bytes text, std::byte* out,
+           const OSSL_PARAM* parameters);
+
+  std::unique_ptr<void, FreeContext> context_;
 };
 
 // An X25519 key pair.

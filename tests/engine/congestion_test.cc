@@ -55,9 +55,14 @@ TEST(Congestion, FiveSendersShareOneShallowPort) {
   Node sink(world);
   Buffer message(4'000'000);
   std::deque<Node> senders;
-  const Time began = world.now();
+  // They connect first, so that all start together and not as their handshakes happen to end.
   for (int i = 0; i < 5; ++i) {
     Node& sender = senders.emplace_back(world);
+    Succeeds(
+        sender->Send(sender.Add(sink), {}, {.tag = 1, .level = CompletionLevel::kAcknowledged}));
+  }
+  const Time began = world.now();
+  for (Node& sender : senders) {
     Must(sender->PostSend(sender.Add(sink), message, {}, nullptr));
     Must(sink->PostReceive(message, Selector{}, nullptr));
   }

@@ -111,8 +111,9 @@ TEST(Shrinker, LeavesOnlyWhatTheFailureNeeds) {
     return breach && breach->promise == "content";
   };
   uint64_t seed = 1;
+  // With several rails, the check that a healed one returns sends large messages by itself.
   while (Generate(seed).steps.size() < 20 || Generate(seed).faults.empty() ||
-         !fails(Generate(seed)))
+         Generate(seed).setup.rails > 1 || !fails(Generate(seed)))
     ++seed;
   const Scenario small = Shrink(Generate(seed), fails);
   EXPECT_TRUE(fails(small));

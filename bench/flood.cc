@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "holdfast/time.h"
 #include "transports/ip.h"
 #include "wire/handshake_packet.h"
 #include "wire/packet.h"

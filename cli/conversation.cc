@@ -1,12 +1,14 @@
 #include "cli/conversation.h"
 
 #include <chrono>
+#include <set>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/deadline.h"
 #include "base/text.h"
+#include "runtime/setting_values.h"
 #include "transports/ip.h"
 
 namespace holdfast::cli {
@@ -28,6 +30,15 @@ Result<std::string> CallerBind(const SocketAddress& remote, TransportKind transp
   return std::string(remote.is_v6() ? "[::]:0" : "0.0.0.0:0");
 }
 
+// Other variables are ignored, but one who has set these two relies on them.
+Status InheritProtection(EndpointOptions& options) {
+  std::set<std::string> except;
+  for (const Setting& setting : Settings()) except.insert(setting.name);
+  if (options.secret.empty()) except.erase("secret_file");
+  if (!options.encrypt) except.erase("encrypt");
+  return ApplyEnvironment(options, except);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& arguments, Role role,
@@ -45,6 +56,7 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
   if (!bind.ok()) return bind.status();
   options.bind = *bind;
   options.job_key = topic;
+  if (Status inherited = InheritProtection(options); !inherited.ok()) return inherited;
   options.limits.send_bytes = options.limits.unexpected_bytes = kBufferLimit;
 
   // With one peer, the tool says itself what it waits for and why it fails.
@@ -73,7 +85,9 @@ Status Conversation::Call(const Address& address, const std::string& other) {
 Status Conversation::Listen(const std::string& where, const std::string& other, Duration timeout) {
   next_caller_ = endpoint_.StartReceive({}, {kAnyPeer, kManners, kCall});
   const Time give_up = After(std::chrono::steady_clock::now(), timeout);
-  while (!next_caller_->WaitFor(kTick)) {
+  for (bool told = false; !next_caller_->WaitFor(kTick);) {
+    if (endpoint_.counters().denied > 0 && !std::exchange(told, true))
+      progress_.Say(absl::StrCat("refused a ", other, " whose secret differs; still listening"));
     if (std::chrono::steady_clock::now() >= give_up) {
       return {StatusCode::kTimedOut, absl::StrCat("timed out: no ", other, " called ", where,
                                                   " in ", FormatDuration(timeout))};

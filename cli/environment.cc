@@ -121,10 +121,13 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
   if (const std::string& path = arguments.secret_file; !path.empty()) {
     // Each process reads it for itself, in whatever folder it starts. A pipe would serve only one.
     std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error))
+    const std::string absolute = std::filesystem::absolute(path, error);
+    const bool is_descriptor = absolute.starts_with("/dev/fd/") || absolute == "/dev/stdin" ||
+                               absolute.starts_with("/proc/");
+    if (is_descriptor || !std::filesystem::is_regular_file(path, error))
       return Invalid(
           "--secret-file: every process must be able to read it, so it must be a plain file");
-    variables["FI_HOLDFAST_SECRET_FILE"] = std::filesystem::absolute(path, error);
+    variables["FI_HOLDFAST_SECRET_FILE"] = absolute;
   }
   if (arguments.seed) variables["FI_HOLDFAST_SEED"] = absl::StrCat(*arguments.seed);
   if (!arguments.endpoint.faults.empty()) {

@@ -58,6 +58,8 @@ void JobSummary::Add(const Statistics& statistics) {
   ++endpoints_;
   if (!statistics.closed) ++unfinished_;
   if (statistics.faults.empty()) ++without_faults_;
+  if (statistics.has_secret.value_or(false)) ++with_secret_;
+  if (statistics.encrypts.value_or(false)) ++encrypting_;
   hosts_.insert(statistics.self.host);
   if (statistics.self.rank) ranks_.insert(*statistics.self.rank);
   ranks_known_ = std::max(ranks_known_, statistics.ranks_known);
@@ -71,7 +73,7 @@ void JobSummary::Add(const Statistics& statistics) {
   }
 }
 
-Status JobSummary::CheckUsed(bool with_faults) const {
+Status JobSummary::CheckUsed(const EndpointOptions& asked) const {
   if (endpoints_ == 0) {
     if (!writable_) return {};
     return {
@@ -81,11 +83,17 @@ Status JobSummary::CheckUsed(bool with_faults) const {
                      "provider, or its hosts do not "
                      "share that folder (see --stats-dir)")};
   }
-  if (with_faults && without_faults_ > 0) {
-    return {StatusCode::kSystem,
-            absl::StrCat("THE FAULTS DID NOT REACH ", Counted(without_faults_, "endpoint"),
-                         ": FI_HOLDFAST_FAULTS was not passed on to them")};
-  }
+  const auto not_passed = [](const char* what, size_t endpoints, const char* variable) {
+    return Status(StatusCode::kSystem,
+                  absl::StrCat("THE ", what, " DID NOT REACH ", Counted(endpoints, "endpoint"),
+                               ": FI_HOLDFAST_", variable, " was not passed on to them"));
+  };
+  const bool with_faults = !asked.faults.empty();
+  if (with_faults && without_faults_ > 0) return not_passed("FAULTS", without_faults_, "FAULTS");
+  if (!asked.secret.empty() && with_secret_ < endpoints_)
+    return not_passed("SECRET", endpoints_ - with_secret_, "SECRET_FILE");
+  if (asked.encrypt && encrypting_ < endpoints_)
+    return not_passed("ORDER TO ENCRYPT", endpoints_ - encrypting_, "ENCRYPT");
   // Ranks on one host may rightly keep to their MPI library's shared memory.
   const bool should_talk = hosts_.size() > 1 || (with_faults && processes_ > 1);
   if (!should_talk || unfinished_ > 0 || counters_.messages_sent > 0) return {};
@@ -105,7 +113,9 @@ std::vector<std::string> JobSummary::Lines() const {
                    counters_.accesses_made > 0
                        ? " and " + Counted(counters_.accesses_made, "one-sided operation")
                        : "",
-                   " in ", Counted(counters_.sent, "datagram")));
+                   " in ", Counted(counters_.sent, "datagram"),
+                   encrypting_ == endpoints_ ? ", with encryption" : "",
+                   with_secret_ == endpoints_ ? ", under a secret" : ""));
   if (processes_ > 1 && hosts_.size() == 1 && counters_.sent == 0)
     lines.emplace_back("within a host, MPICH uses holdfast only if MPIR_CVAR_NOLOCAL=1 is set");
   if (unfinished_ > 0)

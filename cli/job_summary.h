@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "diagnostics/statistics.h"
+#include "holdfast/options.h"
 
 namespace holdfast::cli {
 
@@ -18,8 +19,9 @@ class JobSummary {
   explicit JobSummary(std::string folder);
   void Collect(const std::string& run_id);
 
-  // Fails, with the likely causes, unless the job used holdfast.
-  Status CheckUsed(bool with_faults) const;
+  // Fails, with the likely causes, unless the job used holdfast, with the faults and the
+  // protection that were asked for.
+  Status CheckUsed(const EndpointOptions& asked) const;
   std::vector<std::string> Lines() const;
 
  private:
@@ -34,6 +36,8 @@ class JobSummary {
   size_t endpoints_ = 0;
   size_t unfinished_ = 0;
   size_t without_faults_ = 0;
+  size_t with_secret_ = 0;
+  size_t encrypting_ = 0;
   std::set<std::string> hosts_;
   Counters counters_;
   std::vector<Statistics::Rule> rules_;

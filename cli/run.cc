@@ -92,7 +92,7 @@ Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
 
   summary.Collect(options.run_id);
   for (const std::string& line : summary.Lines()) ending.lines.push_back(line);
-  if (const Status used = summary.CheckUsed(!options.faults.empty()); !used.ok()) {
+  if (const Status used = summary.CheckUsed(options); !used.ok()) {
     ending.lines.push_back(used.message());
     ending.exit_status = std::max(ending.exit_status, 1);
   }

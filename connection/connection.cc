@@ -214,21 +214,12 @@ void Connection::ServiceChannel(Time now) {
 }
 
 bool Connection::OnPacket(const wire::Packet& packet, const Route& from, Time arrived, Time now) {
-  Active& active = *active_;
-  if (!active.welcome.empty()) active.welcome = std::vector<std::byte>();
-  // A peer that answers, and that no data can reach, is as good as silent.
-  if (!channel().black_holed()) {
-    active.liveness.OnHeard(now);
-    if (std::exchange(active.silence_logged, false)) log_.OnHeardAgain(address_, now);
-  }
-  active.checking_alive = false;
-  // A peer that is still sending may lack our last ack.
-  if (active.linger_ends != kNever) active.linger_ends = now + kLinger;
-
-  if (!channel().Receive(packet, from, arrived, now)) {
+  const Channel::Received received = channel().Receive(packet, from, arrived, now);
+  if (received == Channel::Received::kViolation) {
     Abort(StatusCode::kPeerLost, "broke the protocol", Reason::kProtocolError);
     return false;
   }
+  if (received == Channel::Received::kNewest) OnHeard(now);
   const bool urgent =
       packet.header.prompt || queue().backlog() > 0 || handler_.AnswersAtOnce(*this);
   urgent ? scheduler_.Now(*this) : scheduler_.NextPoll(*this, now);
@@ -240,6 +231,19 @@ void Connection::OnCorruptDatagram(const Route& from, Time now) {
 }
 
 // Liveness
+
+void Connection::OnHeard(Time now) {
+  Active& active = *active_;
+  if (!active.welcome.empty()) active.welcome = std::vector<std::byte>();
+  // A peer that answers, and that no data can reach, is as good as silent.
+  if (!channel().black_holed()) {
+    active.liveness.OnHeard(now);
+    if (std::exchange(active.silence_logged, false)) log_.OnHeardAgain(address_, now);
+  }
+  active.checking_alive = false;
+  // A peer that is still sending may lack our last ack.
+  if (active.linger_ends != kNever) active.linger_ends = now + kLinger;
+}
 
 void Connection::CheckLiveness(const ConnectionHandler::Demand& demand, Time now) {
   Active& active = *active_;

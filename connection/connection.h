@@ -207,6 +207,7 @@ class Connection final : public ConnectionScheduler::Client,
   void ServiceHandshake(Time now);
   void ServiceChannel(Time now);
   void ReportFinishedSends();
+  void OnHeard(Time now);
   // Something that anyone on the path could forge says that the peer is gone. True once that has
   // gone on for a while, and the peer has answered no probe meanwhile.
   [[nodiscard]] bool ConfirmsAbsence(bool on_every_rail, Time now);

@@ -7,32 +7,36 @@
 namespace holdfast {
 namespace {
 
-uint64_t StampOf(Time time) { return time.time_since_epoch().count(); }
-
-bool HasExpired(uint64_t stamp, Time now) {
-  return stamp == 0 || stamp + Cookies::kLifetime.count() < StampOf(now);
-}
+constexpr Duration kLongestGap = Cookies::kLifetime / 4;
 
 }  // namespace
 
-uint64_t Cookies::NewStamp(Time now) {
-  return latest_stamp_ = std::max(latest_stamp_ + 1, StampOf(now));
+void Cookies::AdvanceClock(Time now) {
+  clock_ += std::clamp(now - last_call_, Duration::zero(), kLongestGap).count();
+  last_call_ = std::max(last_call_, now);
 }
 
-bool Cookies::IsFresh(uint64_t stamp, uint64_t dialer, Time now) const {
+uint64_t Cookies::NewStamp(Time now) {
+  AdvanceClock(now);
+  return latest_stamp_ = std::max(latest_stamp_ + 1, clock_);
+}
+
+bool Cookies::IsFresh(uint64_t stamp, uint64_t dialer, Time now) {
+  AdvanceClock(now);
   const auto voided = voided_.find(dialer);
-  return stamp <= latest_stamp_ && !HasExpired(stamp, now) &&
+  return stamp <= latest_stamp_ && !HasExpired(stamp) &&
          (voided == voided_.end() || stamp > voided->second);
 }
 
 void Cookies::Void(uint64_t dialer, Time now) {
-  while (!void_order_.empty() && HasExpired(void_order_.front().second, now)) {
+  AdvanceClock(now);
+  while (!void_order_.empty() && HasExpired(void_order_.front().second)) {
     const auto [incarnation, stamp] = void_order_.PopFront();
     if (const auto entry = voided_.find(incarnation);
         entry != voided_.end() && entry->second == stamp)
       voided_.erase(entry);
   }
-  if (HasExpired(latest_stamp_, now)) return;
+  if (HasExpired(latest_stamp_)) return;
   void_order_.PushBack({dialer, latest_stamp_});
   voided_[dialer] = latest_stamp_;
 }

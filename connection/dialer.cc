@@ -13,9 +13,11 @@ namespace {
 
 using Type = wire::HandshakePacket::Type;
 
-constexpr Duration kFirstRetry = std::chrono::microseconds(500);
-constexpr int kTriesBeforeSpares = 4;           // About 4 ms.
-constexpr int kTriesBeforeAlternatePorts = 10;  // About 60 ms.
+// Long enough for the queue at a listener that thousands dial at once, and for both sides' work
+// with public keys on a busy host.
+constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
+constexpr int kTriesBeforeSpares = 2;          // 5 ms.
+constexpr int kTriesBeforeAlternatePorts = 7;  // About 60 ms.
 constexpr int kMaxCountedTries = 1000;
 
 }  // namespace

@@ -86,7 +86,7 @@ uint16_t Handshaker::MeasureWelcome() const {
 // Packets
 
 Handshaker::Packet Handshaker::Make(Packet::Type type) const {
-  // Anyone can get a refusal, so it says nothing of this endpoint.
+  // Anyone can get a refusal, so it does not say who this endpoint is.
   if (type == Packet::Type::kRefusal) return {.type = type, .from = 1};
   return {.type = type,
           .job = job_,

@@ -209,6 +209,8 @@ void Fields(auto& io, Statistics& statistics) {
   io.Value("job_key", statistics.job_key);
   io.Value("job_id", statistics.job_id);
   io.Value("run_id", statistics.run_id);
+  io.Value("has_secret", statistics.has_secret);
+  io.Value("encrypts", statistics.encrypts);
   io.Value("ranks_known", statistics.ranks_known);
   io.Moment("opened", statistics.opened);
   io.Moment("written", statistics.written);

@@ -74,6 +74,8 @@ struct Statistics {
   std::string job_key;
   std::string job_id;
   std::optional<std::string> run_id;
+  std::optional<bool> has_secret;  // These two are absent from the files of older releases.
+  std::optional<bool> encrypts;
   Identity self;
   uint32_t ranks_known = 0;  // One more than the highest among its peers.
   Milliseconds opened = 0;

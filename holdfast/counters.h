@@ -13,9 +13,8 @@ struct Counters {
   uint64_t probes = 0;   // Sent to ask a quiet peer for an acknowledgement.
   uint64_t refused = 0;  // Reports, from the kernel or the network, that a send failed.
 
-  uint64_t received = 0;  // Of every kind, the four below included.
-  uint64_t rejected =
-      0;  // Failed the checksum or the cipher: damaged, truncated, or not holdfast's.
+  uint64_t received = 0;    // Of every kind, the four below included.
+  uint64_t rejected = 0;    // Failed the checksum or cipher: damaged, cut short, or not ours.
   uint64_t malformed = 0;   // Passed the checksum, but made no sense.
   uint64_t stray = 0;       // For another job, incarnation or connection.
   uint64_t duplicates = 0;  // Carried something that had arrived before.

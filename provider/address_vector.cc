@@ -62,6 +62,8 @@ int AddressVector::Insert(const void* names, size_t count, fi_addr_t* indexes, u
         ReadName(static_cast<const std::byte*>(names) + i * Address::kSize);
     const fi_addr_t index = address.ok() ? Store(*address) : FI_ADDR_NOTAVAIL;
     if (address.ok()) ++inserted;
+    if (!address.ok() && i == static_cast<size_t>(inserted))
+      Complain(address.status());  // The first.
     if (indexes != nullptr) indexes[i] = index;
     if ((flags & FI_SYNC_ERR) != 0) static_cast<int*>(context)[i] = ErrorOf(address.status());
   }

@@ -34,9 +34,11 @@ class Channel {
   virtual bool Transmit(Time now, RailObserver observer) = 0;
   // When Transmit() is next needed.
   virtual Time deadline() const = 0;
-  // False if the peer broke the protocol. The connection must then end.
-  [[nodiscard]] virtual bool Receive(const wire::Packet& packet, const Route& from, Time arrived,
-                                     Time now) = 0;
+  // Only the newest packet of its rail so far shows that the peer is alive, since any other may be
+  // a replay. After a violation of the protocol, the connection must end.
+  enum class Received { kNewest, kOlder, kViolation };
+  [[nodiscard]] virtual Received Receive(const wire::Packet& packet, const Route& from,
+                                         Time arrived, Time now) = 0;
 
   // What the connection needs in order to judge its peer. The defaults suit a channel with no
   // rails.

@@ -13,9 +13,9 @@ class LoopbackChannel final : public Channel {
 
   bool Transmit(Time now, RailObserver observer) override;
   Time deadline() const override { return kNever; }
-  bool Receive(const wire::Packet& /*packet*/, const Route& /*from*/, Time /*arrived*/,
-               Time /*now*/) override {
-    return false;
+  Received Receive(const wire::Packet& /*packet*/, const Route& /*from*/, Time /*arrived*/,
+                   Time /*now*/) override {
+    return Received::kViolation;
   }
 };
 

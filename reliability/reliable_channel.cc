@@ -9,30 +9,39 @@
 
 namespace holdfast {
 
-bool ReliableChannel::Receive(const wire::Packet& packet, const Route& from, Time arrived,
-                              Time now) {
+Channel::Received ReliableChannel::Receive(const wire::Packet& packet, const Route& from,
+                                           Time arrived, Time now) {
   TrackedRail* rail = rails_.Find(packet.header.rail.Reversed());
-  if (rail == nullptr) return false;
-  rails_.OnHeard();
+  if (rail == nullptr) return Received::kViolation;
+  const PacketNumber number = rail->acks().tracker().expected().Unwrap(packet.header.number);
+  const bool newest = number >= rail->first_unheard;
+  if (newest) {
+    rail->first_unheard = number + 1;
+    rails_.OnHeard();
+  }
+  if (!Deliver(packet, number, *rail, from, arrived, now)) return Received::kViolation;
+  return newest ? Received::kNewest : Received::kOlder;
+}
+
+bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
+                              const Route& from, Time arrived, Time now) {
   const auto count_duplicate = [&] {
     ++counters_.duplicates;
-    ++rail->meter().counters().duplicates;
+    ++rail.meter().counters().duplicates;
   };
-  const SequenceTracker& tracker = rail->acks().tracker();
-  const PacketNumber number = tracker.expected().Unwrap(packet.header.number);
-  if (tracker.Classify(number) != SequenceTracker::Arrival::kNew) {
+  if (rail.acks().tracker().Classify(number) != SequenceTracker::Arrival::kNew) {
     count_duplicate();
     return true;
   }
-  rail->meter().OnArrival(number, packet.size(), arrived);
+  rail.meter().OnArrival(number, packet.size(), arrived);
 
   bool ping = false;
   bool data = false;
 
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
-      return rail->OnAck(frame, from.source_port, arrived, now) ? FrameFate::kKept
-                                                                : FrameFate::kViolation;
+      return rail.OnAck(frame, from.source_port, arrived, now) ? FrameFate::kKept
+                                                               : FrameFate::kViolation;
     } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
       ping = true;
       return FrameFate::kKept;
@@ -53,9 +62,9 @@ bool ReliableChannel::Receive(const wire::Packet& packet, const Route& from, Tim
 
   using Urgency = AckScheduler::Urgency;
   const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
-  rail->acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
-  if (ping || data) rail->OnAckElicited(packet.header, from.remote, ping);
-  if (data && !ping) rails_.OnPeerData(*rail);
+  rail.acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
+  if (ping || data) rail.OnAckElicited(packet.header, from.remote, ping);
+  if (data && !ping) rails_.OnPeerData(rail);
   return true;
 }
 

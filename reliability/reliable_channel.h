@@ -31,7 +31,7 @@ class ReliableChannel final : public Channel {
 
   bool Transmit(Time now, RailObserver observer) override;
   Time deadline() const override;
-  bool Receive(const wire::Packet& packet, const Route& from, Time arrived, Time now) override;
+  Received Receive(const wire::Packet& packet, const Route& from, Time arrived, Time now) override;
 
   void RequestProbe() override { rails_.primary().RequestProbe(); }
   bool awaiting_acks() const override { return rails_.awaiting_acks(); }
@@ -43,6 +43,10 @@ class ReliableChannel final : public Channel {
   std::vector<LinkStatistics> Links(Time now) const override { return rails_.Statistics(now); }
 
  private:
+  // False if the packet broke the protocol.
+  bool Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
+               const Route& from, Time arrived, Time now);
+
   wire::ConnectionId outgoing_;
   wire::PacketCipher* cipher_;
   Outboxes& outboxes_;

@@ -17,6 +17,8 @@ struct TrackedRail : Rail {
   // Whether data given to it now can be expected to arrive.
   bool flowing() const { return state.in_use() && stalled_since() == kNever && !black_holed(); }
 
+  PacketNumber first_unheard;  // Past every packet that has arrived, kept or not.
+
   // PathHealth's.
   PathState state;
   bool spare = true;             // It is taken into use only when no other rail flows.

@@ -1,6 +1,7 @@
 #include "runtime/secret_file.h"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <cerrno>
 
@@ -20,7 +21,12 @@ constexpr size_t kMaxSecretFile = 4096;
 Result<std::string> ReadSecretFile(const std::string& path) {
   // The path is not shown, in case the secret itself was given in its place.
   struct stat file {};
-  if (stat(path.c_str(), &file) != 0) return SystemError("cannot read the secret file", errno);
+  if (stat(path.c_str(), &file) != 0) {
+    const int error = errno;
+    utsname system{};
+    uname(&system);
+    return SystemError("cannot read the secret file on " + Quoted(system.nodename), error);
+  }
   if (!S_ISDIR(file.st_mode) && (file.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
     return Invalid(absl::StrCat("other users may read or write the secret file ", Quoted(path),
                                 "; put a new secret in one that has mode 600"));

@@ -24,6 +24,8 @@ StatsCollector::StatsCollector(const EndpointOptions& options, Engine& engine, D
       constant_{.job_key = options.job_key,
                 .job_id = options.job_id,
                 .run_id = options.run_id.empty() ? std::nullopt : std::optional(options.run_id),
+                .has_secret = !options.secret.empty(),
+                .encrypts = options.encrypt,
                 .self = IdentityOf(engine.address()),
                 .opened = WallClock(now)},
       last_progress_(now) {

@@ -308,13 +308,14 @@ a_secret_keeps_out_all_who_lack_it() {
     printf '\xef\xbb\xbfthe secret of this test\r\n' >from-notepad
     echo 'the secret of another test' >other
   )
-  start_recv out --transport udp --secret-file secret --encrypt
+  FI_HOLDFAST_SECRET_FILE=secret start_recv out --transport udp --encrypt
   "$holdfast" send "$at" --secret-file other <one 2>send.err
   expect_exit 1 $?
   expect_said send 'has another secret'
   "$holdfast" send "$at" <one 2>send.err
   expect_exit 1 $?
   expect_said send 'asks for a secret'
+  await grep -q 'refused a sender whose secret differs' recv.err
   "$holdfast" send "$at" --secret-file from-notepad --faults 'loss=10% corrupt=5% reorder=5%' <big 2>send.err
   expect_exit 0 $?
   expect_recv_exit 0

@@ -219,6 +219,18 @@ TEST_P(Attack, AReplayedPacketIsADuplicate) {
   ExpectNothingChanged();
 }
 
+TEST_P(Attack, ReplayedPacketsDoNotKeepADeadPeerAlive) {
+  Request receive = pair.b->StartReceive({}, {pair.b_to_a});
+  pair.world.network().Unplug(pair.a.locator());
+  // Its host's reports are lost too, so only the timeout can end the wait.
+  pair.world.network().SetFilter([&](const Datagram& one) { return one.to == pair.b.locator(); });
+  for (int minute = 0; minute < 16; ++minute) {
+    Inject({packets[0]});
+    pair.world.RunFor(1min);
+  }
+  EXPECT_TRUE(Is(receive.WaitFor({}).value().status, kPeerLost, "has been silent"));
+}
+
 TEST_P(Attack, AReflectedDatagramIsAStray) {
   for (const Datagram& datagram : handshake) Inject({{datagram.to, datagram.from, datagram.bytes}});
   const uint64_t before = pair.a->counters().stray;
@@ -335,6 +347,18 @@ TEST(Handshake, ThousandsAtOnceVoidNoneOfEachOthersCookies) {
   for (Node& client : clients) ASSERT_TRUE(Ok(client->TrySend(client.Add(server), {})));
   for (size_t i = 0; i < clients.size(); ++i) Succeeds(server->Receive({}));
   EXPECT_EQ(server->counters().stray, 0U);
+}
+
+TEST(Handshake, AListenerThatRunsOnlyOnceAMinuteCanBeDialed) {
+  Pair pair;
+  Request send = pair.a->StartSend(pair.a_to_b, {}, kAcked);
+  for (int minute = 0; minute < 6; ++minute) {
+    pair.world.RunFor(15us);
+    pair.world.Pause(1, 1min);
+    pair.world.RunFor(1min);
+  }
+  EXPECT_EQ(pair.b->counters().stray, 0U);
+  EXPECT_TRUE(Must(pair.b->Probe()));
 }
 
 TEST(Handshake, GoesOnByAnotherRailWithoutMakingASecondConnection) {

@@ -133,8 +133,8 @@ TEST(Encryption, FaultRulesStillTellEachKindOfDatagram) {
     for (const std::string direction : {"out", "in"}) {
       std::vector<uint64_t> dropped;
       for (const bool encrypt : {false, true}) {
-        Pair pair(
-            {.faults = "drop packet=1 kind=" + kind + " dir=" + direction, .encrypt = encrypt});
+        Pair pair({.faults = "drop packet=1 kind=" + kind + " direction=" + direction,
+                   .encrypt = encrypt});
         ASSERT_TRUE(pair.Delivers(100'000));
         ASSERT_TRUE(Ok(pair.a->Close()));
         dropped.push_back(pair.a->counters().injected.dropped +
@@ -148,7 +148,7 @@ TEST(Encryption, FaultRulesStillTellEachKindOfDatagram) {
 
 TEST(Encryption, ARuleSeesThePacketThatArrivesRightBehindTheWelcome) {
   sim::World world(1, {.bits_per_second = UINT64_MAX});
-  Node a(world, Encrypting("drop kind=message dir=in"));
+  Node a(world, Encrypting("drop kind=message direction=in"));
   Node b(world, WithFaults("drop kind=hello"));
   Request send = b->StartSend(b.Add(a), {}, kAcked);
   EXPECT_TRUE(Ok(a->Watch(a.Add(b))));

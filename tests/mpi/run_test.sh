@@ -70,10 +70,14 @@ an_encrypted_job_leaves_no_secret_behind() {
   FI_HOLDFAST_SHM=no job --secret-file secret --encrypt --stats-dir left --trace-dir left \
     --faults 'drop kind=message packet=1' || fail "exit $?"
   expect_said '^holdfast run: injected: [23] dropped$'
+  expect_said 'datagrams, with encryption, under a secret$'
   grep -q '"message .* encrypted;' left/*.trace || fail "no trace has an encrypted message"
   bin/holdfast env --secret-file secret --encrypt --module >left/module
   grep -q "^setenv FI_HOLDFAST_SECRET_FILE $PWD/secret$" left/module || fail "the module lacks the file"
   ! grep -r -e 'secret of this' -e 'connection=' left said || fail "it was shown"
+
+  bin/holdfast run --encrypt -- "${launch[@]}" -n 3 env -u FI_HOLDFAST_ENCRYPT ./race >said 2>&1 && fail "it succeeded"
+  expect_said 'TO ENCRYPT DID NOT REACH'
 }
 
 files_of_an_earlier_run_do_not_count() {

@@ -44,6 +44,7 @@ class ConnectionScheduler {
     held_until_ = kNever;
     while (Timer* timer = timers_.PopDue(now)) Now(static_cast<Client&>(*timer));
   }
+  bool any_held() const { return !held_.empty(); }
   uint64_t polls() const { return polls_; }
   Time last_poll() const { return last_poll_; }
 

@@ -110,6 +110,7 @@ class Engine {
   }
   // Makes due what has reached its deadline, and the sends that were held. Flush() next.
   void Poll(Time now);
+  bool anything_held() const { return scheduler_.any_held(); }
   bool anything_due() const { return scheduler_.any_due(); }
   // Builds the datagrams that are due, until an outbox fills. Outboxes that are full already,
   // because their transports are busy, stop it only if there is no other.

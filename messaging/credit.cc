@@ -7,8 +7,9 @@ namespace holdfast {
 namespace {
 
 constexpr uint32_t kHeaderRefill = kHeaderAllowance / 4;
-// A peer's first grant covers this many messages like the one that it sent.
-constexpr uint64_t kFirstGrantMessages = 8;
+// A peer's credit is topped up to this many messages like its last, if it can be. A grant takes a
+// datagram of its own, so it should be rare.
+constexpr uint64_t kGrantedMessages = 64;
 // The credit in a handshake: this part of the room that is left for such, within these bounds.
 constexpr uint64_t kHandshakeShare = 256;
 constexpr uint64_t kLeastHandshakeCredit = 1 << 10;
@@ -47,7 +48,7 @@ void CreditPool::Release(uint64_t cost) {
 
 uint64_t CreditPool::TopUpBytes(CreditAccount& account, uint64_t cost, bool starved) {
   const uint64_t wanted =
-      std::max(kFirstGrantMessages * cost, starved ? 2 * account.byte_target : account.byte_target);
+      std::max(kGrantedMessages * cost, starved ? 2 * account.byte_target : account.byte_target);
   const uint64_t fair_share = byte_limit_ / 4 / std::max<size_t>(competitors_, 1);
   account.byte_target = std::min(wanted, std::max(fair_share, cost));
   if (2 * account.bytes > account.byte_target) return 0;

@@ -16,12 +16,14 @@ namespace {
 // Tagged and untagged messages never match each other.
 Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 1; }
 
-// holdfast acknowledges a message only once it has processed it, so transmit complete, which is the
-// default, and delivery complete are the same.
+// A send that names no level completes once it has been copied, as one over TCP does. holdfast
+// acknowledges a message only once it has processed it, so transmit complete and delivery complete
+// are the same.
 CompletionLevel LevelOf(uint64_t flags) {
   if ((flags & FI_MATCH_COMPLETE) != 0) return CompletionLevel::kMatched;
-  const uint64_t asked = flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
-  return asked == FI_INJECT_COMPLETE ? CompletionLevel::kBuffered : CompletionLevel::kAcknowledged;
+  return (flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE)) != 0
+             ? CompletionLevel::kAcknowledged
+             : CompletionLevel::kBuffered;
 }
 
 SendOptions OptionsOf(const fi_msg_tagged& message, uint64_t flags) {

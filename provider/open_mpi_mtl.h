@@ -3,8 +3,7 @@
 // fail once moved to holdfast.
 //
 // - It leaves a send request's type and communicator uninitialised, and MPI_Cancel crashes on them.
-// A
-//   send's context lies within that request, which lets the provider set the fields.
+//   A send's context lies within that request, which lets the provider set the fields.
 // - MPI_Mrecv does not acknowledge a synchronous send, which then never completes. The provider
 //   sends the acknowledgement.
 

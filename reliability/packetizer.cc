@@ -14,8 +14,12 @@ constexpr uint64_t kMaxRun = 32 << 10;
 }  // namespace
 
 void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
-  // First, so that it cannot be kept waiting by a full outbox, nor break up a burst.
-  if (ack_due() && queue_.next_kind() != SentRange::Kind::kWhole && !rail_.probe_due()) SendAck();
+  // An ack can ride at the end of a short message. Otherwise it goes first, so that it cannot be
+  // kept waiting by a full outbox, nor break up a burst.
+  const bool may_ride =
+      queue_.next_kind() == SentRange::Kind::kWhole ||
+      (queue_.next_kind() == SentRange::Kind::kEager && queue_.backlog() <= kMaxRun);
+  if (ack_due() && !may_ride && !rail_.probe_due()) SendAck();
   if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
   if (rail_.path_probe_due() && !outbox_.full()) {
     const Rail::PathProbe path_probe = rail_.BeginPathProbe();
@@ -60,7 +64,7 @@ void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
     const SentRange sent = WriteFragment(packet.frames(), work, prompt);
     bytes += FinishData(packet, sent, prompt, work.resend);
     rest.begin = sent.range.end;
-  } while (!rest.empty() && bytes < enough && !outbox_.full() && !ack_due() &&
+  } while (!rest.empty() && bytes < enough && !outbox_.full() &&
            rail_.SendTime(work.sent_range.kind) <= now_);
   queue_.Advance(rest.begin, bytes);
 }

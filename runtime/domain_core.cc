@@ -147,6 +147,15 @@ void DomainCore::ProgressIfOverdue(Time now) {
   if (now - last_progress_ >= kProgressOverdue) Progress(platform_->Now());
 }
 
+void DomainCore::SendHeld() {
+  LazyTime now(*platform_);
+  for (Driver* driver : drivers_) {
+    if (!driver->engine().anything_held()) continue;
+    driver->engine().Poll(now());
+    driver->Flush(now());
+  }
+}
+
 bool DomainCore::RunDrivers(Time now, bool unattended) {
   if (out_of_memory_) throw std::bad_alloc();  // In another thread, while this one waited.
   bool moved = false;

@@ -95,6 +95,8 @@ class DomainCore {
   bool Progress(Time now);
   // For calls that do not poll: keeps acks flowing under a program that only ever posts.
   void ProgressIfOverdue(Time now);
+  // Lets go the messages that wait for others to share a datagram with. It reads no transport.
+  void SendHeld();
   Time Deadline(Time now);
 
   // Makes progress until `done`, at least once unless it is so already. False at the timeout.

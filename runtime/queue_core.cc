@@ -14,6 +14,8 @@ size_t QueueCore::Read(std::span<Completion> completions, Duration timeout) {
   if (domain_->inherited()) return 0;
   return domain_->Enter([&](DomainCore::Lock& lock) {
     const bool waits = timeout > Duration::zero();
+    // A program that learns here that its send is complete may make no other call for a long time.
+    if (!completions_.empty()) domain_->SendHeld();
     domain_->WaitUntil(lock, timeout, [&] {
       return !completions_.empty() || (waits && std::exchange(woken_, false));
     });

@@ -1,5 +1,6 @@
 // What sends and receives mean, through the public API.
 
+#include <array>
 #include <numeric>
 
 #include "tests/support/simulated.h"
@@ -201,6 +202,19 @@ TEST_F(Messages, AnEndpointCanSendToItself) {
   EXPECT_EQ(got, sent);
   EXPECT_TRUE(Ok(send.Wait().status));
   EXPECT_TRUE(Ok(a->Close()));
+}
+
+TEST_F(Messages, OneThatIsHeldForABurstLeavesWhenItsCompletionIsRead) {
+  ASSERT_TRUE(Delivers(1));
+  world.RunFor(1ms);
+  const uint64_t before = a->counters().sent;
+  for (uint64_t sends = 1; sends <= 3; ++sends) {
+    Must(a->PostSend(a_to_b, {}, {}, nullptr));
+    if (sends > 1) Must(a->PostSend(a_to_b, {}, {}, nullptr));
+    std::array<Completion, 2> completions;
+    ASSERT_GT(a.queue.Read(completions), 0U);
+    EXPECT_EQ(a->counters().sent - before, 2 * sends - 1);
+  }
 }
 
 TEST_F(Messages, ABurstSharesDatagrams) {

@@ -15,6 +15,7 @@
 #include <memory>
 #include <thread>
 
+#include "holdfast/limits.h"
 #include "tests/provider/side.h"
 
 namespace holdfast {
@@ -306,7 +307,7 @@ TEST(LostPeer, FailsWhatWaitsOnItAndThenCanBeInsertedAgain) {
   const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "500ms");
   Side a;
   fi_addr_t index = a.Insert(b);
-  Succeeds(a.Send(0, 1));
+  Succeeds(a.Send(FI_TRANSMIT_COMPLETE, 1));
   Succeeds(a.Receive(0, 2, nullptr, index));
   Succeeds(fi_inject(a.ep, "", 0, index));
   for (uintptr_t token = 1; token <= 2; ++token) {
@@ -322,13 +323,40 @@ TEST(LostPeer, FailsWhatWaitsOnItAndThenCanBeInsertedAgain) {
   EXPECT_EQ(a.CloseEndpoint(), -FI_EHOSTUNREACH);
 }
 
+TEST(LostPeer, ASendThatNamesNoLevelCompletesAtOnceAndItsLossFailsALaterRead) {
+  const Side b;
+  const ScopedVariable faults("FI_HOLDFAST_FAULTS", "loss=100%");
+  const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "100ms");
+  Side a;
+  a.Insert(b);
+  Succeeds(a.Send(0, 1, Pattern(kMaxShortMessage)));
+  const fi_cq_err_entry entry = a.Next();
+  EXPECT_EQ(std::tuple(entry.err, entry.op_context), std::tuple(0, Token(1)));
+  EXPECT_EQ(fi_cq_sread(a.cq, nullptr, 0, nullptr, -1), -FI_EHOSTUNREACH);
+}
+
+TEST(SendLimit, PastItASendIsStillTakenAndWaitsForItsPeer) {
+  const Side b;
+  const ScopedVariable faults("FI_HOLDFAST_FAULTS", "loss=100%");
+  const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "2s");
+  Side a;
+  a.Insert(b);
+  const Buffer message(kMaxShortMessage);
+  const size_t count = 2 * Limits().send_bytes / message.size();
+  for (size_t i = 1; i <= count; ++i) ASSERT_EQ(a.Send(0, i, message), 0);
+  size_t completed = 0;
+  for (size_t i = 0; i < count; ++i) completed += a.Next().err == 0 ? 1 : 0;
+  EXPECT_GT(completed, count / 4);
+  EXPECT_LE(completed, count / 2);
+}
+
 TEST(LostPeer, ASendWithNoContextFailsTheReadAndRecoveryNeedsNoRead) {
   const Side b;
   const ScopedVariable faults("FI_HOLDFAST_FAULTS", "loss=100%");
   const ScopedVariable timeout("FI_HOLDFAST_PEER_TIMEOUT", "100ms");
   Side a(FI_SELECTIVE_COMPLETION);
   fi_addr_t index = a.Insert(b);
-  Succeeds(a.Send(0, 0));
+  Succeeds(a.Send(FI_TRANSMIT_COMPLETE, 0));
   Succeeds(fi_av_remove(a.av, &index, 1, 0));
   EXPECT_EQ(fi_cq_sread(a.cq, nullptr, 0, nullptr, -1), -FI_EHOSTUNREACH);
   a.Insert(b);

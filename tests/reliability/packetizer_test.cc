@@ -125,6 +125,16 @@ TEST_F(PacketizerTest, AnAckRidesOnDataOrElseGoesAloneWhenItIsDue) {
   EXPECT_THAT(Frames(Run()), ElementsAre("A"));
 }
 
+TEST_F(PacketizerTest, AnOverdueAckRidesOnTheLastFragmentOfAShortMessage) {
+  rail.acks().Record(PacketNumber(), AckScheduler::Urgency::kPrompt, now, now);
+  Queue(3000);
+  EXPECT_THAT(Frames(Run()), ElementsAre("M", "M", "MA"));
+
+  rail.acks().Record(PacketNumber() + 1, AckScheduler::Urgency::kPrompt, now, now);
+  Queue(60'000);
+  EXPECT_EQ(Frames(Run()).front(), "A");
+}
+
 TEST_F(PacketizerTest, BulkDataStopsAtTheWindowAndASmallMessagePassesIt) {
   queue.AddPayload(Queue(bytes.size(), /*rendezvous=*/true), bytes.size());
   EXPECT_EQ(Frames(Run()), std::vector<std::string>(32, "D"));

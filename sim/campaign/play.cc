@@ -112,6 +112,8 @@ class Player {
         &actors_.emplace_back(stage_, domains_[step.host], step.host, step.foreign != 0);
   }
 
+  bool Has(Verb verb) const { return std::ranges::count(scenario_.steps, verb, &Step::verb) > 0; }
+
   void ReapAll() {
     for (Actor* actor : current_) actor->ReapAll();
   }
@@ -154,6 +156,14 @@ class Player {
     for (const Message& message : ledger_.messages) contexts.insert(message.options.context);
     for (Actor* actor : current_) actor->Drain({contexts.begin(), contexts.end()});
     AwaitAll();
+    // The oracle awaits no message that a dropped receive could have taken. The others among those
+    // may still be at their senders, and a close would abandon them.
+    for (bool coming = Has(Verb::kDrop); coming && !oracle_.breach();) {
+      const uint64_t before = oracle_.delivered();
+      world_.RunFor(1s + 10 * Duration(setup_.latency));
+      AwaitAll();
+      coming = oracle_.delivered() != before;
+    }
     for (Actor* actor : current_) actor->CancelReceives();
     oracle_.OnAllCancelled();
     AwaitAll();
@@ -191,9 +201,7 @@ class Player {
   }
 
   void CheckQuiet() {
-    const bool watching = std::any_of(scenario_.steps.begin(), scenario_.steps.end(),
-                                      [](const Step& step) { return step.verb == Verb::kWatch; });
-    if (watching || !oracle_.undisturbed()) return;
+    if (Has(Verb::kWatch) || !oracle_.undisturbed()) return;
     for (const Time give_up = world_.now() + kPatience; world_.now() < give_up;) {
       const uint64_t before = world_.network().digest();
       world_.RunFor(2s);

@@ -3,6 +3,7 @@
 #include "holdfast/c.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
@@ -90,6 +91,29 @@ TEST(CLayout, NeverChanges) {
                            std::to_string(HOLDFAST_VERSION_MINOR) + ".",
                        0),
             0);
+}
+
+TEST_F(C, ASecretFileKeepsOutThoseWhoLackIt) {
+  std::string path = testing::TempDir() + "/secret-XXXXXX";
+  const std::string secret = "the secret of this test\n";
+  const int file = mkstemp(path.data());
+  ASSERT_EQ(write(file, secret.data(), secret.size()), static_cast<ssize_t>(secret.size()));
+  close(file);
+  ASSERT_TRUE(Ok(holdfast_options_set(options, "secret_file", path.c_str())));
+  ASSERT_TRUE(Ok(holdfast_options_set(options, "encrypt", "yes")));
+  ASSERT_TRUE(Ok(holdfast_options_set(options, "admit_anyone", "yes")));
+  std::array<holdfast_endpoint*, 2> members{};
+  for (holdfast_endpoint*& member : members) ASSERT_TRUE(Ok(holdfast_open(options, &member)));
+  std::array<char, HOLDFAST_ADDRESS_SIZE> address{};
+  ASSERT_TRUE(Ok(holdfast_address(members[0], address.data())));
+  const auto send_from = [&](holdfast_endpoint* sender) {
+    holdfast_envelope to{.level = HOLDFAST_ACKNOWLEDGED};
+    EXPECT_TRUE(Ok(holdfast_add_peer(sender, address.data(), &to.peer)));
+    return holdfast_send(sender, &to, "hello", 5);
+  };
+  EXPECT_TRUE(Is(send_from(a), HOLDFAST_PEER_LOST, "asks for a secret"));
+  EXPECT_TRUE(Ok(send_from(members[1])));
+  for (holdfast_endpoint* member : members) holdfast_close(member);
 }
 
 TEST_F(C, MessagesAreSelectedClaimedAndTruncated) {

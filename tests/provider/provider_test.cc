@@ -86,6 +86,13 @@ TEST_F(Provider, EachLevelCompletesNoSoonerThanItPromises) {
   EXPECT_EQ(a_.Next().op_context, Token(1));
 }
 
+TEST_F(Provider, AnAddressOfWireVersion1IsRefusedByName) {
+  std::array<std::byte, FI_NAME_MAX> old{std::byte{1}};
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(fi_av_insert(a_.av, old.data(), 1, nullptr, 0, nullptr), 0);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("wire version 1"), std::string::npos);
+}
+
 TEST_F(Provider, TruncationIsAnErrorForTheReceiverAlone) {
   const Buffer sent = Pattern(100'000);
   Buffer got(1000);
@@ -106,7 +113,7 @@ TEST_F(Provider, PeeksClaimsAndDiscards) {
   EXPECT_EQ(b_.Next().err, FI_ENOMSG);
   const Buffer sent = Pattern(100'000);
   for (uintptr_t tag = 1; tag <= 3; ++tag) Succeeds(a_.Send(0, tag, sent));
-  Succeeds(a_.Send(0, 4));
+  Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, 4));
   EXPECT_EQ(a_.Next().op_context, Token(4));
 
   Buffer got(sent.size());
@@ -157,7 +164,7 @@ TEST_F(Provider, AMultiReceiveBufferIsReleasedBelowItsMinimum) {
 
 TEST_F(Provider, AReceiveFromAPeerThatHasClosedWaitsToBeCancelled) {
   Succeeds(a_.Receive(0, 1, nullptr, 0));
-  Succeeds(a_.Send(0, 2));
+  Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, 2));
   a_.Next();
   EXPECT_EQ(b_.CloseEndpoint(), 0);
   EXPECT_EQ(a_.Send(0, 3), -FI_ECONNRESET);
@@ -192,7 +199,7 @@ TEST_F(Provider, TwoThatCloseWithUnreceivedSendsToEachOtherBothEnd) {
   b_.Insert(a_);
   Succeeds(a_.Send(0, 1, never_matched));
   Succeeds(b_.Send(0, 1, never_matched));
-  Succeeds(a_.Send(0, 2));
+  Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, 2));
   EXPECT_EQ(a_.Next().op_context, Token(2));
   testing::internal::CaptureStderr();
   auto closed = std::async(std::launch::async, [&] { return a_.CloseEndpoint(); });
@@ -202,7 +209,7 @@ TEST_F(Provider, TwoThatCloseWithUnreceivedSendsToEachOtherBothEnd) {
 }
 
 TEST_F(Provider, ALoopOfPeeksStarvesNoOtherCompletion) {
-  Succeeds(a_.Send(0, 1));
+  Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, 1));
   for (fi_cq_err_entry entry{}; entry.op_context != Token(1);) {
     Succeeds(a_.Receive(FI_PEEK, 2));
     if (fi_cq_read(a_.cq, &entry, 1) == -FI_EAVAIL) fi_cq_readerr(a_.cq, &entry, 0);
@@ -212,7 +219,7 @@ TEST_F(Provider, ALoopOfPeeksStarvesNoOtherCompletion) {
 
 TEST_F(Provider, APeekOrADiscardDoesNotLookAtItsBuffers) {
   for (uintptr_t tag = 1; tag <= 2; ++tag) {
-    Succeeds(a_.Send(0, tag));
+    Succeeds(a_.Send(FI_TRANSMIT_COMPLETE, tag));
     a_.Next();
   }
   const fi_msg_tagged message{nullptr, nullptr, 99, FI_ADDR_UNSPEC, 0, ~uint64_t{0}, Token(9)};

@@ -57,7 +57,8 @@ Capture::Capture(sim::World& world) : world_(world) {
 
 bool Capture::Contains(std::span<const std::byte> bytes) const {
   return std::ranges::any_of(datagrams_, [&](const sim::Network::Datagram& datagram) {
-    return !std::ranges::search(datagram.bytes, bytes).empty();
+    const Buffer& all = datagram.bytes;
+    return std::search(all.begin(), all.end(), bytes.begin(), bytes.end()) != all.end();
   });
 }
 

@@ -27,10 +27,13 @@ double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-void Check(bool done, const char* call) {
-  if (done) return;
+[[noreturn]] void Fail(const char* call) {
   std::perror(call);
   std::exit(1);
+}
+
+void Check(bool done, const char* call) {
+  if (!done) Fail(call);
 }
 
 class Link {
@@ -39,7 +42,7 @@ class Link {
       : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
     const sockaddr_in server{AF_INET, htons(port), {inet_addr(ip)}, {}};
     const auto* address = reinterpret_cast<const sockaddr*>(&server);
-    Check(socket_ >= 0, "socket");
+    if (socket_ < 0) Fail("socket");
     if (drive) {
       Check(connect(socket_, address, sizeof server) == 0, "connect");
     } else {
@@ -88,10 +91,11 @@ class Link {
 void Latency(Link& link, bool drive, double end) {
   std::vector<char> bytes(8);
   std::vector<double> micros;
-  for (double began = Now();
-       (!drive || began < end) && link.Move(drive, bytes) && link.Move(!drive, bytes);
-       began = Now())
+  while (!drive || Now() < end) {
+    const double began = Now();
+    if (!link.Move(drive, bytes) || !link.Move(!drive, bytes)) break;
     micros.push_back((Now() - began) * 1e6 / 2);
+  }
   std::ranges::sort(micros);
   if (drive) std::printf("p50_us=%.2f\n", micros.at(micros.size() / 2));
 }

@@ -119,7 +119,8 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     const std::span<const std::byte> entry = rest.subspan(1, size);
     if (kind == kHostKind) {
       address.host.assign(reinterpret_cast<const char*>(entry.data()), size);
-    } else if (kind == kRankKind && size == sizeof(uint32_t)) {
+    } else if (kind == kRankKind) {
+      if (size != sizeof(uint32_t)) return invalid();
       std::memcpy(&address.rank.emplace(), entry.data(), size);
     } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(kind), entry);
                locator && IsOfAnInterface(*locator)) {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "tests/support/simulated.h"
 #include "wire/frames.h"
 #include "wire/packet.h"
@@ -133,7 +134,7 @@ TEST(Encryption, FaultRulesStillTellEachKindOfDatagram) {
     for (const std::string direction : {"out", "in"}) {
       std::vector<uint64_t> dropped;
       for (const bool encrypt : {false, true}) {
-        Pair pair({.faults = "drop packet=1 kind=" + kind + " direction=" + direction,
+        Pair pair({.faults = absl::StrCat("drop packet=1 kind=", kind, " direction=", direction),
                    .encrypt = encrypt});
         ASSERT_TRUE(pair.Delivers(100'000));
         ASSERT_TRUE(Ok(pair.a->Close()));

@@ -233,7 +233,7 @@ TEST(Wire, SkipsWhatOnlyALaterReleaseKnows) {
   const Buffer bytes = Hex("40 02 aabb ff 00 02 2a 01 aa 04 00000000 2a 00 00 41 01 aa");
   FrameReader frames(bytes);
   EXPECT_EQ(std::get<PingFrame>(frames.Next().value()).locator, Locator());
-  EXPECT_EQ(std::get<ControlFrame>(frames.Next().value()).control.type, Control::Type{42});
+  EXPECT_EQ(static_cast<int>(std::get<ControlFrame>(frames.Next().value()).control.type), 42);
   EXPECT_FALSE(frames.Next());
   EXPECT_TRUE(frames.ok());
 }

@@ -8,7 +8,7 @@ Credential::Credential(const Address::Token& token, const crypto::Key& secret)
 Credential::Credential(const Address::Token& token, const crypto::Key& secret,
                        const crypto::Hmac& derive)
     : has_token_(!crypto::SameBytes(token, Address::Token())),
-      has_secret_(secret != crypto::Key()),
+      has_secret_(!crypto::SameBytes(secret, crypto::Key())),
       pre_shared_key_(derive.Of({crypto::BytesOf("holdfast 2 psk"), token})),
       prover_(derive.Of({crypto::BytesOf("holdfast 2 proof"), token})) {}
 

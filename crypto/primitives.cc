@@ -40,8 +40,9 @@ struct AesGcm {
     int not_cacheable = 0;
     const OSSL_ALGORITHM* cipher =
         OSSL_PROVIDER_query_operation(provider, OSSL_OP_CIPHER, &not_cacheable);
+    // A colon ends the first name. Later versions also list AES-256-GCM-SIV.
     while (cipher->algorithm_names != nullptr &&
-           !std::string_view(cipher->algorithm_names).starts_with("AES-256-GCM"))
+           !std::string_view(cipher->algorithm_names).starts_with("AES-256-GCM:"))
       ++cipher;
     Check(cipher->algorithm_names != nullptr, "a provider lists the cipher that it was chosen for");
     const auto find = [&](int id) {

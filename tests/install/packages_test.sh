@@ -15,6 +15,14 @@ dpkg-deb --extract "$packages"/holdfast_*.deb deb
 tar -xzf "$packages"/holdfast-*.tar.gz
 "$here/prefix_test.sh" holdfast-*
 
+# The two are built with different versions of OpenSSL, and must agree on the wire.
+at=127.0.0.1:$((20000 + RANDOM % 10000))
+tools=(holdfast-*/bin/holdfast)
+"${tools[0]}" recv "$at" --transport udp --encrypt --timeout 10 >received &
+deb/usr/bin/holdfast send "$at" --timeout 10 <deb/usr/bin/holdfast
+wait $!
+cmp deb/usr/bin/holdfast received
+
 binaries=(holdfast-*/{bin/holdfast,lib/libholdfast.so,lib/libfabric/*.so,lib/holdfast/*})
 newest=$(objdump -T "${binaries[@]}" | grep -oE 'GLIBC_[0-9.]+' | cat - <(echo GLIBC_2.28) | sort -V | tail -n 1)
 others=$(objdump -p "${binaries[@]}" | awk '/NEEDED|RPATH|RUNPATH/ { print $2 }' |

@@ -17,7 +17,7 @@ only_the_api_is_exported() {
   exports "$prefix/lib/libfabric/libholdfast-fi.so" >said
   [[ $(<said) == fi_prov_ini ]] || fail "the provider exports more"
   exports "$prefix/lib/libholdfast.so" | sed 's/[[(].*//' | sort -u >names
-  grep -vE '^(holdfast(_|::)|HOLDFAST_(CXX_)?1$)' names >said && fail "the library exports what is not its own"
+  grep -vE '^(holdfast(_|::)|HOLDFAST_(1|CXX_2)$)' names >said && fail "the library exports what is not its own"
   # The last part of each name is in a header, and each C function is there.
   sed '/^HOLDFAST_/d; s/.*:://' names | while read -r name; do
     grep -rqF -- "$name(" "$prefix/include/holdfast" || echo "$name"

@@ -19,9 +19,9 @@ tar -xzf "$packages"/holdfast-*.tar.gz
 at=127.0.0.1:$((20000 + RANDOM % 10000))
 tools=(holdfast-*/bin/holdfast)
 "${tools[0]}" recv "$at" --transport udp --encrypt --timeout 10 >received &
-deb/usr/bin/holdfast send "$at" --timeout 10 <deb/usr/bin/holdfast
+deb/usr/bin/holdfast send "$at" --timeout 10 <deb/usr/lib/libholdfast.so
 wait $!
-cmp deb/usr/bin/holdfast received
+cmp deb/usr/lib/libholdfast.so received
 
 binaries=(holdfast-*/{bin/holdfast,lib/libholdfast.so,lib/libfabric/*.so,lib/holdfast/*})
 newest=$(objdump -T "${binaries[@]}" | grep -oE 'GLIBC_[0-9.]+' | cat - <(echo GLIBC_2.28) | sort -V | tail -n 1)

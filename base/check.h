@@ -6,7 +6,8 @@
 
 namespace holdfast {
 
-[[noreturn]] inline void Bug(const char* invariant, const char* file, int line) {
+[[noreturn, gnu::cold, gnu::noinline]] inline void Bug(const char* invariant, const char* file,
+                                                       int line) {
   std::fprintf(stderr, "holdfast: bug at %s:%d: expected that %s\n", file, line, invariant);
   std::abort();
 }

@@ -36,6 +36,7 @@ inline constexpr auto kCounterFields = std::to_array<CounterField<Counters>>({
     {"accesses_made", &Counters::accesses_made},
     {"accesses_served", &Counters::accesses_served},
     {"denied", &Counters::denied},
+    {"rebuilt", &Counters::rebuilt},
 });
 
 inline constexpr auto kInjectedFields = std::to_array<CounterField<Counters::Injected>>({

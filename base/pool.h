@@ -94,12 +94,13 @@ class Pool {
   };
   using Chunk = std::array<Slot, kChunkSlots>;
 
-  size_t capacity() const { return chunks_.size() * kChunkSlots; }
+  size_t capacity() const { return capacity_; }
   Slot& At(size_t index) const { return (*chunks_[index / kChunkSlots])[index % kChunkSlots]; }
 
-  void Grow() {
+  [[gnu::noinline]] void Grow() {
     free_.reserve(std::bit_ceil(capacity() + kChunkSlots));  // So that Destroy() cannot throw.
     chunks_.push_back(std::make_unique<Chunk>());
+    capacity_ += kChunkSlots;
     for (size_t i = 1; i <= kChunkSlots; ++i) {
       const auto index = static_cast<uint32_t>(capacity() - i);
       At(index).index = index;
@@ -110,6 +111,7 @@ class Pool {
 
   std::vector<std::unique_ptr<Chunk>> chunks_;
   std::vector<uint32_t> free_;
+  size_t capacity_ = 0;
   size_t size_ = 0;
   uint32_t first_generation_;
 };

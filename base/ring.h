@@ -30,6 +30,18 @@ class Ring {
     (*this)[size_++] = std::move(item);
   }
 
+  // The new item has whatever value its place had before.
+  T& Extend() {
+    if (size_ == capacity_) Grow();
+    return (*this)[size_++];
+  }
+
+  // For an item that owns nothing, or has been moved from.
+  void DropFront() {
+    ++head_;
+    --size_;
+  }
+
   T PopFront() {
     Check(size_ > 0, "a ring that is popped holds something");
     T item = std::move(front());
@@ -44,7 +56,7 @@ class Ring {
   }
 
  private:
-  void Grow() {
+  [[gnu::noinline]] void Grow() {
     const uint32_t capacity = capacity_ == 0 ? 2 : 2 * capacity_;
     auto items = std::make_unique<T[]>(capacity);
     for (size_t i = 0; i < size_; ++i) items[i] = std::move((*this)[i]);

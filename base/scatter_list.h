@@ -24,6 +24,9 @@ class ScatterList {
 
   uint64_t size() const { return size_; }
 
+  // Empty unless it is one buffer.
+  Part contiguous() const { return parts_ ? Part() : Part(single_, size_); }
+
   // A list of several parts is copied into a block of `pool`, which Clear() returns.
   void Assign(std::span<const Part> parts, BlockPool& pool) {
     Clear(pool);
@@ -53,10 +56,11 @@ class ScatterList {
   }
 
  private:
+  static constexpr size_t kAhead = 4096;
+
   // A long buffer is copied a datagram at a time, and the processor's own prefetching stops at each
   // page.
   void Prefetch(uint64_t offset, size_t size) const {
-    constexpr size_t kAhead = 4096;
     constexpr size_t kLine = 64;
     if (size > kAhead) return;
     for (uint64_t at = offset + kAhead, end = std::min(at + size, size_); at < end; at += kLine) {
@@ -69,8 +73,9 @@ class ScatterList {
     if (size == 0) return;
     Check(offset <= size_ && size <= size_ - offset, "a copy stays inside its buffers");
     if (!parts_) {
-      Prefetch(offset, size);
-      return visit(single_ + offset, 0, size);
+      visit(single_ + offset, 0, size);
+      if (size_ > kAhead) Prefetch(offset, size);
+      return;
     }
     const auto* parts = reinterpret_cast<const Part*>(parts_.get());
     while (offset < cursor_offset_) cursor_offset_ -= parts[--cursor_].size();

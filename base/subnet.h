@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstring>
 
 #include "holdfast/address.h"
 
@@ -10,9 +11,21 @@ namespace holdfast {
 
 inline bool IsLocal(const Locator& locator) { return locator.kind() == Locator::Kind::kLocal; }
 
-inline Locator LocalLocator(uint64_t host, uint64_t endpoint) {
-  const std::array parts{host, endpoint};
+inline Locator LocalLocator(uint64_t host, uint64_t name) {
+  const std::array parts{host, name};
   return *Locator::From(Locator::Kind::kLocal, std::as_bytes(std::span(parts)));
+}
+
+inline uint64_t LocalHostOf(const Locator& local) {
+  uint64_t host = 0;
+  std::memcpy(&host, local.bytes().data(), sizeof host);
+  return host;
+}
+
+inline uint64_t LocalNameOf(const Locator& local) {
+  uint64_t name = 0;
+  std::memcpy(&name, local.bytes().last(sizeof name).data(), sizeof name);
+  return name;
 }
 
 // The bits of a locator that name its host: all but the port of an IP one.

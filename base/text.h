@@ -31,7 +31,9 @@ std::string Describe(const Address& address);
 std::string Counted(uint64_t count, const char* noun);
 
 // A kInvalidArgument status.
-inline Status Invalid(std::string why) { return {StatusCode::kInvalidArgument, std::move(why)}; }
+[[gnu::cold]] inline Status Invalid(std::string why) {
+  return {StatusCode::kInvalidArgument, std::move(why)};
+}
 
 // A kSystem status that reads "`action`: <what the errno means>".
 Status SystemError(std::string_view action, int error);

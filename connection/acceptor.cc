@@ -101,12 +101,17 @@ void Acceptor::Accept(const Request& request, wire::ConnectionId id, Time now) {
   Address address{confirm.from, peer->locators, confirm.host, confirm.rank, peer->token};
   Connection* connection = directory_.ForDialer(address, now);
   if (connection == nullptr) return Refuse(request, Reason::kFull);
-  std::vector<std::byte> welcome = noise.WriteResponse(self_.Parameters(id, connection->Allow()));
+  auto link = peer->lossless ? self_.AttachTo(peer->locators.back()) : nullptr;
+  std::vector<std::byte> welcome =
+      noise.WriteResponse(self_.Parameters(id, connection->Allow(), /*lossless=*/link != nullptr));
   auto ciphers = self_.CiphersFor(*peer, noise, Handshaker::Side::kListener);
-  connection->Accept(
-      std::move(address),
-      {id, {request.from.interface, confirm.interface}, *std::move(peer), std::move(ciphers)},
-      std::move(welcome), now);
+  connection->Accept(std::move(address),
+                     {id,
+                      {request.from.interface, confirm.interface},
+                      *std::move(peer),
+                      std::move(ciphers),
+                      std::move(link)},
+                     std::move(welcome), now);
   Welcome(request, *connection);
 }
 
@@ -115,6 +120,7 @@ void Acceptor::Challenge(const Request& request, uint64_t stamp) {
   challenge.stamp = stamp;
   challenge.cookie = self_.cookies().CookieFor(request.packet, stamp, request.from.remote);
   challenge.welcome_size = self_.welcome_size();
+  if (self_.local_port() != nullptr) challenge.local = self_.address().locators.back();
   self_.SendAnswer(request.from, std::move(challenge), request.size);
 }
 

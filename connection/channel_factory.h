@@ -18,7 +18,8 @@ class ChannelFactory {
       : self_(self), outboxes_(outboxes), counters_(counters) {}
 
   // The peer's locators and the agreement's ciphers must stay as they are while the channel lives.
-  std::unique_ptr<Channel> Make(const Address& peer, const Agreement& agreement,
+  // It takes the agreement's link.
+  std::unique_ptr<Channel> Make(const Address& peer, Agreement& agreement,
                                 Recipient& recipient) const;
 
  private:

@@ -15,8 +15,6 @@ namespace {
 
 using Type = wire::Control::Type;
 
-// A post that follows another this closely, with no poll between them, is part of a burst.
-constexpr Duration kBurstWindow = std::chrono::microseconds(50);
 // How long a close is repeated to a silent peer. Our own data has all been acked by then.
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kPollInterval = std::chrono::milliseconds(1);
@@ -39,13 +37,36 @@ Connection::~Connection() = default;
 
 // Messages
 
+bool Connection::SendInline(const wire::MessageHeader& header, wire::Bytes payload,
+                            absl::FunctionRef<Time()> now) {
+  const Channel::Inlined inlined = channel().SendInline(header, payload);
+  if (inlined == Channel::Inlined::kSent) OnAwaited();
+  if (inlined == Channel::Inlined::kQueued && !active_->bursts.Join()) OnPosted(now());
+  return inlined != Channel::Inlined::kNo;
+}
+
 void Connection::SendControl(const wire::Control& control) {
+  QueueGrants();  // A recall is meant to cover them.
   queue().Add(control);
   scheduler_.Now(*this);
 }
 
+void Connection::Grant(uint64_t bytes, uint32_t headers) {
+  active_->bytes_to_grant += bytes;
+  active_->headers_to_grant += headers;
+  is_self() ? scheduler_.Now(*this) : scheduler_.NextPoll(*this, scheduler_.last_poll());
+}
+
+void Connection::QueueGrants() {
+  if (const uint64_t bytes = std::exchange(active_->bytes_to_grant, 0); bytes > 0)
+    queue().Add({.type = Type::kGrantBytes, .amount = bytes});
+  if (const uint64_t headers = std::exchange(active_->headers_to_grant, 0); headers > 0)
+    queue().Add({.type = Type::kGrantHeaders, .amount = headers});
+}
+
 bool Connection::Withdraw(Outgoing& message) {
   scheduler_.Now(*this);
+  channel().OnWithdrawn();
   return active_->rendezvous->Withdraw(message);
 }
 
@@ -90,6 +111,8 @@ FrameFate Connection::OnControl(const wire::Control& control) {
 }
 
 void Connection::ReportFinishedSends() {
+  if (const uint32_t count = queue().TakeDeliveredInline(); count > 0)
+    handler_.OnInlineDelivered(*this, count);
   while (Outgoing* message = active_->rendezvous->PopFinished())
     handler_.OnSendFinished(*this, *message);
 }
@@ -99,11 +122,8 @@ void Connection::ReportFinishedSends() {
 void Connection::OnPosted(Time now) {
   Open();
   Active& active = *active_;
-  if (!is_self() && active.last_prompt_poll == scheduler_.polls() &&
-      now - active.last_prompt_post < kBurstWindow)
-    return scheduler_.Soon(*this, now);
-  active.last_prompt_post = now;
-  active.last_prompt_poll = scheduler_.polls();
+  const bool may_hold = !is_established() || channel().gains_by_bursts();
+  if (may_hold && active.bursts.OnPost(scheduler_.polls(), now)) return scheduler_.Soon(*this, now);
   active.defers_bookkeeping = true;
   scheduler_.Now(*this);
 }
@@ -113,7 +133,7 @@ void Connection::Wake() {
 }
 
 void Connection::OnAwaited() {
-  Open();
+  if (state_ == State::kIdle) Open();
   if (active_->liveness.deadline() == kNever) scheduler_.Now(*this);
 }
 
@@ -150,14 +170,16 @@ void Connection::Abort(StatusCode code, std::string_view what_happened, Reason r
     self_.SendReset({address_.locators[rail.to], rail.from}, *id, reset);
   }
   std::vector<Incoming*> incomplete;
+  const std::vector<InlineMessage> undelivered = UndeliveredInline(SIZE_MAX);
   if (is_established()) {
+    if (reset != Reason::kNone) channel().SendLastAck();
     ReportFinishedSends();
     incomplete = channel().payloads().AbandonAll();
     last_links_ = Links(scheduler_.last_poll());
     self_.cookies().Void(address_.incarnation, scheduler_.last_poll());
   }
   Deactivate(State::kClosed);
-  handler_.OnClosed(*this, incomplete);
+  handler_.OnClosed(*this, incomplete, undelivered);
 
   // An end that this program asked for is not logged.
   if ((code == StatusCode::kPeerLost || code == StatusCode::kPeerAbsent) &&
@@ -176,6 +198,7 @@ void Connection::Deactivate(State final_state) {
 // The network
 
 void Connection::Service(Time now) {
+  active_->bursts.OnRelease(now);
   is_established() ? ServiceChannel(now) : ServiceHandshake(now);
   if (!is_active()) return;
   if (std::exchange(active_->defers_bookkeeping, false)) return scheduler_.NextPoll(*this, now);
@@ -197,7 +220,9 @@ void Connection::ServiceHandshake(Time now) {
 }
 
 void Connection::ServiceChannel(Time now) {
+  if (close_wanted_ || state_ == State::kDraining) channel().HastenAcks();
   do {
+    QueueGrants();
     ReportFinishedSends();
     if ((state_ == State::kDraining && !queue().carrying_payload()) || now >= active_->linger_ends)
       return Abort(StatusCode::kPeerClosed, "has closed", Reason::kClosed);
@@ -219,11 +244,24 @@ bool Connection::OnPacket(const wire::Packet& packet, const Route& from, Time ar
     Abort(StatusCode::kPeerLost, "broke the protocol", Reason::kProtocolError);
     return false;
   }
-  if (received == Channel::Received::kNewest) OnHeard(now);
-  const bool urgent =
-      packet.header.prompt || queue().backlog() > 0 || handler_.AnswersAtOnce(*this);
-  urgent ? scheduler_.Now(*this) : scheduler_.NextPoll(*this, now);
+  if (received != Channel::Received::kOlder) OnHeard(now);
+  if (received == Channel::Received::kRoutine && state_ == State::kOpen && !close_wanted_ &&
+      !handler_.AnswersAtOnce(*this))
+    return true;
+  ScheduleAnswer(received == Channel::Received::kUrgent || packet.header.prompt, now);
   return true;
+}
+
+bool Connection::OnRun(const wire::FragmentRun& run, const Route& from, Time arrived, Time now) {
+  if (!channel().ReceiveRun(run, from, arrived, now)) return false;
+  OnHeard(now);
+  ScheduleAnswer(run.front().header.prompt, now);
+  return true;
+}
+
+void Connection::ScheduleAnswer(bool prompt, Time now) {
+  const bool urgent = prompt || queue().backlog() > 0 || handler_.AnswersAtOnce(*this);
+  urgent ? scheduler_.Now(*this) : scheduler_.NextPoll(*this, now);
 }
 
 void Connection::OnCorruptDatagram(const Route& from, Time now) {
@@ -283,7 +321,8 @@ void Connection::OnSendError(const Route& to, int error, Time now) {
                                     : UnreachableOn::kNoRail;
   if (refused == UnreachableOn::kNoRail) return;
   if (close_has_begun()) return Abort(StatusCode::kPeerClosed, "has closed");
-  if (ConfirmsAbsence(refused == UnreachableOn::kAllRails, now)) {
+  if (refused == UnreachableOn::kForCertain ||
+      ConfirmsAbsence(refused == UnreachableOn::kAllRails, now)) {
     Abort(is_established() ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
           "is gone: nothing listens at its port any more");
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/pool.h"
+#include "connection/burst_detector.h"
 #include "connection/channel_factory.h"
 #include "connection/connection_scheduler.h"
 #include "connection/dialer.h"
@@ -70,7 +71,16 @@ class Connection final : public ConnectionScheduler::Client,
   bool has_room() const { return queue().HasRoom(); }
   // Numbers the message, and sends it as its header says. It needs has_room().
   void Send(Outgoing& message) { active_->rendezvous->Start(message); }
+  // Sends a whole eager message, if the channel can take it without an Outgoing. It needs
+  // has_room(). The handler hears only how many of these have been delivered.
+  [[nodiscard]] bool SendInline(const wire::MessageHeader& header, wire::Bytes payload,
+                                absl::FunctionRef<Time()> now);
+  std::vector<InlineMessage> UndeliveredInline(size_t most) const {
+    return is_established() ? queue().UndeliveredInline(most) : std::vector<InlineMessage>();
+  }
   void SendControl(const wire::Control& control);
+  // Adds to the peer's credit at the next poll, so that it can ride on a reply.
+  void Grant(uint64_t bytes, uint32_t headers);
   // Sends the first `size` bytes of a payload that the peer expects under `message.number`.
   void SendPayload(Outgoing& message, uint64_t size) { queue().AddPayload(message, size); }
   // As in Rendezvous. If it finishes the message, the handler is not told.
@@ -85,7 +95,9 @@ class Connection final : public ConnectionScheduler::Client,
 
   // For flow control.
   const wire::Allowances& peer_allows() const { return active_->peer_allows; }
-  uint64_t unsent_header_credit() const { return queue().unsent_header_credit(); }
+  uint64_t unsent_header_credit() const {
+    return queue().unsent_header_credit() + active_->headers_to_grant;
+  }
   bool any_short_message_waiting() const {
     return is_established() && active_->rendezvous->any_short_waiting();
   }
@@ -128,6 +140,8 @@ class Connection final : public ConnectionScheduler::Client,
   // For a genuine packet that bears incoming_id(), once it is established. False if the packet
   // broke the protocol, which closes this.
   bool OnPacket(const wire::Packet& packet, const Route& from, Time arrived, Time now);
+  // The same for several. False, with no effect, if they must be given one by one.
+  [[nodiscard]] bool OnRun(const wire::FragmentRun& run, const Route& from, Time arrived, Time now);
   void OnCorruptDatagram(const Route& from, Time now);
   void OnSendError(const Route& to, int error, Time now);
   // For a challenge, a welcome or a refusal that bears dial_nonce(); and for a reset that bears the
@@ -178,8 +192,9 @@ class Connection final : public ConnectionScheduler::Client,
     Liveness liveness;
     Time linger_ends = kNever;
 
-    Time last_prompt_post;            // When a post last left at once,
-    uint64_t last_prompt_poll = 0;    // and how many polls there had been by then.
+    BurstDetector bursts;
+    uint64_t bytes_to_grant = 0;
+    uint64_t headers_to_grant = 0;
     int last_error = 0;               // Of a send: the likely cause, should the peer time out.
     bool defers_bookkeeping = false;  // A lone message is about to leave.
     bool checking_alive = false;      // The peer counts as awaited until it is next heard.
@@ -206,8 +221,10 @@ class Connection final : public ConnectionScheduler::Client,
 
   void ServiceHandshake(Time now);
   void ServiceChannel(Time now);
+  void QueueGrants();
   void ReportFinishedSends();
   void OnHeard(Time now);
+  void ScheduleAnswer(bool prompt, Time now);
   // Something that anyone on the path could forge says that the peer is gone. True once that has
   // gone on for a while, and the peer has answered no probe meanwhile.
   [[nodiscard]] bool ConfirmsAbsence(bool on_every_rail, Time now);

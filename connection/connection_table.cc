@@ -17,6 +17,14 @@ bool IsAt(const Connection& connection, const Locator& locator) {
 
 }  // namespace
 
+Connection* ConnectionTable::Search(PeerId id) const {
+  Connection* found = FindEvenIfMerged(id);
+  if (found != nullptr && found->state() == Connection::State::kMerged)
+    return FindEvenIfMerged(found->merged_into());
+  if (found != nullptr) last_named_ = {id, found};
+  return found;
+}
+
 Connection& ConnectionTable::Enrol(Connection& connection) {
   serials_.resize(std::max(serials_.size(), SlotOf(connection) + 1));
   serials_[SlotOf(connection)] = created_++;
@@ -38,6 +46,7 @@ void ConnectionTable::Destroy(Connection& connection) {
 void ConnectionTable::Update(Connection& connection, absl::FunctionRef<void()> change) {
   Unindex(connection);
   change();
+  last_named_ = {};
   Index(connection);
   if (connection.state() == Connection::State::kClosed && !connection.added())
     PushDeparted(connection);
@@ -58,6 +67,7 @@ void ConnectionTable::Index(Connection& connection) {
 void ConnectionTable::Unindex(Connection& connection) {
   const Address& address = connection.address();
   last_found_ = {};
+  last_named_ = {};
   if (connection.is_active()) --active_;
   if (FindByIncarnation(address.incarnation) == &connection)
     by_incarnation_.erase(address.incarnation);

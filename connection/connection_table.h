@@ -36,10 +36,7 @@ class ConnectionTable {
 
   // Follows a merged alias to the connection that it stands for; FindEvenIfMerged() does not.
   Connection* Find(PeerId id) const {
-    Connection* found = FindEvenIfMerged(id);
-    return found != nullptr && found->state() == Connection::State::kMerged
-               ? FindEvenIfMerged(found->merged_into())
-               : found;
+    return id == last_named_.first ? last_named_.second : Search(id);
   }
   Connection* FindEvenIfMerged(PeerId id) const { return pool_.Find(static_cast<uint64_t>(id)); }
   Connection* FindByIncarnation(uint64_t incarnation) const {
@@ -76,6 +73,7 @@ class ConnectionTable {
     return found == map.end() ? nullptr : found->second;
   }
 
+  Connection* Search(PeerId id) const;
   Connection& Enrol(Connection& connection);
   void Index(Connection& connection);
   void Unindex(Connection& connection);
@@ -87,6 +85,7 @@ class ConnectionTable {
   HashMap<uint64_t, Connection*> by_incarnation_;
   HashMap<uint64_t, Connection*> by_dial_nonce_;
   HashMap<wire::ConnectionId, Connection*> by_incoming_id_;
+  mutable std::pair<PeerId, Connection*> last_named_;  // One call looks its peer up many times.
   mutable std::pair<wire::ConnectionId, Connection*> last_found_;    // Packets come in runs.
   std::map<std::pair<uint64_t, uint64_t>, Connection*> by_locator_;  // By its hash and the serial.
   List<Connection, Departed> departed_;
@@ -100,7 +99,7 @@ inline size_t SlotOf(const Connection& connection) {
 }
 
 // The refusal of an id that Find() does not know.
-Status UnknownPeer();
+[[gnu::cold]] Status UnknownPeer();
 
 }  // namespace holdfast
 

@@ -11,14 +11,26 @@ void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& ev
   const Burst& burst = event.burst;
   const Route route{burst.peer, interface, burst.outlet};
   if (event.error != 0) return OnSendError(event, route, now);
+  const Time arrived = now - event.waited;
   for (size_t i = 0, count = burst.count(); i < count; ++i) {
     ++counters_.received;
-    if (const auto encrypted = wire::EncryptedPacket::From(burst[i])) {
-      OnEncrypted(*encrypted, route, now - event.waited, now);
-    } else if (const auto verified = wire::Verified::From(burst[i], burst.unsealed)) {
-      OnVerified(*verified, route, now - event.waited, now);
+    const wire::Bytes datagram = burst[i];
+    if (const auto encrypted = wire::EncryptedPacket::From(datagram)) {
+      OnEncrypted(*encrypted, route, arrived, now);
+      continue;
+    }
+    const std::optional<wire::Verified> verified = wire::Verified::From(datagram, burst.unsealed);
+    if (!verified) {
+      OnCorrupt(datagram, route, now);
+    } else if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified); !packet) {
+      OnOther(*verified, route, now);
+    } else if (const auto run =
+                   i + 1 < count ? wire::FragmentRun::From(*packet, burst, i) : std::nullopt) {
+      counters_.received += run->count() - 1;
+      i += run->count() - 1;
+      OnRun(*run, route, arrived, now);
     } else {
-      OnCorrupt(burst[i], route, now);
+      OnPlain(*packet, route, arrived, now);
     }
   }
 }
@@ -37,17 +49,33 @@ void Demultiplexer::OnSendError(const TransportEvent& event, const Route& to, Ti
   }
 }
 
-void Demultiplexer::OnVerified(const wire::Verified& datagram, const Route& from, Time arrived,
-                               Time now) {
-  if (const std::optional<wire::Packet> packet = wire::ParsePacket(datagram)) {
-    Connection* connection = ConnectionFor(*packet, from, now);
-    if (connection == nullptr) return;
-    if (connection->ciphers() != nullptr && !IsLocal(self_.interfaces()[from.interface].locator)) {
-      ++counters_.denied;
-    } else if (!connection->OnPacket(*packet, from, arrived, now)) {
-      ++counters_.malformed;
-    }
-  } else if (const std::optional<wire::Reset> reset = wire::Reset::From(datagram)) {
+bool Demultiplexer::TakesPlain(const Connection& connection, const Route& from) const {
+  return connection.ciphers() == nullptr || IsLocal(self_.interfaces()[from.interface].locator);
+}
+
+void Demultiplexer::OnPlain(const wire::Packet& packet, const Route& from, Time arrived, Time now) {
+  Connection* connection = ConnectionFor(packet, from, now);
+  if (connection == nullptr) return;
+  if (!TakesPlain(*connection, from)) {
+    ++counters_.denied;
+  } else if (!connection->OnPacket(packet, from, arrived, now)) {
+    ++counters_.malformed;
+  }
+}
+
+// Packets go one by one for as long as there is anything out of the ordinary about them.
+void Demultiplexer::OnRun(wire::FragmentRun run, const Route& from, Time arrived, Time now) {
+  for (; run.count() > 0; run.DropFront()) {
+    Connection* connection = table_.FindByIncomingId(run.front().header.connection);
+    if (connection != nullptr && connection->is_established() && TakesPlain(*connection, from) &&
+        connection->OnRun(run, from, arrived, now))
+      return;
+    OnPlain(run.front(), from, arrived, now);
+  }
+}
+
+void Demultiplexer::OnOther(const wire::Verified& datagram, const Route& from, Time now) {
+  if (const std::optional<wire::Reset> reset = wire::Reset::From(datagram)) {
     Connection* connection = table_.FindByIncomingId(wire::Reverse(reset->connection));
     if (connection == nullptr) {
       ++counters_.stray;

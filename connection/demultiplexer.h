@@ -10,6 +10,7 @@
 #include "holdfast/counters.h"
 #include "holdfast/transport.h"
 #include "wire/checksum.h"
+#include "wire/fragment_run.h"
 
 namespace holdfast {
 
@@ -26,7 +27,11 @@ class Demultiplexer {
 
  private:
   void OnSendError(const TransportEvent& event, const Route& to, Time now);
-  void OnVerified(const wire::Verified& datagram, const Route& from, Time arrived, Time now);
+  bool TakesPlain(const Connection& connection, const Route& from) const;
+  void OnPlain(const wire::Packet& packet, const Route& from, Time arrived, Time now);
+  void OnRun(wire::FragmentRun run, const Route& from, Time arrived, Time now);
+  // For a verified datagram that is not a packet.
+  void OnOther(const wire::Verified& datagram, const Route& from, Time now);
   void OnEncrypted(const wire::EncryptedPacket& packet, const Route& from, Time arrived, Time now);
   // The connection that can take the packet. If there is none, the packet has been dealt with.
   Connection* ConnectionFor(const wire::Packet& packet, const Route& from, Time now);

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/subnet.h"
 #include "reliability/pairing.h"
 #include "reliability/round_trip.h"
 
@@ -54,7 +55,9 @@ void Dialer::OnFirstChallenge(const Packet& challenge, const wire::Allowances& a
   crypto::KeyPair ephemeral = self_.NewEphemeral();
   crypto::Noise noise = Handshaker::BeginNoise(credential_, confirm);
   const wire::ConnectionId id = wire::Reverse(credential_.IdFor(ephemeral.public_key()));
-  confirm.noise = noise.WriteRequest(ephemeral, self_.Parameters(id, allowances));
+  local_link_ = self_.AttachTo(challenge.local);
+  confirm.noise = noise.WriteRequest(
+      ephemeral, self_.Parameters(id, allowances, /*lossless=*/local_link_ != nullptr));
   confirming_ = std::make_unique<Confirming>(
       Confirming{std::move(confirm), challenge.welcome_size, std::move(ephemeral), noise, id});
   StartTriesAfresh();
@@ -79,10 +82,14 @@ std::optional<Agreement> Dialer::OnWelcome(const Packet& welcome) {
   crypto::Noise noise = confirming_->noise;
   const auto payload = noise.ReadResponse(confirming_->ephemeral, welcome.noise);
   std::optional<wire::Parameters> peer = payload ? wire::Parameters::From(*payload) : std::nullopt;
-  if (!peer || welcome.interface >= peer->locators.size()) return std::nullopt;
+  if (!peer || welcome.interface >= peer->locators.size() ||
+      (peer->lossless && (!local_link_ || !IsLocal(peer->locators.back()))))
+    return std::nullopt;
+  if (!peer->lossless) local_link_.reset();
   auto ciphers = self_.CiphersFor(*peer, noise, Handshaker::Side::kDialer);
-  return Agreement{
-      incoming_id(), {welcome.rail.from, welcome.interface}, *std::move(peer), std::move(ciphers)};
+  return Agreement{incoming_id(),          {welcome.rail.from, welcome.interface},
+                   *std::move(peer),       std::move(ciphers),
+                   std::move(local_link_), /*dialed=*/true};
 }
 
 bool Dialer::RuleOut(const Address& peer, const Locator& remote) {

@@ -65,6 +65,7 @@ class Dialer {
   Handshaker& self_;
   Credential credential_;
   uint64_t nonce_;
+  std::unique_ptr<LocalLink> local_link_;
   std::unique_ptr<Confirming> confirming_;
   Time next_try_;
   int tries_ = 0;

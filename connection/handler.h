@@ -6,6 +6,7 @@
 #include "holdfast/time.h"
 #include "reliability/outgoing.h"
 #include "reliability/recipient.h"
+#include "reliability/send_queue.h"
 #include "wire/frames.h"
 #include "wire/parameters.h"
 
@@ -29,8 +30,9 @@ class ConnectionHandler {
   virtual wire::Allowances Allow(const Connection& connection) = 0;
   virtual void OnOpen(Connection& connection) = 0;
   // The connection has its end_status(), and takes no more calls. `incomplete` are the sinks that
-  // still expected bytes.
-  virtual void OnClosed(Connection& connection, std::span<Incoming* const> incomplete) = 0;
+  // still expected bytes, and `undelivered` the inline messages that were never acked.
+  virtual void OnClosed(Connection& connection, std::span<Incoming* const> incomplete,
+                        std::span<const InlineMessage> undelivered) = 0;
   // An alias has turned out to name a known peer. Whatever waits on it is to wait on that one.
   virtual void OnMerged(Connection& alias, Connection& real) = 0;
   // The connection has closed or merged, and is about to be destroyed.
@@ -49,6 +51,8 @@ class ConnectionHandler {
   virtual void OnWritable(Connection& connection, Time now) = 0;
   // The peer needs nothing more of the message.
   virtual void OnSendFinished(Connection& connection, Outgoing& message) = 0;
+
+  virtual void OnInlineDelivered(Connection& connection, uint32_t count) = 0;
 
   virtual Demand DemandOn(const Connection& connection) const = 0;
   // Whether an arriving packet may call for an answer that should not wait for the next poll.

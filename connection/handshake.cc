@@ -45,7 +45,8 @@ crypto::Noise Handshaker::BeginNoise(const Credential& credential, const Packet&
 }
 
 std::vector<std::byte> Handshaker::Parameters(wire::ConnectionId incoming_id,
-                                              const wire::Allowances& allowances) const {
+                                              const wire::Allowances& allowances,
+                                              bool lossless) const {
   size_t receive_buffer = UINT32_MAX;
   size_t max_datagram = 0;
   for (const Transport::Properties& interface : interfaces_) {
@@ -59,7 +60,8 @@ std::vector<std::byte> Handshaker::Parameters(wire::ConnectionId incoming_id,
                           .encrypt = encrypt_,
                           .receive_buffer = static_cast<uint32_t>(receive_buffer),
                           .max_datagram = static_cast<uint32_t>(max_datagram),
-                          .allowances = allowances}
+                          .allowances = allowances,
+                          .lossless = lossless}
       .ToBytes();
 }
 
@@ -78,7 +80,8 @@ uint16_t Handshaker::MeasureWelcome() const {
   Packet welcome = Make(Packet::Type::kWelcome);
   welcome.locator = std::ranges::max(address_.locators, {},
                                      [](const Locator& one) { return one.bytes().size(); });
-  welcome.noise.resize(crypto::Noise::kOverhead + Parameters({}, kWidest).size());
+  welcome.noise.resize(crypto::Noise::kOverhead +
+                       Parameters({}, kWidest, /*lossless=*/true).size());
   std::array<std::byte, Packet::kMaxSize> bytes;
   return static_cast<uint16_t>(wire::WriteHandshake(welcome, &credential_.prover(), bytes));
 }

@@ -21,6 +21,7 @@
 #include "crypto/noise.h"
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
+#include "reliability/local_port.h"
 #include "reliability/outbox.h"
 #include "reliability/route.h"
 #include "wire/handshake_packet.h"
@@ -35,6 +36,8 @@ struct Agreement {
   wire::RailId rail;  // The one that it came by.
   wire::Parameters peer;
   std::unique_ptr<wire::PacketCiphers> ciphers;  // If either side asked for encryption.
+  std::unique_ptr<LocalLink> local_link;         // If both can use a lossless channel.
+  bool dialed = false;
 };
 
 // This endpoint's part in every handshake: who it is, its keys, and the packets in which it says
@@ -70,6 +73,14 @@ class Handshaker {
   const Credential& credential() const { return credential_; }
   Credential CredentialFor(const Address& peer) const { return {peer.token, secret_}; }
 
+  // From now on, it agrees to lossless channels through the port, which is its last interface.
+  void OfferLosslessChannels(LocalPort& port) { local_port_ = &port; }
+  LocalPort* local_port() const { return local_port_; }
+  // Null unless it could have such a channel with the endpoint whose queue that is.
+  std::unique_ptr<LocalLink> AttachTo(const Locator& peer) const {
+    return local_port_ != nullptr ? local_port_->Attach(peer) : nullptr;
+  }
+
   uint64_t NewNonce() { return random_(); }
   crypto::KeyPair NewEphemeral() { return crypto::KeyPair(NewKey()); }
 
@@ -77,7 +88,7 @@ class Handshaker {
   static crypto::Noise BeginNoise(const Credential& credential, const Packet& confirm);
   // This endpoint's parameters for one connection, as Noise's payload.
   std::vector<std::byte> Parameters(wire::ConnectionId incoming_id,
-                                    const wire::Allowances& allowances) const;
+                                    const wire::Allowances& allowances, bool lossless) const;
   // Once Noise has finished. Null if neither side asked for encryption.
   std::unique_ptr<wire::PacketCiphers> CiphersFor(const wire::Parameters& peer,
                                                   const crypto::Noise& noise, Side side) const;
@@ -106,6 +117,7 @@ class Handshaker {
             size_t most);
 
   Outboxes& outboxes_;
+  LocalPort* local_port_ = nullptr;
   std::function<uint64_t()> random_;
   std::vector<Transport::Properties> interfaces_;
   Address address_;

@@ -14,9 +14,8 @@ template <typename State>
 class PerPeer {
  public:
   State& operator[](const Connection& connection) {
-    if (State* state = Find(connection)) return *state;
-    if (SlotOf(connection) >= states_.size()) states_.resize(SlotOf(connection) + 1);
-    return *(states_[SlotOf(connection)] = std::make_unique<State>());
+    State* state = Find(connection);
+    return state != nullptr ? *state : Make(SlotOf(connection));
   }
 
   // Null if there is none.
@@ -29,6 +28,11 @@ class PerPeer {
   }
 
  private:
+  [[gnu::noinline]] State& Make(size_t slot) {
+    if (slot >= states_.size()) states_.resize(slot + 1);
+    return *(states_[slot] = std::make_unique<State>());
+  }
+
   std::vector<std::unique_ptr<State>> states_;
 };
 

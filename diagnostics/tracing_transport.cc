@@ -26,8 +26,9 @@ std::span<const TransportEvent> TracingTransport::Receive(Time now) {
 
 void TracingTransport::Enter(const Burst& burst, size_t count, bool outgoing, Time now) {
   for (size_t i = 0; i < count; ++i) {
-    trace_.OnDatagram(inspector_.Text(burst, i, outgoing), burst[i].size(), burst.peer, interface_,
-                      outgoing, now);
+    trace_.OnDatagram(inspector_.Text(burst, i, outgoing), burst[i].size(),
+                      burst.peer == Locator() ? unnamed_peer_ : burst.peer, interface_, outgoing,
+                      now);
   }
 }
 

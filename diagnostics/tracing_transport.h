@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/subnet.h"
 #include "diagnostics/trace.h"
 #include "holdfast/transport.h"
 #include "wire/inspector.h"
@@ -31,6 +32,11 @@ class TracingTransport final : public Transport {
   Time Deadline(Time now) override { return inner_->Deadline(now); }
   uint64_t overflows() const override { return inner_->overflows(); }
 
+  // For what was sent through the inner transport without this one.
+  void OnSentBeside(const Burst& burst) {
+    Enter(burst, burst.count(), /*outgoing=*/true, clock_());
+  }
+
  private:
   // Of the burst's first `count` datagrams.
   void Enter(const Burst& burst, size_t count, bool outgoing, Time now);
@@ -39,6 +45,8 @@ class TracingTransport final : public Transport {
   Trace& trace_;
   const DatagramInspector& inspector_;
   uint8_t interface_;
+  // Shared memory does not say who wrote a datagram, and all its locators print alike.
+  Locator unnamed_peer_ = IsLocal(properties().locator) ? properties().locator : Locator();
   std::function<Time()> clock_;
 };
 

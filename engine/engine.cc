@@ -97,14 +97,29 @@ void Engine::Disconnect(PeerId id, std::string_view what_happened) {
 // Operations
 
 Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptions& options,
-                                 Notify notify, Time now) {
+                                 Notify notify, Time now,
+                                 absl::FunctionRef<void(OperationId)> on_posted) {
   const Result<Connection*> found = LookupToPost(id, "message");
   if (!found.ok()) return found.status();
   Connection& to = **found;
   Result<OperationId> send =
       sender_.Post(to, buffers, options, notify, {next_serial_++, initiator_.fence(to)});
-  if (send.ok()) to.OnPosted(now);
+  if (!send.ok()) return send;
+  to.OnPosted(now);
+  on_posted(*send);
+  sender_.CopyPosted(*send);
   return send;
+}
+
+std::optional<OperationId> Engine::SendInline(PeerId id, SendBuffers buffers,
+                                              const SendOptions& options, Notify notify,
+                                              absl::FunctionRef<Time()> now) {
+  Connection* to = closing_ ? nullptr : connections_.Find(id);
+  // A one-sided operation may have a fence behind it.
+  if (to == nullptr || initiator_.Oldest(*to) != nullptr ||
+      !sender_.PostInline(*to, buffers, options, notify, now))
+    return std::nullopt;
+  return Sender::IdOfInline(next_serial_++);
 }
 
 Result<OperationId> Engine::Receive(Selector selector, std::optional<ReceiveBuffers> buffers,

@@ -43,6 +43,10 @@ class Engine {
   Counters& counters() { return counters_; }
   Survey survey() const { return {connections_, sender_, mailbox_, initiator_, log_}; }
   const DatagramInspector& inspector() const { return inspector_; }
+  // Lets connections within the host use the port, which is the last interface, without loss. The
+  // port outlives the engine.
+  void OfferLosslessChannels(LocalPort& port) { self_.OfferLosslessChannels(port); }
+
   // Trouble that someone should hear of. The owner takes the lines away.
   EventLog& log() { return log_; }
   LossLog& losses() { return losses_; }
@@ -56,8 +60,14 @@ class Engine {
 
   // Operations
 
-  Result<OperationId> Send(PeerId id, SendBuffers buffers, const SendOptions& options,
-                           Notify notify, Time now);
+  // If the send is to be copied, that is done last, so that `on_posted` can let it leave first.
+  Result<OperationId> Send(
+      PeerId id, SendBuffers buffers, const SendOptions& options, Notify notify, Time now,
+      absl::FunctionRef<void(OperationId)> on_posted = [](OperationId) {});
+  // The short way for a buffered send that can start at once. It is then complete, and cannot be
+  // suspended. Nothing, and no effect, if it cannot: then call Send().
+  std::optional<OperationId> SendInline(PeerId id, SendBuffers buffers, const SendOptions& options,
+                                        Notify notify, absl::FunctionRef<Time()> now);
   // With no buffers, a claim.
   Result<OperationId> Receive(Selector selector, std::optional<ReceiveBuffers> buffers,
                               Notify notify);
@@ -157,7 +167,7 @@ class Engine {
 };
 
 // The refusal of any call on an endpoint that is closed.
-Status EndpointClosed();
+[[gnu::cold]] Status EndpointClosed();
 
 }  // namespace holdfast
 

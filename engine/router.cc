@@ -28,13 +28,14 @@ void Router::OnOpen(Connection& connection) {
   ReportPeerEvent(Completion::Kind::kPeerArrived, connection);
 }
 
-void Router::OnClosed(Connection& connection, std::span<Incoming* const> incomplete) {
+void Router::OnClosed(Connection& connection, std::span<Incoming* const> incomplete,
+                      std::span<const InlineMessage> undelivered) {
   // Only the sinks of messages go to the mailbox. The others are destroyed with their operations.
   std::vector<Incoming*> messages;
   std::ranges::copy_if(incomplete, std::back_inserter(messages),
                        [](const Incoming* sink) { return sink->role() == Role::kMessage; });
 
-  const uint32_t abandoned = sender_.OnClosed(connection);
+  const uint32_t abandoned = sender_.OnClosed(connection, undelivered);
   initiator_.OnClosed(connection);
   target_.OnClosed(connection);
   arrivals_.OnClosed(connection);

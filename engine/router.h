@@ -30,7 +30,8 @@ class Router final : public ConnectionHandler {
 
   wire::Allowances Allow(const Connection& connection) override;
   void OnOpen(Connection& connection) override;
-  void OnClosed(Connection& connection, std::span<Incoming* const> incomplete) override;
+  void OnClosed(Connection& connection, std::span<Incoming* const> incomplete,
+                std::span<const InlineMessage> undelivered) override;
   void OnMerged(Connection& alias, Connection& real) override;
   void OnRemoved(Connection& connection) override;
   Admission OnMessage(Connection& connection, OperationNumber number,
@@ -40,6 +41,9 @@ class Router final : public ConnectionHandler {
   FrameFate OnCredit(Connection& connection, const wire::Control& control) override;
   void OnWritable(Connection& connection, Time now) override;
   void OnSendFinished(Connection& connection, Outgoing& message) override;
+  void OnInlineDelivered(Connection& connection, uint32_t count) override {
+    sender_.OnInlineDelivered(connection, count);
+  }
   Demand DemandOn(const Connection& connection) const override;
   bool AnswersAtOnce(const Connection& connection) const override;
   bool HoldsMessagesFrom(const Connection& connection) const override;

@@ -58,10 +58,10 @@ std::vector<PendingOperation> Survey::Pending() const {
                        selector.context, selector.tag, receive->buffers.size()});
   }
   connections_.ForEach([&](const Connection& connection) {
-    if (const SendOperation* send = sender_.Oldest(connection);
-        send != nullptr && send->state != Outgoing::State::kWithdrawn) {
-      pending.push_back({Sender::IdOf(*send), "send", &connection, send->header.context,
-                         send->header.tag, send->header.size, sender_.HeldBackBy(connection)});
+    if (const std::optional<Sender::Outstanding> send = sender_.Oldest(connection);
+        send && !send->withdrawn) {
+      pending.push_back({send->id, "send", &connection, send->header.context, send->header.tag,
+                         send->header.size, sender_.HeldBackBy(connection)});
     }
     if (const RmaOperation* operation = initiator_.Oldest(connection)) {
       const wire::Rma& rma = operation->header.rma;
@@ -96,12 +96,12 @@ std::string Survey::AwaitedByClose() const {
       first = &connection;
   });
   if (first == nullptr) return "";
-  const SendOperation* send = sender_.Oldest(*first);
+  const std::optional<Sender::Outstanding> send = sender_.Oldest(*first);
   const std::string what =
-      send != nullptr ? absl::StrFormat("take a message of %s with tag %#x",
-                                        Counted(send->header.size, "byte"), send->header.tag)
-      : busy(*first)  ? "answer a one-sided operation"
-                      : "finish what is under way";
+      send           ? absl::StrFormat("take a message of %s with tag %#x",
+                                       Counted(send->header.size, "byte"), send->header.tag)
+      : busy(*first) ? "answer a one-sided operation"
+                     : "finish what is under way";
   const size_t others = connections_.active() - 1;
   return absl::StrCat("peer ", Describe(first->address()), " to ", what,
                       others > 0 ? ", and for " + Counted(others, "other peer") : "");

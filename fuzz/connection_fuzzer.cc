@@ -94,6 +94,10 @@ class Conversation final : CompletionSink {
     Buffer& buffer =
         buffers_.emplace_back(input_.PickValueInArray<size_t>({0, 20, 100, 3000, 70'000}));
     const Notify notify{this, &buffer};
+    // It completes within the call.
+    if (UpTo(7) == 6 &&
+        engines_[side].SendInline(peers_[side], buffer, {}, notify, [this] { return now_; }))
+      return;
     const Result<OperationId> id =
         UpTo(2) == 2 ? PostRma(side, buffer, notify)
         : input_.ConsumeBool()

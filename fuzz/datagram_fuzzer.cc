@@ -79,6 +79,30 @@ void CheckFrame(const ControlFrame& frame) {
       [&](const ControlFrame& again) { return again.control == frame.control; });
 }
 
+void CheckFrame(const ParityFrame& frame) {
+  CheckRoundTrip<ParityFrame>(
+      frame.parity,
+      [&](Writer& writer) {
+        WriteParity(writer, OperationNumber(frame.operation),
+                    {frame.offset, frame.offset + frame.covered}, frame.parity.size());
+      },
+      [&](const ParityFrame& again) {
+        return again.offset == frame.offset && again.covered == frame.covered;
+      });
+}
+
+void CheckFrame(const OfferFrame& offer) {
+  CheckRoundTrip<OfferFrame>(
+      {}, [&](Writer& writer) { WriteOffer(writer, offer); },
+      [&](const OfferFrame& again) { return again == offer; });
+}
+
+void CheckFrame(const OfferReplyFrame& reply) {
+  CheckRoundTrip<OfferReplyFrame>(
+      {}, [&](Writer& writer) { WriteOfferReply(writer, reply); },
+      [&](const OfferReplyFrame& again) { return again.verdict == reply.verdict; });
+}
+
 void Parse(Bytes datagram) {
   Check(!DescribeDatagram(datagram).empty(), "anything can be described");
   if (const std::optional<Parameters> parameters = Parameters::From(datagram))

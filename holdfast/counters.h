@@ -44,6 +44,9 @@ struct Counters {
   // Datagrams, among those received, that lacked proof of where they came from: a dial without the
   // token or the secret, a forged reset, or an unencrypted packet of an encrypted connection.
   uint64_t denied = 0;
+
+  // Were lost on their way here, and made good from parity or a copy before any resend came.
+  uint64_t rebuilt = 0;
 };
 
 }  // namespace holdfast

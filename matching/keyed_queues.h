@@ -14,26 +14,42 @@ class KeyedQueues {
 
  public:
   Member* Front(const Key& key) const {
-    if (fronts_.empty()) return nullptr;
-    const auto found = fronts_.find(key);
-    return found == fronts_.end() ? nullptr : found->second;
+    if (first_ != nullptr && first_key_ == key) return first_;
+    if (others_.empty()) return nullptr;
+    const auto found = others_.find(key);
+    return found == others_.end() ? nullptr : found->second;
   }
 
   void PushBack(const Key& key, Member& member) {
-    const auto [entry, first] = fronts_.emplace(key, &member);
-    if (!first) static_cast<Node&>(member).LinkBefore(*entry->second);
+    Node& node = member;
+    if (first_ == nullptr && others_.empty()) {
+      first_key_ = key;
+      first_ = &member;
+    } else if (first_ != nullptr && first_key_ == key) {
+      node.LinkBefore(*first_);
+    } else if (const auto [entry, is_new] = others_.emplace(key, &member); !is_new) {
+      node.LinkBefore(*entry->second);
+    }
   }
 
   void Remove(const Key& key, Member& member) {
-    Node& node = member;
-    const auto entry = fronts_.find(key);
-    if (!node.linked()) return fronts_.erase(entry);
-    if (entry->second == &member) entry->second = static_cast<Member*>(node.next());
-    node.Unlink();
+    if (first_ != nullptr && first_key_ == key) return Unlink(first_, member);
+    const auto entry = others_.find(key);
+    Unlink(entry->second, member);
+    if (entry->second == nullptr) others_.erase(entry);
   }
 
  private:
-  HashMap<Key, Member*> fronts_;
+  static void Unlink(Member*& front, Member& member) {
+    Node& node = member;
+    if (front == &member) front = node.linked() ? static_cast<Member*>(node.next()) : nullptr;
+    node.Unlink();
+  }
+
+  // The front of each queue. Often there is only one queue, which then needs no hashing.
+  Key first_key_{};
+  Member* first_ = nullptr;
+  HashMap<Key, Member*> others_;
 };
 
 }  // namespace holdfast

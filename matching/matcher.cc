@@ -15,25 +15,17 @@ Envelope KeyOf(const Selector& selector) {
 
 }  // namespace
 
-Matcher::Posted* Matcher::TakeReceive(const Envelope& envelope) {
+Matcher::Posted* Matcher::FindReceive(const Envelope& envelope) {
   Posted* earliest = nullptr;
-  Shape* its_shape = nullptr;
-  for (Shape& shape : shapes_) {
+  for (const Shape& shape : shapes_) {
     Posted* front = shape.receives.Front(shape.KeyOf(envelope));
-    if (front != nullptr && (earliest == nullptr || front->order < earliest->order)) {
+    if (front != nullptr && (earliest == nullptr || front->order < earliest->order))
       earliest = front;
-      its_shape = &shape;
-    }
   }
   for (Posted* receive = scanned_receives_.front();
        receive != nullptr && (earliest == nullptr || receive->order < earliest->order);
        receive = scanned_receives_.After(*receive)) {
-    if (!Selects(receive->selector, envelope)) continue;
-    if (!receive->stays) receive->Unlink();
-    return receive;
-  }
-  if (earliest != nullptr && !earliest->stays) {
-    its_shape->receives.Remove(KeyOf(earliest->selector), *earliest);
+    if (Selects(receive->selector, envelope)) return receive;
   }
   return earliest;
 }
@@ -87,11 +79,15 @@ Matcher::Shape* Matcher::ShapeOf(const Selector& selector) {
   for (Shape& shape : shapes_) {
     if (shape.any_source == any_source && shape.ignore == selector.ignore) return &shape;
   }
+  return AddShape(selector);
+}
+
+[[gnu::noinline]] Matcher::Shape* Matcher::AddShape(const Selector& selector) {
   if (selector.ignore != 0) {
     if (masked_shapes_ == kMaxMaskedShapes) return nullptr;
     ++masked_shapes_;
   }
-  Shape& shape = shapes_.emplace_back(Shape{any_source, selector.ignore});
+  Shape& shape = shapes_.emplace_back(Shape{selector.source == kAnyPeer, selector.ignore});
   for (Unexpected* kept = messages_.front(); kept != nullptr; kept = messages_.After(*kept)) {
     Index(shape, *kept);
   }

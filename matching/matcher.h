@@ -60,8 +60,13 @@ class Matcher {
     Entry* entries_ = nullptr;
   };
 
-  // The receive that this message matches, or null. It is removed, unless it stays.
-  Posted* TakeReceive(const Envelope& envelope);
+  // The receive that this message matches, or null. TakeReceive() removes it, unless it stays.
+  Posted* FindReceive(const Envelope& envelope);
+  Posted* TakeReceive(const Envelope& envelope) {
+    Posted* receive = FindReceive(envelope);
+    if (receive != nullptr && !receive->stays) Remove(*receive);
+    return receive;
+  }
   // The message that this selector matches, or null. It stays queued until it is removed.
   Unexpected* FindMessage(const Selector& selector);
 
@@ -92,6 +97,7 @@ class Matcher {
 
   // Makes the shape on first use. Null if it has no tables, which then stays so.
   Shape* ShapeOf(const Selector& selector);
+  Shape* AddShape(const Selector& selector);
   void Index(Shape& shape, Unexpected& message);
 
   std::vector<Shape> shapes_;

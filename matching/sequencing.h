@@ -26,6 +26,7 @@ class SendSequences {
  public:
   SendSequences() { next_.fill(MessageNumber().wire()); }
 
+  MessageNumber::Wire Peek(Context context) const { return next_[LaneOf(context)]; }
   MessageNumber::Wire Take(Context context) { return next_[LaneOf(context)]++; }
 
  private:
@@ -43,6 +44,13 @@ class OutOfOrderQueue {
   };
 
   explicit OutOfOrderQueue(size_t window) : window_(window) {}
+
+  // Whether a message's turn has come, with none held behind it; and lets such a one pass.
+  bool IsNext(Context context, MessageNumber::Wire sequence) const {
+    return LaneOf(context) < lanes_.size() && lanes_[LaneOf(context)].early.empty() &&
+           lanes_[LaneOf(context)].next.wire() == sequence;
+  }
+  void Pass(Context context) { ++lanes_[LaneOf(context)].next; }
 
   // Holds the message if its turn is kLater. After kNow, Pop() until it returns null.
   Turn Offer(Context context, MessageNumber::Wire sequence, Message& message) {

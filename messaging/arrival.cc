@@ -16,4 +16,9 @@ void Arrival::Write(uint64_t offset, wire::Bytes bytes) {
   }
 }
 
+std::span<std::byte> Arrival::destination() {
+  if (block) return {block.get(), size};
+  return receive != nullptr ? receive->buffers.contiguous() : std::span<std::byte>();
+}
+
 }  // namespace holdfast

@@ -36,6 +36,7 @@ struct Arrival final : Incoming, Matcher::Unexpected, ListNode<Arrival> {
   Arrival() : Incoming(Role::kMessage) {}
 
   void Write(uint64_t offset, wire::Bytes bytes) override;
+  std::span<std::byte> destination() override;
 
   MessageInfo Info() const {
     return {envelope.source, envelope.context, envelope.tag,

@@ -60,6 +60,20 @@ void Arrivals::Destroy(Arrival& arrival) {
   Fetch();
 }
 
+bool Arrivals::Pass(Connection& from, uint64_t size) {
+  const uint64_t cost = PayloadCost(size);
+  Source& source = sources_[from];
+  if (source.credit.headers <= from.unsent_header_credit() || !credit_.Spend(source.credit, cost))
+    return false;
+  credit_.Release(cost);
+  if (cost > 0) {
+    Fetch();
+    TopUpBytes(source.credit, cost, /*starved=*/false);
+  }
+  TopUpHeaders(from, source);
+  return true;
+}
+
 void Arrivals::FetchWhenPossible(Arrival& arrival) {
   to_fetch_.PushBack(arrival);
   Fetch();
@@ -118,7 +132,7 @@ void Arrivals::OnClosed(const Connection& connection) {
 void Arrivals::TopUpBytes(CreditAccount& account, uint64_t cost, bool starved) {
   if (!to_fetch_.empty()) return;  // Room goes first to the senders that are already waiting.
   if (const uint64_t grant = credit_.TopUpBytes(account, cost, starved); grant > 0) {
-    Tell(account.peer, {.type = Type::kGrantBytes, .amount = grant});
+    if (Connection* connection = Established(account.peer)) connection->Grant(grant, 0);
   } else if (account.bytes < cost) {
     Recall(&account);
   }
@@ -129,7 +143,7 @@ void Arrivals::TopUpHeaders(Connection& connection, Source& source) {
   if (const uint32_t grant =
           credit_.TopUpHeaders(source.credit, connection.is_self() ? 0 : source.held_messages);
       grant > 0)
-    connection.SendControl({.type = Type::kGrantHeaders, .amount = grant});
+    connection.Grant(0, grant);
 }
 
 void Arrivals::Recall(const CreditAccount* needy) {

@@ -27,6 +27,8 @@ class Arrivals {
   // Null if the peer had no credit for the message.
   Arrival* Create(Connection& from, OperationNumber number, const wire::MessageHeader& header);
   void Destroy(Arrival& arrival);
+  // The same as both, for an eager message that is received as it arrives.
+  [[nodiscard]] bool Pass(Connection& from, uint64_t size);
 
   // Gives the message a block of its own, for a payload that no receive is ready for.
   void Store(Arrival& arrival) { arrival.block = blocks_.Take(arrival.size); }

@@ -34,10 +34,13 @@ class SendCredit {
       : bytes_(first.bytes), headers_(first.messages), free_payload_(first.free_payload) {}
 
   bool has_header() const { return headers_ > 0; }
+  // Whether there is credit for an eager message.
+  bool Covers(uint64_t size) const { return has_header() && CoversPayload(size); }
+
   // Charges one message, which needs has_header(). True if it has also paid for an eager payload.
   bool Spend(uint64_t size) {
     --headers_;
-    if (size > kMaxShortMessage || PayloadCost(size, free_payload_) > bytes_) return false;
+    if (!CoversPayload(size)) return false;
     bytes_ -= PayloadCost(size, free_payload_);
     return true;
   }
@@ -47,6 +50,10 @@ class SendCredit {
   uint64_t YieldBytes() { return std::exchange(bytes_, 0); }
 
  private:
+  bool CoversPayload(uint64_t size) const {
+    return size <= kMaxShortMessage && PayloadCost(size, free_payload_) <= bytes_;
+  }
+
   uint64_t bytes_;
   uint64_t headers_;
   uint32_t free_payload_;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "messaging/message_info.h"
 #include "operations/buffer_size.h"
 #include "operations/operation_limit.h"
 
@@ -185,11 +186,23 @@ void Mailbox::Fail(ReceiveOperation& unmatched, const Status& status) {
 Admission Mailbox::OnMessage(Connection& from, OperationNumber number,
                              const wire::MessageFrame& frame) {
   const wire::MessageHeader& header = frame.header;
+  Source& source = sources_[from];
+  if (ReceiveOperation* receive = WaitingFor(from, source, frame)) {
+    if (!arrivals_.Pass(from, header.size)) return {FrameFate::kViolation};
+    source.early.Pass(header.context);
+    matcher_.Remove(*receive);
+    if (receive->selector.source != kAnyPeer) --source.posted_receives;
+    receive->buffers.CopyIn(0, frame.payload);
+    ++counters_.messages_received;
+    Finish(*receive, {.message = InfoOf(from.id(), header), .received = header.size});
+    return {};
+  }
+
   Arrival* arrival = arrivals_.Create(from, number, header);
   if (arrival == nullptr) return {FrameFate::kViolation};
 
   using Turn = OutOfOrderQueue<Arrival>::Turn;
-  OutOfOrderQueue<Arrival>& early = sources_[from].early;
+  OutOfOrderQueue<Arrival>& early = source.early;
   const Turn turn = early.Offer(header.context, header.sequence, *arrival);
   if (turn == Turn::kNever) {
     arrivals_.Destroy(*arrival);
@@ -206,6 +219,19 @@ Admission Mailbox::OnMessage(Connection& from, OperationNumber number,
   }
   while (Arrival* next = early.Pop(header.context)) Admit(*next);
   return {.sink = frame.is_fragment() ? arrival : nullptr};
+}
+
+ReceiveOperation* Mailbox::WaitingFor(const Connection& from, Source& source,
+                                      const wire::MessageFrame& frame) {
+  const wire::MessageHeader& header = frame.header;
+  if (header.rendezvous || header.wants_match || frame.is_fragment() ||
+      !source.early.IsNext(header.context, header.sequence))
+    return nullptr;
+  auto* receive =
+      static_cast<ReceiveOperation*>(matcher_.FindReceive({from.id(), header.tag, header.context}));
+  const bool plain = receive != nullptr && !receive->stays && !receive->claim &&
+                     header.size <= receive->buffers.size();
+  return plain ? receive : nullptr;
 }
 
 void Mailbox::OnPayloadEnded(Arrival& arrival, Payload how) {

@@ -85,6 +85,9 @@ class Mailbox {
   void Unpost(ReceiveOperation& receive);
   void SetPosted(ReceiveOperation& receive, bool posted);
 
+  // The receive that a whole eager message can go straight to, with no Arrival; or null.
+  ReceiveOperation* WaitingFor(const Connection& from, Source& source,
+                               const wire::MessageFrame& frame);
   void Admit(Arrival& arrival);
   MessageInfo Claim(Arrival& arrival);
   void Match(Arrival& arrival, ReceiveOperation& receive);

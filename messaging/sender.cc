@@ -1,6 +1,7 @@
 #include "messaging/sender.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/random.h"
 #include "operations/buffer_size.h"
 #include "operations/operation_limit.h"
 
@@ -10,6 +11,15 @@ namespace {
 using State = Outgoing::State;
 using Type = wire::Control::Type;
 
+wire::MessageHeader HeaderFor(uint64_t size, const SendOptions& options) {
+  return {.tag = options.tag,
+          .size = size,
+          .immediate = options.immediate.value_or(0),
+          .context = options.context,
+          .has_immediate = options.immediate.has_value(),
+          .wants_match = options.level == CompletionLevel::kMatched};
+}
+
 }  // namespace
 
 // From the program
@@ -18,7 +28,7 @@ Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
                                  const SendOptions& options, Notify notify, PostOrder order) {
   const Result<uint64_t> size = CheckedSize(buffers);
   if (!size.ok()) return size.status();
-  const bool at_limit = pool_.size() >= max_sends_;
+  const bool at_limit = pool_.size() + inline_sends_ >= max_sends_;
   const bool is_short = *size <= kMaxShortMessage;
   const bool can_copy = !at_limit && (to.is_self() ? is_short : copies_.HasRoom(*size));
   if (options.copy && !is_short) return copies_.Refusal(*size);
@@ -30,24 +40,54 @@ Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
   send.peer = to.id();
   send.notify = notify;
   send.order = order;
-  send.header = {.tag = options.tag,
-                 .size = *size,
-                 .immediate = options.immediate.value_or(0),
-                 .context = options.context,
-                 .has_immediate = options.immediate.has_value(),
-                 .wants_match = options.level == CompletionLevel::kMatched};
+  send.header = HeaderFor(*size, options);
   send.payload.Assign(buffers.parts(), copies_.blocks());
   destination.queued.PushBack(send);
   ++destination.live;
 
   const bool buffered = options.level == CompletionLevel::kBuffered && can_copy;
   send.awaited = !buffered && !send.header.wants_match;
-  if (buffered || (options.copy && can_copy)) {
-    if (!to.is_self() || !copies_.MakeOutsideLimit(send)) copies_.Make(send);
-  }
+  send.to_be_copied = buffered || (options.copy && can_copy);
   if (buffered) Report(send, {});
   if (to.is_self() && send.awaited) own_.push_back(IdOf(send));
   return IdOf(send);
+}
+
+void Sender::CopyPosted(OperationId id) {
+  SendOperation* send = Find(id);
+  if (send == nullptr || !send->to_be_copied || send->copy || !send->needs_payload()) return;
+  if (!ConnectionOf(*send).is_self() || !copies_.MakeOutsideLimit(*send)) copies_.Make(*send);
+}
+
+// Their acks are in no hurry, so inline sends leave half of each limit to the others.
+bool Sender::PostInline(Connection& to, SendBuffers buffers, const SendOptions& options,
+                        Notify notify, absl::FunctionRef<Time()> now) {
+  const wire::Bytes payload = buffers.parts().front();
+  Destination* destination = destinations_.Find(to);
+  if (options.level != CompletionLevel::kBuffered || buffers.parts().size() > 1 ||
+      (payload.data() == nullptr && !payload.empty()) || destination == nullptr ||
+      to.state() != Connection::State::kOpen || !destination->queued.empty() ||
+      !destination->credit || !destination->credit->Covers(payload.size()) || !to.has_room() ||
+      2 * (pool_.size() + inline_sends_ + 1) > max_sends_ || !copies_.HasRoomForInline())
+    return false;
+  wire::MessageHeader header = HeaderFor(payload.size(), options);
+  header.sequence = destination->sequences.Peek(header.context);
+  if (!to.SendInline(header, payload, now)) return false;
+
+  destination->sequences.Take(header.context);
+  destination->credit->Spend(header.size);
+  ++destination->live;
+  ++inline_sends_;
+  copies_.AddInline();
+  if (notify.sink != nullptr)
+    notify({.kind = Completion::Kind::kSend, .message = InfoOf(to.id(), header)});
+  return true;
+}
+
+void Sender::ReleaseInline(Destination& destination, size_t count) {
+  destination.live -= count;
+  inline_sends_ -= count;
+  copies_.ReleaseInline(count);
 }
 
 void Sender::CompleteOwn() {
@@ -144,6 +184,11 @@ void Sender::OnSendFinished(SendOperation& send) {
                 "message"});
 }
 
+void Sender::OnInlineDelivered(const Connection& connection, uint32_t count) {
+  ReleaseInline(destinations_[connection], count);
+  counters_.messages_sent += count;
+}
+
 void Sender::OnCredit(Connection& connection, const wire::Control& control) {
   SendCredit& credit = CreditOf(destinations_[connection], connection);
   if (control.type == Type::kGrantBytes) credit.AddBytes(control.amount);
@@ -152,19 +197,25 @@ void Sender::OnCredit(Connection& connection, const wire::Control& control) {
     connection.SendControl({.type = Type::kYield, .amount = credit.YieldBytes()});
 }
 
-uint32_t Sender::OnClosed(const Connection& connection) {
-  const Destination* destination = destinations_.Find(connection);
+uint32_t Sender::OnClosed(const Connection& connection,
+                          std::span<const InlineMessage> undelivered) {
+  Destination* destination = destinations_.Find(connection);
   if (destination == nullptr) return 0;
   const uint64_t broken_before = broken_promises_;
-  const auto fail = [&](const List<SendOperation, SendOperation>& sends, const char* outcome) {
-    if (sends.empty()) return;
+  const auto failure = [&](const char* outcome) {
     const Status& ended = connection.end_status();
-    const Status status(ended.code(), absl::StrCat(ended.message(), "; the message ", outcome));
+    return Status(ended.code(), absl::StrCat(ended.message(), "; the message ", outcome));
+  };
+  const auto fail = [&](const List<SendOperation, SendOperation>& sends, const Status& status) {
     while (SendOperation* send = sends.front())
       send->state == State::kWithdrawn ? Destroy(*send) : Finish(*send, status);
   };
-  fail(destination->started, "may have arrived");
-  fail(destination->queued, "was never sent");
+  const Status in_doubt = failure("may have arrived");
+  for (const InlineMessage& message : undelivered)
+    OnFailed(InfoOf(connection.id(), message.header), in_doubt, /*promised=*/true);
+  ReleaseInline(*destination, undelivered.size());
+  fail(destination->started, in_doubt);
+  fail(destination->queued, failure("was never sent"));
   destinations_.Erase(connection);
   return static_cast<uint32_t>(broken_promises_ - broken_before);
 }
@@ -183,10 +234,18 @@ bool Sender::busy(const Connection& connection) const {
   return destination != nullptr && destination->live > 0;
 }
 
-const SendOperation* Sender::Oldest(const Connection& connection) const {
+std::optional<Sender::Outstanding> Sender::Oldest(const Connection& connection) const {
   const Destination* destination = destinations_.Find(connection);
-  if (destination == nullptr) return nullptr;
-  return destination->started.empty() ? destination->queued.front() : destination->started.front();
+  if (destination == nullptr) return std::nullopt;
+  const SendOperation* send = destination->started.front();
+  const std::vector<InlineMessage> inlined = connection.UndeliveredInline(1);
+  if (!inlined.empty() && (send == nullptr || inlined.front().number < send->number)) {
+    const uint64_t unique = Mix(inlined.front().number.value(), SlotOf(connection));
+    return Outstanding{IdOfInline(unique), inlined.front().header};
+  }
+  if (send == nullptr) send = destination->queued.front();
+  if (send == nullptr) return std::nullopt;
+  return Outstanding{IdOf(*send), send->header, send->state == State::kWithdrawn};
 }
 
 const char* Sender::HeldBackBy(const Connection& connection) const {
@@ -207,12 +266,16 @@ void Sender::Report(SendOperation& send, const Status& status) {
                .message = send.Info()});
 }
 
+void Sender::OnFailed(const MessageInfo& message, const Status& status, bool promised) {
+  if (promised && broken_promises_++ == 0) first_broken_promise_ = status;
+  losses_.OnSendGivenUp(message, status.message());
+}
+
 void Sender::Finish(SendOperation& send, const Status& status) {
   if (status.ok()) {
     ++counters_.messages_sent;
   } else if (send.promised() || closing_) {
-    if (send.promised() && broken_promises_++ == 0) first_broken_promise_ = status;
-    losses_.OnSendGivenUp(send.Info(), status.message());
+    OnFailed(send.Info(), status, send.promised());
   }
   Report(send, status);
   Destroy(send);

@@ -14,6 +14,7 @@
 #include "holdfast/limits.h"
 #include "matching/sequencing.h"
 #include "messaging/credit.h"
+#include "messaging/message_info.h"
 #include "operations/completion_sink.h"
 #include "operations/copies.h"
 #include "operations/loss_log.h"
@@ -25,16 +26,14 @@ namespace holdfast {
 // A send, from its post until the peer needs nothing more of it. That may be long after it has been
 // reported complete. Its state is Outgoing::state.
 struct SendOperation : Copyable, ListNode<SendOperation> {
-  MessageInfo Info() const {
-    return {peer, header.context, header.tag,
-            header.has_immediate ? std::optional(header.immediate) : std::nullopt, header.size};
-  }
+  MessageInfo Info() const { return InfoOf(peer, header); }
   // The program takes it for a success, and no completion could now tell of a failure.
   bool promised() const { return notify.sink == nullptr && state != State::kWithdrawn; }
 
   PeerId peer{};
   Notify notify;
   PostOrder order;
+  bool to_be_copied = false;
 };
 
 // Owns one endpoint's sends, within the limits, and reports their completion. A failure that the
@@ -44,6 +43,9 @@ struct SendOperation : Copyable, ListNode<SendOperation> {
 // A short message with byte credit is eager: its payload goes with its header. Any other is a
 // rendezvous, whose payload the peer asks for: a short one as soon as it has room, and a long one
 // when a receive matches it.
+//
+// A buffered eager send that can start at once may go inline: the connection takes a copy, and no
+// SendOperation is made. It counts towards the limits all the same.
 class Sender {
  public:
   // All but the limits outlive this.
@@ -58,9 +60,14 @@ class Sender {
 
   // From the program. These mean what they do in Engine.
 
-  // A buffered send that could be copied is reported complete at once.
+  // A buffered send that can be copied is reported complete at once. CopyPosted() must follow
+  // before the program has its buffers back; by then the payload may have left.
   Result<OperationId> Post(const Connection& to, SendBuffers buffers, const SendOptions& options,
                            Notify notify, PostOrder order);
+  void CopyPosted(OperationId id);
+  // False, with no effect, unless the send is buffered and the connection takes it inline.
+  [[nodiscard]] bool PostInline(Connection& to, SendBuffers buffers, const SendOptions& options,
+                                Notify notify, absl::FunctionRef<Time()> now);
   bool Cancel(OperationId id);
   void AddSuspensions(OperationId id, int count);
   void Detach(OperationId id);
@@ -78,27 +85,37 @@ class Sender {
 
   void OnWritable(Connection& connection, uint64_t oldest_rma, Time now);
   void OnSendFinished(SendOperation& send);
+  void OnInlineDelivered(const Connection& connection, uint32_t count);
   // For a grant or a recall.
   void OnCredit(Connection& connection, const wire::Control& control);
   // Returns how many of the sends that it fails were promised.
-  uint32_t OnClosed(const Connection& connection);
+  uint32_t OnClosed(const Connection& connection, std::span<const InlineMessage> undelivered);
   void OnMerged(const Connection& alias, const Connection& real);
 
   // Whether any send still needs something of the peer.
   bool busy(const Connection& connection) const;
-  // Null if there is none.
-  const SendOperation* Oldest(const Connection& connection) const;
+  struct Outstanding {
+    OperationId id;
+    wire::MessageHeader header;
+    bool withdrawn = false;
+  };
+  std::optional<Outstanding> Oldest(const Connection& connection) const;
   // The name of the peer's limit that sends are waiting at, or null.
   const char* HeldBackBy(const Connection& connection) const;
   static OperationId IdOf(const SendOperation& send) {
     return OperationId{Pool<SendOperation>::HandleOf(send)};
   }
 
+  // It differs for each serial, and names no operation that could be found.
+  static OperationId IdOfInline(uint64_t serial) {
+    return OperationId{(serial << 33 >> 1) | INT32_MAX};
+  }
+
  private:
   struct Destination {
     List<SendOperation, SendOperation> queued;
     List<SendOperation, SendOperation> started;
-    size_t live = 0;  // Those in either list that have not been withdrawn.
+    size_t live = 0;  // The inline ones, and those in either list that have not been withdrawn.
     SendSequences sequences;
     std::optional<SendCredit> credit;  // Once the connection is established.
     StallTimer held_back;
@@ -115,6 +132,8 @@ class Sender {
   // Reports the send, or else logs its failure; and destroys it.
   void Finish(SendOperation& send, const Status& status);
   void Destroy(SendOperation& send);
+  void OnFailed(const MessageInfo& message, const Status& status, bool promised);
+  void ReleaseInline(Destination& destination, size_t count);
 
   size_t max_sends_;
   const ConnectionTable& connections_;
@@ -125,6 +144,7 @@ class Sender {
 
   PerPeer<Destination> destinations_;
   Pool<SendOperation> pool_;
+  size_t inline_sends_ = 0;
   std::vector<OperationId> own_;  // Posted since CompleteOwn().
   bool closing_ = false;
   uint64_t broken_promises_ = 0;

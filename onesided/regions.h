@@ -31,6 +31,7 @@ class Regions {
     return entries_.emplace(key, entry).second;
   }
   void Remove(RegionKey key) { entries_.erase(key); }
+  bool empty() const { return entries_.empty(); }
   void Clear() { entries_.clear(); }
 
   template <typename Visit>

@@ -11,21 +11,23 @@
 
 namespace holdfast {
 
+[[gnu::cold]] inline Status TooManyParts(size_t count) {
+  return Invalid(absl::StrCat("a scatter list may have ", kMaxBufferParts, " parts, not ", count));
+}
+
+[[gnu::cold]] inline Status UnusablePart(bool is_null) {
+  return Invalid(is_null ? "a buffer is null but not empty"
+                         : "buffers must total less than 256 TiB");
+}
+
 // The total size of a caller's buffers, or why they cannot be used.
 template <typename Byte>
 Result<uint64_t> CheckedSize(const BasicBuffers<Byte>& buffers) {
-  if (buffers.parts().size() > kMaxBufferParts) {
-    return Invalid(absl::StrCat("a scatter list may have ", kMaxBufferParts, " parts, not ",
-                                buffers.parts().size()));
-  }
+  if (buffers.parts().size() > kMaxBufferParts) return TooManyParts(buffers.parts().size());
   uint64_t size = 0;
   for (const auto& part : buffers.parts()) {
-    if (part.data() == nullptr && !part.empty()) {
-      return Invalid("a buffer is null but not empty");
-    }
-    if (part.size() > kMaxMessage - size) {
-      return Invalid("buffers must total less than 256 TiB");
-    }
+    const bool is_null = part.data() == nullptr && !part.empty();
+    if (is_null || part.size() > kMaxMessage - size) return UnusablePart(is_null);
     size += part.size();
   }
   return size;

@@ -51,6 +51,11 @@ class Copies {
     return true;
   }
 
+  // A connection keeps the copy of an inline message. It is counted like the smallest of others.
+  bool HasRoomForInline() const { return 2 * (used_ + Cost(0)) <= limit_; }
+  void AddInline() { used_ += Cost(0); }
+  void ReleaseInline(size_t count) { used_ -= count * Cost(0); }
+
   // Lets go of the payload, wherever it is.
   void Release(Copyable& message) {
     message.payload.Clear(blocks_);

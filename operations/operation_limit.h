@@ -7,7 +7,7 @@
 namespace holdfast {
 
 // The refusal of a post at Limits::operations. `what` is such as "sends are outstanding".
-inline Status AtOperationLimit(const char* what) {
+[[gnu::cold]] inline Status AtOperationLimit(const char* what) {
   return {
       StatusCode::kTryAgain,
       absl::StrCat("too many ", what, " (Limits::operations; in C, the option \"operations\")")};

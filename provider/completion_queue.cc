@@ -66,7 +66,7 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** o
 
 int CompletionQueue::Finish() {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  domain_->dispatcher().unread_entries() -= entries_.size() - next_;
+  domain_->dispatcher().unread_entries() -= entries_.size();
   return 0;
 }
 
@@ -75,30 +75,31 @@ void CompletionQueue::Push(Entry&& entry) {
     wait_object_.Raise();
     domain_->dispatcher().Notify();
   }
-  entries_.push_back(std::move(entry));
+  entries_.PushBack(std::move(entry));
   ++domain_->dispatcher().unread_entries();
 }
 
 void CompletionQueue::Pop() {
   --domain_->dispatcher().unread_entries();
-  // Moving what is left once half has been read costs a constant for each entry.
-  if (2 * ++next_ < entries_.size()) return;
-  entries_.erase(entries_.begin(), entries_.begin() + std::exchange(next_, 0));
+  entries_.DropFront();
   if (empty()) wait_object_.Lower();
 }
 
 ssize_t CompletionQueue::Take(void* buffer, size_t count, fi_addr_t* sources) {
   if (empty()) return -FI_EAGAIN;
-  if (const int error = entries_[next_].error; error != 0) {
-    if (!entries_[next_].fails_read) return -FI_EAVAIL;
+  if (const int error = entries_.front().error; error != 0) {
+    if (!entries_.front().fails_read) return -FI_EAVAIL;
     Pop();
     return -error;
   }
   size_t taken = 0;
-  for (; taken < count && !empty() && entries_[next_].error == 0; ++taken, Pop()) {
-    const Entry& entry = entries_[next_];
-    std::memcpy(static_cast<std::byte*>(buffer) + taken * entry_size_,
-                static_cast<const fi_cq_tagged_entry*>(&entry), entry_size_);
+  for (; taken < count && !empty() && entries_.front().error == 0; ++taken, Pop()) {
+    const Entry& entry = entries_.front();
+    void* to = static_cast<std::byte*>(buffer) + taken * entry_size_;
+    const fi_cq_tagged_entry* from = &entry;
+    // A copy of a known size is not a call.
+    entry_size_ == sizeof *from ? std::memcpy(to, from, sizeof *from)
+                                : std::memcpy(to, from, entry_size_);
     if (sources != nullptr) sources[taken] = entry.source;
   }
   return static_cast<ssize_t>(taken);
@@ -108,7 +109,8 @@ ssize_t CompletionQueue::ReadFrom(void* buffer, size_t count, fi_addr_t* sources
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   // Programs read until there is nothing, and only then reply. Another poll would just delay that.
   const bool drained = std::exchange(just_drained_, false);
-  if (count > 0 && (drained || !empty())) return Take(buffer, count, sources);
+  if (count > 0 && (drained || !empty()) && !domain_->dispatcher().owes_poll())
+    return Take(buffer, count, sources);
   const bool more = domain_->dispatcher().Poll();
   const ssize_t taken = Take(buffer, count, sources);
   just_drained_ = taken > 0 && !more && empty();
@@ -127,8 +129,8 @@ ssize_t CompletionQueue::WaitFrom(void* buffer, size_t count, fi_addr_t* sources
 ssize_t CompletionQueue::ReadError(fi_cq_err_entry* out, uint64_t /*flags*/) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   if (empty()) domain_->dispatcher().Poll();
-  if (empty() || entries_[next_].error == 0 || entries_[next_].fails_read) return -FI_EAGAIN;
-  const Entry& entry = entries_[next_];
+  if (empty() || entries_.front().error == 0 || entries_.front().fails_read) return -FI_EAGAIN;
+  const Entry& entry = entries_.front();
   std::memcpy(out, static_cast<const fi_cq_tagged_entry*>(&entry), sizeof(fi_cq_tagged_entry));
   out->olen = entry.dropped;
   out->err = out->prov_errno = entry.error;

@@ -5,8 +5,8 @@
 
 #include <cstddef>
 #include <string>
-#include <vector>
 
+#include "base/ring.h"
 #include "holdfast/status.h"
 #include "provider/domain.h"
 #include "provider/object.h"
@@ -55,15 +55,14 @@ class CompletionQueue final : public Object<fid_cq> {
   ssize_t ReadError(fi_cq_err_entry* out, uint64_t flags);
   int Signal();
 
-  bool empty() const { return next_ == entries_.size(); }
+  bool empty() const { return entries_.empty(); }
   ssize_t Take(void* buffer, size_t count, fi_addr_t* sources);
   void Pop();
 
   Ref<Domain> domain_;
   size_t entry_size_;
   WaitObject wait_object_;
-  std::vector<Entry> entries_;
-  size_t next_ = 0;
+  Ring<Entry> entries_;
   bool signalled_ = false;
   bool just_drained_ = false;  // The last read polled, and returned all that it found.
   std::string last_cause_;     // What err_data points to.

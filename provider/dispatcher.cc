@@ -9,6 +9,7 @@ namespace holdfast::provider {
 bool Dispatcher::Poll() {
   // It stays set if anything below throws, since the rest of the batch is then lost.
   if (std::exchange(out_of_memory_, true)) throw std::bad_alloc();
+  owes_poll_ = false;
   const size_t count = queue_.Read(batch_);
   for (const Completion& completion : std::span(batch_).first(count)) {
     static_cast<Handler*>(completion.user_data)->Handle(completion);
@@ -26,6 +27,7 @@ void Dispatcher::DrainBeforeClose() noexcept {
 }
 
 bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done) {
+  if (owes_poll_) Poll();
   if (done()) return true;
   const auto now = std::chrono::steady_clock::now;
   const Time give_up = timeout_ms < 0 ? kNever : now() + std::chrono::milliseconds(timeout_ms);

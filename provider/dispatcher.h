@@ -34,7 +34,10 @@ class Dispatcher {
 
   // Every call takes it, even under FI_THREAD_DOMAIN: control calls may come from any thread, and
   // MPICH does close a memory region beside another thread's send.
-  Lock Enter() { return Lock(mutex_); }
+  Lock Enter() {
+    mutex_.lock();
+    return {mutex_, std::adopt_lock};
+  }
 
   // The rest need the lock.
 
@@ -52,6 +55,10 @@ class Dispatcher {
   void NotePost() {
     if (++posts_ % kPostsBetweenDrains == 0) Drain();
   }
+  // A send has been reported complete without a poll. holdfast may be holding it for the next one,
+  // and a program that learns of the completion may make no other call for a long time.
+  void NoteEarlyCompletion() { owes_poll_ = true; }
+  bool owes_poll() const { return owes_poll_; }
   // Of all the domain's libfabric queues.
   size_t& unread_entries() { return unread_entries_; }
   // Polls until `done`. False if `timeout_ms` passes first; a negative one never does.
@@ -66,6 +73,7 @@ class Dispatcher {
   FairMutex mutex_;
   Waiters waiters_;
   bool out_of_memory_ = false;
+  bool owes_poll_ = false;
   unsigned posts_ = 0;
   size_t unread_entries_ = 0;
   std::array<Completion, 64> batch_;

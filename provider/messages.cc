@@ -57,16 +57,24 @@ ssize_t Messages::Post(const fi_msg_tagged& message, uint64_t flags, Call call) 
   } else {
     operations_.Destroy(operation);
   }
-  return -ErrorOf(id.status());
+  return id.ok() ? 0 : -ErrorOf(id.status());
 }
 
 ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
   const std::optional<PeerId> peer = peers_.Find(message.addr);
   if (!peer || !Acceptable(message, flags)) return -FI_EINVAL;
-  return Post(message, (flags & ~FI_RECV) | FI_SEND, [&](Handler* handler) {
-    return endpoint_.PostSend(*peer,
-                              Parts<const std::byte>({message.msg_iov, message.iov_count}).all(),
-                              OptionsOf(message, flags), handler);
+  flags = (flags & ~FI_RECV) | FI_SEND;
+  const Parts<const std::byte> parts({message.msg_iov, message.iov_count});
+  const SendOptions options = OptionsOf(message, flags);
+  // One that can be copied needs no record here. Any other meets its error again below.
+  if (options.level == CompletionLevel::kBuffered && parts.size() <= kMaxShortMessage &&
+      endpoint_.TrySend(*peer, parts.all(), options).ok()) {
+    dispatcher_.NoteEarlyCompletion();
+    sends_.Report(Describe(message.context, flags, {}), flags);
+    return 0;
+  }
+  return Post(message, flags, [&](Handler* handler) {
+    return endpoint_.PostSend(*peer, parts.all(), options, handler);
   });
 }
 
@@ -75,8 +83,9 @@ ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
   if (!peer) return -FI_EINVAL;
   const SendBuffers buffer(message.msg_iov->iov_base, message.msg_iov->iov_len);
   const Status status = endpoint_.TrySend(*peer, buffer, OptionsOf(message, flags));
-  if (status.ok() && sends_.counter) sends_.counter->Count(/*succeeded=*/true);
-  return -ErrorOf(status);
+  if (!status.ok()) return -ErrorOf(status);
+  if (sends_.counter) sends_.counter->Count(/*succeeded=*/true);
+  return 0;
 }
 
 ssize_t Messages::Receive(const fi_msg_tagged& given, uint64_t flags) {

@@ -3,11 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <map>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
+#include "base/list.h"
+#include "base/pool.h"
 #include "holdfast/message.h"
 #include "provider/dispatcher.h"
 
@@ -28,7 +29,7 @@ class Operations {
     ~Owner() = default;
   };
 
-  struct Operation final : Handler {
+  struct Operation final : Handler, ListNode<Operation> {
     void Handle(const Completion& completion) override { owner->OnCompletion(*this, completion); }
 
     void* context = nullptr;
@@ -39,22 +40,28 @@ class Operations {
     bool stranded = false;  // A receive that holdfast no longer has, and only fi_cancel() can end.
 
     Owner* owner = nullptr;
-    std::list<Operation>::iterator place;
     std::optional<std::multimap<void*, Operation*>::iterator> indexed;
   };
 
   explicit Operations(Owner& owner) : owner_(owner) {}
 
-  Operation& Create(void* context, uint64_t flags, void* buffer);
+  Operation& Create(void* context, uint64_t flags, void* buffer) {
+    Operation& operation = pool_.Create();
+    operation.context = context;
+    operation.flags = flags;
+    operation.buffer = buffer;
+    operation.owner = &owner_;
+    unindexed_.PushBack(operation);
+    return operation;
+  }
   void Destroy(Operation& operation);
   // The oldest with this context for which `accept` is true, or null.
   Operation* Find(void* context, absl::FunctionRef<bool(Operation&)> accept);
 
  private:
   Owner& owner_;
-  std::list<Operation> unindexed_;
-  std::list<Operation> indexed_;
-  std::list<Operation> spare_;
+  List<Operation, Operation> unindexed_;
+  Pool<Operation> pool_;
   std::multimap<void*, Operation*> by_context_;
 };
 

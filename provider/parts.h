@@ -24,7 +24,7 @@ class Parts {
     for (const fi_ioc& array : arrays) Add(array.addr, array.count * element_size);
   }
 
-  std::span<const std::span<Byte>> all() const { return std::span(parts_).first(count_); }
+  std::span<const std::span<Byte>> all() const { return {parts_.data(), count_}; }
   size_t size() const { return size_; }
 
  private:

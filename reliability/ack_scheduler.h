@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_RELIABILITY_ACK_SCHEDULER_H_
 #define HOLDFAST_RELIABILITY_ACK_SCHEDULER_H_
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <span>
@@ -19,7 +20,8 @@ namespace holdfast {
 class AckScheduler {
  public:
   static constexpr Duration kMaxDelay = std::chrono::microseconds(200);
-  // After a gap, which may be a loss.
+  // A gap may be a loss, and is reported at once; but no sooner than this after the last ack. Where
+  // packets have been rebuilt, it waits half of this for the parity that may follow.
   static constexpr Duration kShortDelay = std::chrono::microseconds(40);
 
   enum class Urgency {
@@ -32,9 +34,16 @@ class AckScheduler {
 
   const SequenceTracker& tracker() const { return tracker_; }
   bool pending() const { return due_ != kNever; }
-  Time due() const { return due_; }
+  Time due() const { return std::min(due_, gap_due_); }
 
-  void Record(PacketNumber number, Urgency urgency, Time arrived, Time now);
+  void Record(Range<PacketNumber> numbers, Urgency urgency, Time arrived, Time now);
+  void Record(PacketNumber number, Urgency urgency, Time arrived, Time now) {
+    Record({number, number + 1}, urgency, arrived, now);
+  }
+
+  // All that these packets held is here, thanks to a redundant one that has just been recorded.
+  // Those that did not arrive are acked too, so that they are not resent. Returns how many.
+  uint64_t RecordRebuilt(Range<PacketNumber> numbers);
 
   // Appends the pending ack if all of it fits.
   void WriteIfRoom(wire::Writer& writer, Time now);
@@ -50,6 +59,11 @@ class AckScheduler {
   SequenceTracker tracker_;
   Time largest_arrived_;
   Time due_ = kNever;
+  Time gap_due_ = kNever;
+  uint64_t unreported_gaps_ = 0;  // In packets.
+  bool prompt_ = false;           // The pending ack was asked for.
+  uint64_t rebuilt_ = 0;
+  Time last_written_;
   // The lowest number to arrive since the last ack, and in each interval before it.
   std::array<PacketNumber, kRepeats> lowest_;
 };

@@ -10,6 +10,7 @@
 #include "reliability/reassembler.h"
 #include "reliability/route.h"
 #include "reliability/send_queue.h"
+#include "wire/fragment_run.h"
 #include "wire/packet.h"
 
 namespace holdfast {
@@ -29,6 +30,21 @@ class Channel {
   const SendQueue& queue() const { return queue_; }
   PartialPayloads& payloads() { return payloads_; }
 
+  // Takes a whole eager message, of which its sender then keeps nothing. The queue must have room.
+  enum class Inlined { kNo, kQueued, kSent };
+  virtual Inlined SendInline(const wire::MessageHeader& /*header*/, wire::Bytes /*payload*/) {
+    return Inlined::kNo;
+  }
+
+  // Whether messages are cheaper to send together than one by one.
+  virtual bool gains_by_bursts() const { return false; }
+
+  // The buffers of a message are about to go back to the program, before its time.
+  virtual void OnWithdrawn() {}
+  // The connection is closing, and waits for acks; and it is about to end.
+  virtual void HastenAcks() {}
+  virtual void SendLastAck() {}
+
   // Runs the timers, and sends what is due. True if that has already led to answers or deliveries,
   // so that the caller should act on them and call again.
   virtual bool Transmit(Time now, RailObserver observer) = 0;
@@ -36,9 +52,21 @@ class Channel {
   virtual Time deadline() const = 0;
   // Only the newest packet of its rail so far shows that the peer is alive, since any other may be
   // a replay. After a violation of the protocol, the connection must end.
-  enum class Received { kNewest, kOlder, kViolation };
+  enum class Received {
+    kRoutine,  // It is the newest, and has changed nothing that Transmit() or deadline() go by.
+    kNewest,
+    kUrgent,  // It is the newest, and its answer should not wait.
+    kOlder,
+    kViolation,
+  };
   [[nodiscard]] virtual Received Receive(const wire::Packet& packet, const Route& from,
                                          Time arrived, Time now) = 0;
+
+  // Takes packets that are all the newest, and all new. False, with no effect, if they may not be.
+  [[nodiscard]] virtual bool ReceiveRun(const wire::FragmentRun& /*run*/, const Route& /*from*/,
+                                        Time /*arrived*/, Time /*now*/) {
+    return false;
+  }
 
   // What the connection needs in order to judge its peer. The defaults suit a channel with no
   // rails.

@@ -38,6 +38,8 @@ class CongestionWindow {
   CongestionWindow(size_t packet_size, size_t peer_buffer);
 
   uint64_t bytes() const { return static_cast<uint64_t>(window_); }
+  // The share of packets that is lost while the queue is short.
+  double background_loss() const { return background_loss_; }
   bool starting() const { return starting_; }
 
   void OnRound(const Round& round, Time now);

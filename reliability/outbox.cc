@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kOffloadBatch = 65507;
 constexpr size_t kBatches = 2;
 
+size_t FullAt(size_t size) { return kBatches * (kOffloadBatch - kOffloadBatch % size); }
+
 }  // namespace
 
 Outbox::Outbox(size_t max_datagram, bool unsealed)
@@ -22,23 +24,29 @@ Outbox::Outbox(size_t max_datagram, bool unsealed)
   bursts_.reserve(kMaxBursts);
 }
 
-std::span<std::byte> Outbox::Next(size_t max_size) {
-  Check(!full() && max_size <= max_datagram_, "the outbox has room for the datagram");
-  return {&bytes_[used_], max_size};
+size_t Outbox::RoomFor(size_t size) const {
+  return full_ ? 0 : (FullAt(size) - std::min(FullAt(size), used_) + size - 1) / size;
 }
 
-void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port) {
-  if (last_burst_open_ && size <= bursts_.back().stride && bursts_.back().outlet == source_port &&
-      bursts_.back().peer == to) {
+std::span<std::byte> Outbox::Next(size_t max_size, size_t count) {
+  Check(!full() && max_size <= max_datagram_ && (count == 1 || count <= RoomFor(max_size)),
+        "the outbox has room for the datagrams");
+  return {&bytes_[used_], count * max_size};
+}
+
+void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port, size_t count) {
+  // A shorter datagram can only be a burst's last.
+  if (last_burst_open_ &&
+      (count == 1 ? size <= bursts_.back().stride : size == bursts_.back().stride) &&
+      bursts_.back().outlet == source_port && bursts_.back().peer == to) {
     std::span<const std::byte>& bytes = bursts_.back().bytes;
-    bytes = {bytes.data(), bytes.size() + size};
+    bytes = {bytes.data(), bytes.size() + count * size};
   } else {
-    bursts_.push_back({to, {&bytes_[used_], size}, size, source_port, unsealed_});
+    bursts_.push_back({to, {&bytes_[used_], count * size}, size, source_port, unsealed_});
   }
   last_burst_open_ = size == bursts_.back().stride;
-  used_ += size;
-  full_ = bursts_.size() == kMaxBursts ||
-          (used_ > kOffloadBatch && used_ >= kBatches * (kOffloadBatch - kOffloadBatch % size));
+  used_ += count * size;
+  full_ = bursts_.size() == kMaxBursts || (used_ > kOffloadBatch && used_ >= FullAt(size));
 }
 
 void Outbox::Consume(size_t count) {

@@ -29,9 +29,11 @@ class Outbox {
   bool full() const { return full_; }
   std::span<const Burst> bursts() const { return bursts_; }
 
-  // Where to build the next datagram, in an outbox that is not full; then Commit() it.
-  std::span<std::byte> Next(size_t max_size);
-  void Commit(const Locator& to, size_t size, uint8_t source_port = 0);
+  // How many datagrams of this size it takes before it is full.
+  size_t RoomFor(size_t size) const;
+  // Where to build the next datagram, or the next `count` of one size; then Commit() them.
+  std::span<std::byte> Next(size_t max_size, size_t count = 1);
+  void Commit(const Locator& to, size_t size, uint8_t source_port = 0, size_t count = 1);
 
   // Removes `count` datagrams from the front.
   void Consume(size_t count);

@@ -30,9 +30,9 @@ struct Outgoing : ListNode<Outgoing> {
   // From then on it has a number, and may have reached the peer.
   bool started() const { return state != State::kQueued; }
 
-  // False once every byte that will ever be sent has been acked, or the payload was withdrawn.
+  // False once every byte that will ever be sent is safe, or the payload was withdrawn.
   bool needs_payload() const {
-    if (state == State::kSending) return unacked_bytes > 0;
+    if (state == State::kSending) return unacked_bytes > 0 && !handed_over;
     return state == State::kQueued || state == State::kAwaitingCts;
   }
 
@@ -43,6 +43,7 @@ struct Outgoing : ListNode<Outgoing> {
   // The rest are set by the connection.
   State state = State::kQueued;
   Answer answer = Answer::kNone;
+  bool handed_over = false;  // All of its payload is in a queue that cannot lose it.
   OperationNumber number;
   uint64_t unacked_bytes = 0;
   RangeSet<uint64_t> acked;

@@ -22,6 +22,14 @@ class Pacer {
   // packets would forfeit segmentation offload.
   Time release() const { return release_; }
 
+  // The bytes that may be sent now without spending it.
+  uint64_t Allowance(Time now) const {
+    const auto left =
+        static_cast<double>((kAllowance - (std::max(paid_until_, now) - now)).count());
+    return static_cast<uint64_t>(
+        std::clamp(left / std::max(nanoseconds_per_byte_, 1e-3), 0.0, 1e12));
+  }
+
   void OnSent(size_t bytes, Time now) {
     const auto cost = static_cast<int64_t>(static_cast<double>(bytes) * nanoseconds_per_byte_);
     paid_until_ = std::max(paid_until_, now) + Duration(cost);

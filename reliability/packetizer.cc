@@ -1,7 +1,9 @@
 #include "reliability/packetizer.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "reliability/redundancy.h"
 #include "wire/frames.h"
 
 namespace holdfast {
@@ -47,31 +49,128 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
 
 void Packetizer::SendWhole(const SendQueue::Work& work) {
   wire::PacketWriter packet = Begin();
-  bool prompt = rail_.WantsPromptAck();
+  bool prompt = rail_.WantsPromptAck(1, queue_.backlog());
   const OperationNumber first(work.sent_range.range.begin);
   const SentRange sent =
       WriteWhole(packet.frames(), {first, OperationNumber(work.sent_range.range.end)}, prompt);
   if (sent.range.empty()) return queue_.Split(first);
   queue_.Advance(sent.range.end, FinishData(packet, sent, prompt, work.resend));
+  if (!WantsCopy()) return;
+  wire::PacketWriter copy = Begin();
+  WriteWhole(copy.frames(), {first, OperationNumber(sent.range.end)}, prompt);
+  FinishRedundant(copy);
 }
 
 void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
   Range<uint64_t>& rest = work.sent_range.range;
+  const Range<uint64_t> all = rest;
+  const size_t fragment = FragmentSize(work);
+  const bool eager = work.sent_range.kind == SentRange::Kind::kEager;
+  const uint64_t group = eager && !work.resend && !work.message->header.is_rma() &&
+                                 !work.message->payload.contiguous().empty()
+                             ? ParityGroup(rail_.random_loss(),
+                                           (all.size() + fragment - 1) / fragment, queue_.backlog())
+                             : 0;
+  if (group > 0) {
+    rest.end = std::min(rest.end, rest.begin + group * fragment);
+    enough = UINT32_MAX;
+  }
+
   size_t bytes = 0;
   do {
+    const uint64_t backlog = queue_.backlog() - (rest.begin - all.begin);
+    if (const size_t run = SendRun(work, enough - bytes, backlog); run > 0) {
+      bytes += run;
+      continue;
+    }
     wire::PacketWriter packet = Begin();
-    bool prompt = rail_.WantsPromptAck();
-    const SentRange sent = WriteFragment(packet.frames(), work, prompt);
-    bytes += FinishData(packet, sent, prompt, work.resend);
+    SentRange sent = work.sent_range;
+    sent.range.end = std::min(rest.end, rest.begin + fragment);
+    WriteFragment(packet.frames(), sent, *work.message);
+    const bool prompt =
+        rail_.WantsPromptAck(1, backlog) || (work.message->awaited && sent.range.end == all.end);
+    bytes += FinishData(packet, sent, prompt, work.resend, /*fill=*/group > 0);
     rest.begin = sent.range.end;
   } while (!rest.empty() && bytes < enough && !outbox_.full() &&
            rail_.SendTime(work.sent_range.kind) <= now_);
   queue_.Advance(rest.begin, bytes);
+
+  if (!eager || !rest.empty() || outbox_.full()) return;
+  rest.begin = all.begin;
+  if (group > 0) return SendParity(work, fragment);
+  if (all.size() > fragment || !WantsCopy()) return;
+  wire::PacketWriter copy = Begin();
+  WriteFragment(copy.frames(), work.sent_range, *work.message);
+  FinishRedundant(copy);
+}
+
+size_t Packetizer::FragmentSize(const SendQueue::Work& work) const {
+  return rail_.mtu().size() - wire::PacketWriter::Overhead(cipher_) -
+         FragmentOverhead(work.sent_range, *work.message);
+}
+
+bool Packetizer::WantsCopy() const {
+  return WorthACopy(rail_.random_loss()) && queue_.backlog() == 0 && !outbox_.full() &&
+         !rail_.backing_off();
+}
+
+void Packetizer::SendParity(const SendQueue::Work& work, size_t fragment) {
+  const Range<uint64_t> covered = work.sent_range.range;
+  wire::PacketWriter packet = Begin();
+  wire::WriteParity(packet.frames(), work.sent_range.operation, covered, fragment);
+  const std::span<std::byte> parity = packet.frames().Extend(fragment);
+  std::ranges::fill(parity, std::byte{});
+  AddToParity(work.message->payload.contiguous().subspan(covered.begin, covered.size()), parity);
+  Fill(packet);
+  FinishRedundant(packet);
+}
+
+// Packets of one size leave in one system call.
+void Packetizer::Fill(wire::PacketWriter& packet) const {
+  if (!rail_.local()) wire::WritePadding(packet.frames());
+}
+
+// Nothing waits for its ack, and its loss resends nothing.
+void Packetizer::FinishRedundant(wire::PacketWriter& packet) {
+  const uint8_t source_port = rail_.source_ports().current();
+  wire::PacketHeader header = Header(source_port);
+  header.redundant = true;
+  Commit(rail_.remote(), packet.Finish(header, /*checksum=*/!outbox_.unsealed()), 1, source_port);
+  rail_.OnUntrackedSent();
+}
+
+// The last fragment is left out, since an ack may ride on it, or someone may be waiting for it.
+size_t Packetizer::SendRun(SendQueue::Work& work, uint64_t enough, uint64_t backlog) {
+  Range<uint64_t>& rest = work.sent_range.range;
+  const size_t size = rail_.mtu().size();
+  const size_t fragment = FragmentSize(work);
+  const uint64_t count =
+      std::min({(rest.size() - 1) / fragment, (enough + size - 1) / size, outbox_.RoomFor(size),
+                rail_.LongestRun(work.sent_range.kind, now_)});
+  if (count < 2 || work.resend) return 0;
+
+  const bool prompt = rail_.WantsPromptAck(count, backlog);
+  const uint8_t source_port = rail_.source_ports().current();
+  wire::PacketHeader header = Header(source_port);
+  const std::span<std::byte> room = outbox_.Next(size, count);
+  SentRange sent = work.sent_range;
+  for (size_t i = 0; i < count; ++i, ++header.number) {
+    wire::PacketWriter packet(room.subspan(i * size, size), cipher_);
+    sent.range = {rest.begin + i * fragment, rest.begin + (i + 1) * fragment};
+    WriteFragment(packet.frames(), sent, *work.message);
+    header.prompt = prompt && i + 1 == count;
+    packet.Finish(header, /*checksum=*/!outbox_.unsealed());
+  }
+  sent.range.begin = std::exchange(rest.begin, sent.range.end);
+  Commit(rail_.remote(), size, count, source_port);
+  rail_.OnSent(sent, size, prompt, /*resend=*/false, now_, count);
+  return count * size;
 }
 
 size_t Packetizer::FinishData(wire::PacketWriter& packet, const SentRange& sent_range, bool prompt,
-                              bool resend) {
+                              bool resend, bool fill) {
   AddAck(packet);
+  if (fill) Fill(packet);
   const size_t size = Finish(packet, prompt, rail_.remote(), rail_.source_ports().current());
   rail_.OnSent(sent_range, size, prompt, resend, now_);
   if (resend) CountResend();
@@ -118,36 +217,12 @@ SentRange Packetizer::WriteWhole(wire::Writer& frames, Range<OperationNumber> nu
   for (; number < numbers.end; ++number) {
     const SendQueue::Operation* operation = queue_.Find(number);
     if (operation == nullptr) continue;
-    if (!operation->whole) break;
-    if (Outgoing* message = operation->message) {
-      const size_t payload = message->header.rendezvous ? 0 : message->header.size;
-      if (wire::WholeMessageSize(message->header) + payload > frames.room()) break;
-      wire::WriteWholeMessage(frames, number, message->header);
-      message->payload.CopyOut(0, frames.Extend(payload));
-      prompt = prompt || (message->awaited && !message->header.rendezvous);
-    } else {
-      if (wire::ControlSize(operation->control) > frames.room()) break;
-      wire::WriteControl(frames, number, operation->control);
-    }
+    if (!operation->whole || operation->size() > frames.room()) break;
+    operation->Write(frames, number);
+    const Outgoing* message = operation->message;
+    prompt = prompt || (message != nullptr && message->awaited && !message->header.rendezvous);
   }
   return {.kind = SentRange::Kind::kWhole, .range = {numbers.begin.value(), number.value()}};
-}
-
-SentRange Packetizer::WriteFragment(wire::Writer& frames, const SendQueue::Work& work,
-                                    bool& prompt) {
-  Outgoing& message = *work.message;
-  SentRange sent = work.sent_range;
-  const bool bulk = sent.kind == SentRange::Kind::kBulk;
-  const size_t overhead = bulk ? wire::DataFrame::kSize : wire::MessageFragmentSize(message.header);
-  sent.range.end = std::min(sent.range.end, sent.range.begin + frames.room() - overhead);
-  if (bulk) {
-    wire::WriteData(frames, sent.operation, sent.range);
-  } else {
-    wire::WriteMessageFragment(frames, sent.operation, message.header, sent.range);
-  }
-  message.payload.CopyOut(sent.range.begin, frames.Extend(sent.range.size()));
-  prompt = prompt || (message.awaited && sent.range.end == work.sent_range.range.end);
-  return sent;
 }
 
 void Packetizer::AddAck(wire::PacketWriter& packet) {
@@ -158,16 +233,24 @@ void Packetizer::AddAck(wire::PacketWriter& packet) {
 
 size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator& to,
                           uint8_t source_port) {
-  const size_t size = packet.Finish({.prompt = prompt,
-                                     .alternate_port = source_port != 0,
-                                     .rail = rail_.id(),
-                                     .connection = connection_,
-                                     .number = rail_.next_number().wire()},
-                                    /*checksum=*/!outbox_.unsealed());
-  outbox_.Commit(to, size, source_port);
-  ++rail_.meter().counters().sent;
-  rail_.meter().counters().sent_bytes += size;
+  wire::PacketHeader header = Header(source_port);
+  header.prompt = prompt;
+  const size_t size = packet.Finish(header, /*checksum=*/!outbox_.unsealed());
+  Commit(to, size, 1, source_port);
   return size;
+}
+
+wire::PacketHeader Packetizer::Header(uint8_t source_port) const {
+  return {.alternate_port = source_port != 0,
+          .rail = rail_.id(),
+          .connection = connection_,
+          .number = rail_.next_number().wire()};
+}
+
+void Packetizer::Commit(const Locator& to, size_t size, size_t count, uint8_t source_port) {
+  outbox_.Commit(to, size, source_port, count);
+  rail_.meter().counters().sent += count;
+  rail_.meter().counters().sent_bytes += count * size;
 }
 
 }  // namespace holdfast

@@ -39,17 +39,26 @@ class Packetizer {
   void SendWhole(const SendQueue::Work& work);
   // Sends at least one, and stops once about `enough` bytes have gone.
   void SendFragments(SendQueue::Work work, uint64_t enough);
+  // Sends as many full packets as may go together, and returns their bytes. It may send none.
+  size_t SendRun(SendQueue::Work& work, uint64_t enough, uint64_t backlog);
   // Returns the packet's size.
   size_t FinishData(wire::PacketWriter& packet, const SentRange& sent_range, bool prompt,
-                    bool resend);
+                    bool resend, bool fill = false);
+  size_t FragmentSize(const SendQueue::Work& work) const;
+  void Fill(wire::PacketWriter& packet) const;
+
+  // As in redundancy.h.
+  bool WantsCopy() const;
+  void SendParity(const SendQueue::Work& work, size_t fragment);
+  void FinishRedundant(wire::PacketWriter& packet);
+
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
   void SendPing(const Locator& local, uint8_t source_port, size_t size);
   void SendAck();
 
-  // Each returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
+  // Returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
   SentRange WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
-  static SentRange WriteFragment(wire::Writer& frames, const SendQueue::Work& work, bool& prompt);
 
   wire::PacketWriter Begin(size_t size) { return wire::PacketWriter(outbox_.Next(size), cipher_); }
   wire::PacketWriter Begin() { return Begin(rail_.mtu().size()); }
@@ -59,6 +68,8 @@ class Packetizer {
     ++rail_.meter().counters().resent;
   }
   size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t source_port);
+  wire::PacketHeader Header(uint8_t source_port) const;
+  void Commit(const Locator& to, size_t size, size_t count, uint8_t source_port);
 
   wire::ConnectionId connection_;
   wire::PacketCipher* cipher_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "reliability/redundancy.h"
+
 namespace holdfast {
 
 void PartialPayloads::Expect(OperationNumber number, Protocol protocol, Incoming& sink,
@@ -32,6 +34,47 @@ PartialPayloads::Progress PartialPayloads::Add(OperationNumber number, Protocol 
        gap = payload.arrived.FirstGap({gap.end, range.end})) {
     sink.Write(gap.begin, bytes.subspan(gap.begin - offset, gap.size()));
   }
+  return Record(found, range);
+}
+
+PartialPayloads::Progress PartialPayloads::Rebuild(OperationNumber number,
+                                                   const wire::ParityFrame& frame) {
+  const auto found = payloads_.find(number);
+  if (found == payloads_.end() || found->second.protocol != Protocol::kEager)
+    return {FrameFate::kDuplicate};
+  const Payload& payload = found->second;
+  const Range<uint64_t> covered{frame.offset, frame.offset + frame.covered};
+  if (covered.end > payload.size) return {FrameFate::kViolation};
+  const std::span<std::byte> all = payload.sink->destination();
+  const Range<uint64_t> gap = payload.arrived.FirstGap(covered);
+  if (gap.empty() || covered.end > all.size()) return {FrameFate::kDuplicate};
+
+  const uint64_t begin = gap.begin - (gap.begin - covered.begin) % frame.parity.size();
+  const Range<uint64_t> lost{begin, std::min(begin + frame.parity.size(), covered.end)};
+  if (!payload.arrived.FirstGap({lost.end, covered.end}).empty()) return {FrameFate::kDuplicate};
+  const std::span<std::byte> place = all.subspan(lost.begin, lost.size());
+  std::ranges::copy(frame.parity.first(place.size()), place.begin());
+  for (uint64_t at = covered.begin; at < covered.end; at += frame.parity.size()) {
+    if (at != lost.begin)
+      AddToParity(all.subspan(at, std::min<uint64_t>(place.size(), covered.end - at)), place);
+  }
+  return Record(found, lost);
+}
+
+Incoming* PartialPayloads::SinkFor(OperationNumber number, Protocol protocol,
+                                   Range<uint64_t> range) const {
+  const auto found = payloads_.find(number);
+  if (found == payloads_.end()) return nullptr;
+  const Payload& payload = found->second;
+  const bool awaited = payload.protocol == protocol && range.end <= payload.size &&
+                       payload.arrived.ranges().size() <= kMaxGaps &&
+                       payload.arrived.FirstGap(range) == range;
+  return awaited ? payload.sink : nullptr;
+}
+
+PartialPayloads::Progress PartialPayloads::Record(Payloads::iterator found, Range<uint64_t> range) {
+  Payload& payload = found->second;
+  Incoming& sink = *payload.sink;
   const uint64_t fresh = payload.arrived.Add(range);
   if (fresh == 0) return {FrameFate::kDuplicate};
   if ((payload.missing -= fresh) > 0) return {FrameFate::kKept};

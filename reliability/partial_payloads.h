@@ -32,6 +32,16 @@ class PartialPayloads {
   void Expect(OperationNumber number, Protocol protocol, Incoming& sink, uint64_t size);
   Progress Add(OperationNumber number, Protocol protocol, uint64_t offset, wire::Bytes bytes);
 
+  // The payload's sink, if all these bytes are awaited; or null. Write them, and then AddInPlace().
+  Incoming* SinkFor(OperationNumber number, Protocol protocol, Range<uint64_t> range) const;
+  Progress AddInPlace(OperationNumber number, Range<uint64_t> range) {
+    return Record(payloads_.find(number), range);
+  }
+
+  // Rebuilds the fragment that the parity covers, if just one is missing. Otherwise the parity
+  // counts as a duplicate.
+  Progress Rebuild(OperationNumber number, const wire::ParityFrame& frame);
+
   // Stops awaiting a rendezvous payload and returns its sink; null if there is no such payload.
   Incoming* Abandon(OperationNumber number);
   // The same for every payload, oldest first.
@@ -46,7 +56,11 @@ class PartialPayloads {
     RangeSet<uint64_t> arrived;
   };
 
-  HashMap<OperationNumber, Payload> payloads_;
+  using Payloads = HashMap<OperationNumber, Payload>;
+
+  Progress Record(Payloads::iterator found, Range<uint64_t> range);
+
+  Payloads payloads_;
 };
 
 }  // namespace holdfast

@@ -49,11 +49,16 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, T
   const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, backoff_);
   if (!acked) return false;
   const PacketNumber largest = next_number().Unwrap(ack.largest);
+  // A packet that was rebuilt needs no resend, and is a loss all the same.
+  const uint64_t rebuilt = std::min(ack.rebuilt - std::min(ack.rebuilt, rebuilt_), acked->packets);
+  rebuilt_ = std::max(rebuilt_, ack.rebuilt);
   round_.acked_bytes += acked->bytes;
-  round_.acked_packets += acked->packets;
-  meter_.counters().delivered += acked->packets + acked->late_packets;
+  round_.acked_packets += acked->packets - rebuilt;
+  meter_.counters().delivered += acked->packets - rebuilt + acked->late_packets;
   meter_.counters().needlessly_resent += acked->late_packets;
-  NoteFate(acked->packets, 0);
+  NoteFate(acked->packets - rebuilt, 0);
+  if (rebuilt > 0) CountLost(rebuilt);
+
   // Two hosts' clocks measured the parts, so the difference can come out as nothing.
   const Duration measured = arrived - acked->largest_sent.value_or(arrived) - ack.delay;
   const Duration sample = round_trip_.Plausible(measured);
@@ -98,6 +103,13 @@ void Rail::NoteFate(uint64_t packets, double lost) {
   if (loss_ < 1e-9) loss_ = 0;  // Or it would fade into denormal numbers, which are slow.
 }
 
+void Rail::CountLost(uint64_t packets) {
+  round_.lost_packets += packets;
+  counters_.lost += packets;
+  meter_.counters().lost += packets;
+  NoteFate(packets, 1);
+}
+
 void Rail::EndRound(Time now) {
   window_.OnRound(round_, now);
   meter_.OnRound(round_.acked_packets, round_.lost_packets, window_.WasCalm(round_));
@@ -120,11 +132,8 @@ uint64_t Rail::DeliveredIn(Duration time) const {
 bool Rail::DetectLosses(Time now) {
   const SentPackets::Lost lost = sent_.DetectLosses(now, round_trip_.smoothed(), backoff_);
   if (lost.packets == 0) return false;
-  round_.lost_packets += lost.packets;
-  counters_.lost += lost.packets;
-  meter_.counters().lost += lost.packets;
+  CountLost(lost.packets);
   patience_ = AckScheduler::kShortDelay;
-  NoteFate(lost.packets, 1);
   if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
   // Packets that are only just small enough can hide a black hole from the PathMtu.
   if (backoff_.active() && lost.largest_size > PathMtu::kFloor) mtu_.DropTo(PathMtu::kFloor);
@@ -150,19 +159,39 @@ Time Rail::SendTime(SentRange::Kind kind) const {
   return outstanding < window_.bytes() + express ? pacer_.release() : kNever;
 }
 
-bool Rail::WantsPromptAck() const {
-  return (bytes_since_prompt_ + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes() &&
-         (sent_.bytes_in_flight() + mtu_.size()) * kPromptAcksPerWindow >= window_.bytes();
+uint64_t Rail::LongestRun(SentRange::Kind kind, Time now) const {
+  const uint64_t window = window_.bytes();
+  const uint64_t outstanding = sent_.bytes_in_flight() + backoff_.held_bytes(kind);
+  const uint64_t size = mtu_.size();
+  // A prompt ack that is overdue was not wanted, and then any length will do.
+  const uint64_t between_prompts = window / kPromptAcksPerWindow;
+  const uint64_t until_prompt = bytes_since_prompt_ < between_prompts
+                                    ? between_prompts - bytes_since_prompt_ + size - 1
+                                    : between_prompts;
+  const uint64_t bytes =
+      std::min({window - std::min(window, outstanding), until_prompt, pacer_.Allowance(now)});
+  return std::min<uint64_t>(bytes / size, SentPackets::kMaxBurst);
 }
 
-void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now) {
+// An ack of its own costs the peer a system call, just when it might be replying. So none is asked
+// for while the window has ample room for all that there is to send.
+bool Rail::WantsPromptAck(uint64_t count, uint64_t backlog) const {
+  const uint64_t window = window_.bytes();
+  const uint64_t bytes = count * mtu_.size();
+  return (bytes_since_prompt_ + bytes) * kPromptAcksPerWindow >= window &&
+         (sent_.bytes_in_flight() + bytes) * kPromptAcksPerWindow >= window &&
+         sent_.bytes_in_flight() + backlog > window * 5 / 8;
+}
+
+void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now,
+                  uint64_t count) {
   if (resend) backoff_.OnResent(sent_range, size, now);
   if (!awaiting_acks() && round_.acked_bytes == 0) round_.began = now;
-  sent_.Add(sent_range, size, now);
-  pacer_.OnSent(size, now);
+  sent_.Add(sent_range, size, now, count);
+  pacer_.OnSent(count * size, now);
   mtu_.OnSent(size, now);
-  bytes_sent_ += size;
-  bytes_since_prompt_ = prompt ? 0 : bytes_since_prompt_ + size;
+  bytes_sent_ += count * size;
+  bytes_since_prompt_ = prompt ? 0 : bytes_since_prompt_ + count * size;
   last_sent_ = now;
 }
 

@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_RELIABILITY_RAIL_H_
 #define HOLDFAST_RELIABILITY_RAIL_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -71,9 +72,14 @@ class Rail {
 
   // When data of this kind may be sent; kNever if that takes an ack, or the end of a back-off.
   Time SendTime(SentRange::Kind kind) const;
-  // Whether the next packet should ask for a prompt ack, to keep the window moving.
-  bool WantsPromptAck() const;
-  void OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now);
+  // How many full packets may go now as one run, of which only the last can ask for a prompt ack.
+  uint64_t LongestRun(SentRange::Kind kind, Time now) const;
+  // Whether the last of the next `count` packets should ask for one, to keep the window moving.
+  // `backlog` is the bytes that wait to be sent, theirs included.
+  bool WantsPromptAck(uint64_t count, uint64_t backlog) const;
+  // For `count` packets of one size, which share the bytes equally.
+  void OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now,
+              uint64_t count = 1);
   // For a packet that is not tracked: an ack, a path probe or an MTU probe.
   void OnUntrackedSent() { sent_.AddUnacknowledged(); }
 
@@ -83,6 +89,7 @@ class Rail {
   // Whether the next probe may carry data. After a few, its size may be why none is answered.
   // While resends are backing off, the data itself may be.
   bool probe_may_carry() const { return fruitless_probes_ < kProbesToStall && !backoff_.active(); }
+  bool backing_off() const { return backoff_.active(); }
   // Restarts the back-off of a stalled rail, and its count of unanswered probes.
   void ProbeAfresh() { fruitless_probes_ = silent_probes_ = kProbesToStall; }
   uint8_t ProbeSourcePort(Time now);
@@ -112,6 +119,8 @@ class Rail {
   // What it has lately delivered in this much time, while it had anything to deliver.
   uint64_t DeliveredIn(Duration time) const;
   double loss() const { return loss_; }
+  // The part of it that no queue explains.
+  double random_loss() const { return std::min(loss_, window_.background_loss()); }
   // These age the measurements of a rail that carries no data, which could otherwise never show
   // that it has improved.
   void FadeLoss() { loss_ *= 0.7; }
@@ -129,6 +138,7 @@ class Rail {
   Time ProbeTime() const;
   bool DetectLosses(Time now);
   void NoteFate(uint64_t packets, double lost);
+  void CountLost(uint64_t packets);
   void EndRound(Time now);
 
   wire::RailId id_;
@@ -152,6 +162,7 @@ class Rail {
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;
   uint64_t bytes_sent_ = 0;
+  uint64_t rebuilt_ = 0;  // As the peer last counted them.
   double loss_ = 0;
   uint64_t recent_bytes_ = 0;
   Duration recent_time_{1};

@@ -21,8 +21,9 @@ struct RailEvent {
 
 using RailObserver = absl::FunctionRef<void(const RailEvent&)>;
 
-// On how many of the rails in service the peer's port has been reported closed.
-enum class UnreachableOn : uint8_t { kNoRail, kSomeRails, kAllRails };
+// On how many of the rails in service the peer's port has been reported closed. Only within a
+// host can that be known for certain.
+enum class UnreachableOn : uint8_t { kNoRail, kSomeRails, kAllRails, kForCertain };
 
 }  // namespace holdfast
 

@@ -7,6 +7,7 @@
 
 #include "base/deadline.h"
 #include "holdfast/links.h"
+#include "seq/range_set.h"
 #include "seq/sequence_number.h"
 
 namespace holdfast {
@@ -16,17 +17,22 @@ class RailMeter {
  public:
   LinkCounters& counters() { return counters_; }
 
-  // For a packet that has not arrived before.
-  void OnArrival(PacketNumber number, size_t size, Time arrived) {
-    if (++counters_.received == 1) first_heard_ = arrived;
-    counters_.received_bytes += size;
+  // Each is for packets of one size that have not arrived before. Only one at a time is late.
+  void OnArrival(size_t size, Time arrived, uint64_t count = 1) {
+    if (counters_.received == 0) first_heard_ = arrived;
+    counters_.received += count;
+    counters_.received_bytes += count * size;
+  }
+  void OnArrival(Range<PacketNumber> numbers, size_t size, Time arrived) {
+    OnArrival(size, arrived, numbers.size());
+    const PacketNumber number = numbers.begin;
     if (number < expected_) {
       ++counters_.reordered;
       counters_.missing -= std::min<uint64_t>(counters_.missing, 1);
       return;
     }
     if (number > expected_) OnGap(number - expected_, arrived);
-    expected_ = number + 1;
+    expected_ = numbers.end;
     last_arrival_ = arrived;
   }
 

@@ -4,26 +4,29 @@
 
 namespace holdfast {
 
-OperationNumber Reassembler::FirstUnseen() const {
-  return seen_.FirstGap({OperationNumber(), OperationNumber(UINT64_MAX)}).begin;
+void Reassembler::MarkSeen(OperationNumber number) {
+  if (number != first_unseen_) return static_cast<void>(seen_.Add({number, number + 1}));
+  ++first_unseen_;
+  if (seen_.ranges().empty() || seen_.ranges().front().begin != first_unseen_) return;
+  first_unseen_ = seen_.ranges().front().end;
+  seen_.DropLowest(1);
 }
 
 FrameFate Reassembler::Classify(OperationNumber number) const {
-  const OperationNumber first_unseen = FirstUnseen();
-  if (number == first_unseen) return FrameFate::kKept;
-  if (number < first_unseen || seen_.Contains(number)) return FrameFate::kDuplicate;
-  return number - first_unseen < kOperationWindow ? FrameFate::kKept : FrameFate::kViolation;
+  if (number == first_unseen_) return FrameFate::kKept;
+  if (number < first_unseen_ || seen_.Contains(number)) return FrameFate::kDuplicate;
+  return number - first_unseen_ < kOperationWindow ? FrameFate::kKept : FrameFate::kViolation;
 }
 
 FrameFate Reassembler::Accept(const wire::MessageFrame& frame) {
   constexpr auto kEager = PartialPayloads::Protocol::kEager;
-  const OperationNumber number = FirstUnseen().Unwrap(frame.operation);
+  const OperationNumber number = first_unseen_.Unwrap(frame.operation);
   const FrameFate fate = Classify(number);
   if (fate == FrameFate::kViolation) return fate;
   if (fate == FrameFate::kKept) {
     const Admission admission = recipient_.OnMessage(number, frame);
     if (admission.fate != FrameFate::kKept) return admission.fate;
-    seen_.Add({number, number + 1});
+    MarkSeen(number);
     if (admission.sink == nullptr) return fate;
     payloads_.Expect(number, kEager, *admission.sink, frame.header.size);
   }
@@ -37,11 +40,26 @@ FrameFate Reassembler::Accept(const wire::DataFrame& frame) {
                               frame.payload));
 }
 
+bool Reassembler::Accept(const wire::FragmentRun& run) {
+  using enum PartialPayloads::Protocol;
+  const OperationNumber number =
+      run.is_rendezvous()
+          ? OperationNumber(run.operation())
+          : first_unseen_.Unwrap(static_cast<OperationNumber::Wire>(run.operation()));
+  const Range<uint64_t> range{run.offset(), run.offset() + run.count() * run.fragment_size()};
+  Incoming* sink = payloads_.SinkFor(number, run.is_rendezvous() ? kRendezvous : kEager, range);
+  if (sink == nullptr) return false;
+  for (size_t i = 0; i < run.count(); ++i)
+    sink->Write(range.begin + i * run.fragment_size(), run.Fragment(i));
+  AcceptInPlace(number, range);
+  return true;
+}
+
 FrameFate Reassembler::Accept(const wire::ControlFrame& frame) {
-  const OperationNumber number = FirstUnseen().Unwrap(frame.operation);
+  const OperationNumber number = first_unseen_.Unwrap(frame.operation);
   FrameFate fate = Classify(number);
   if (fate == FrameFate::kKept) fate = recipient_.OnControl(frame.control);
-  if (fate == FrameFate::kKept) seen_.Add({number, number + 1});
+  if (fate == FrameFate::kKept) MarkSeen(number);
   return fate;
 }
 

@@ -17,6 +17,10 @@ class Incoming {
   // The bytes are verified, within the message, and new. It only copies them.
   virtual void Write(uint64_t offset, wire::Bytes bytes) = 0;
 
+  // Where all of its payload that is wanted goes, if that is one buffer that nothing else uses
+  // meanwhile. It may be read back, and written to before the bytes are known to be right.
+  virtual std::span<std::byte> destination() { return {}; }
+
   // Says which class derives from this.
   Role role() const { return role_; }
 

@@ -23,6 +23,25 @@ Channel::Received ReliableChannel::Receive(const wire::Packet& packet, const Rou
   return newest ? Received::kNewest : Received::kOlder;
 }
 
+bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from, Time arrived,
+                                 Time now) {
+  const wire::PacketHeader& header = run.front().header;
+  TrackedRail* rail = rails_.Find(header.rail.Reversed());
+  if (rail == nullptr) return false;
+  const PacketNumber first = rail->acks().tracker().expected().Unwrap(header.number);
+  if (first < rail->first_unheard || !reassembler().Accept(run)) return false;
+
+  const Range<PacketNumber> numbers{first, first + run.count()};
+  rail->first_unheard = numbers.end;
+  rails_.OnHeard();
+  rail->meter().OnArrival(numbers, run.packet_size(), arrived);
+  using Urgency = AckScheduler::Urgency;
+  rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
+  rail->OnAckElicited(header, from.remote, /*ping=*/false);
+  rails_.OnPeerData(*rail);
+  return true;
+}
+
 bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
                               const Route& from, Time arrived, Time now) {
   const auto count_duplicate = [&] {
@@ -33,10 +52,11 @@ bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, T
     count_duplicate();
     return true;
   }
-  rail.meter().OnArrival(number, packet.size(), arrived);
+  rail.meter().OnArrival({number, number + 1}, packet.size(), arrived);
 
   bool ping = false;
   bool data = false;
+  uint64_t covered = 1;  // If it is redundant: how many packets before it it stands in for.
 
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
@@ -45,7 +65,11 @@ bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, T
     } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
       ping = true;
       return FrameFate::kKept;
+    } else if constexpr (std::is_same_v<Kind, wire::OfferFrame> ||
+                         std::is_same_v<Kind, wire::OfferReplyFrame>) {
+      return FrameFate::kViolation;
     } else {
+      if constexpr (std::is_same_v<Kind, wire::ParityFrame>) covered = frame.fragments();
       data = true;
 
       return reassembler().Accept(frame);
@@ -57,12 +81,14 @@ bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, T
     if (worst == FrameFate::kViolation) return false;
   }
   if (!frames.ok()) return false;
-  if (worst == FrameFate::kDuplicate) count_duplicate();
+  if (!packet.header.redundant && worst == FrameFate::kDuplicate) count_duplicate();
   if (worst == FrameFate::kDeferred) return true;
 
   using Urgency = AckScheduler::Urgency;
   const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
   rail.acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
+  if (packet.header.redundant && data && worst == FrameFate::kKept)
+    counters_.rebuilt += rail.acks().RecordRebuilt({number - covered, number});
   if (ping || data) rail.OnAckElicited(packet.header, from.remote, ping);
   if (data && !ping) rails_.OnPeerData(rail);
   return true;

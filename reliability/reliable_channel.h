@@ -29,10 +29,17 @@ class ReliableChannel final : public Channel {
         interfaces_(ends.interfaces),
         rails_(ends, first_rail, backoff_, counters) {}
 
+  Inlined SendInline(const wire::MessageHeader& header, wire::Bytes payload) override {
+    if (payload.size() > kMaxTinyMessage) return Inlined::kNo;
+    queue().AddInline(header, payload);
+    return Inlined::kQueued;
+  }
+  bool gains_by_bursts() const override { return true; }
   bool Transmit(Time now, RailObserver observer) override;
   Time deadline() const override;
   Received Receive(const wire::Packet& packet, const Route& from, Time arrived, Time now) override;
 
+  bool ReceiveRun(const wire::FragmentRun& run, const Route& from, Time arrived, Time now) override;
   void RequestProbe() override { rails_.primary().RequestProbe(); }
   bool awaiting_acks() const override { return rails_.awaiting_acks(); }
   bool black_holed() const override { return rails_.black_holed(); }

@@ -19,15 +19,42 @@ uint64_t Weight(const SentRange& sent_range, uint64_t count) {
   return sent_range.is_bytes() ? count : count * kWholeWeight;
 }
 
-SentRange WholeRange(OperationNumber number) {
-  return {.kind = SentRange::Kind::kWhole, .range = {number.value(), number.value() + 1}};
+}  // namespace
+
+size_t FragmentOverhead(const SentRange& bytes, const Outgoing& message) {
+  return bytes.kind == SentRange::Kind::kBulk ? wire::DataFrame::kSize
+                                              : wire::MessageFragmentSize(message.header);
 }
 
-}  // namespace
+void WriteFragment(wire::Writer& frames, const SentRange& bytes, Outgoing& message) {
+  if (bytes.kind == SentRange::Kind::kBulk) {
+    wire::WriteData(frames, bytes.operation, bytes.range);
+  } else {
+    wire::WriteMessageFragment(frames, bytes.operation, message.header, bytes.range);
+  }
+  message.payload.CopyOut(bytes.range.begin, frames.Extend(bytes.range.size()));
+}
+
+size_t SendQueue::Operation::size() const {
+  if (is_inline()) return frame_size;
+  if (message == nullptr) return wire::ControlSize(control);
+  const wire::MessageHeader& header = message->header;
+  return wire::WholeMessageSize(header) + (header.rendezvous ? 0 : header.size);
+}
+
+void SendQueue::Operation::Write(wire::Writer& frames, OperationNumber number) const {
+  if (is_inline()) return frames.PutBytes({frame.data(), frame_size});
+  if (message == nullptr) return wire::WriteControl(frames, number, control);
+  const wire::MessageHeader& header = message->header;
+  wire::WriteWholeMessage(frames, number, header);
+  message->payload.CopyOut(0, frames.Extend(header.rendezvous ? 0 : header.size));
+}
 
 void SendQueue::Add(Outgoing& message) {
   const bool whole = message.header.rendezvous || message.header.size <= kMaxWholePayload;
-  message.number = Append({.message = &message, .whole = whole});
+  message.number = window().end;
+  Extend(&message, whole);
+  if (whole) Enqueue(kEagerNew, SentRange::Whole(message.number));
   message.state =
       message.header.rendezvous ? Outgoing::State::kAwaitingCts : Outgoing::State::kSending;
   if (message.header.rendezvous) return;
@@ -39,10 +66,7 @@ void SendQueue::Add(Outgoing& message) {
 
 void SendQueue::Add(const wire::Control& control) {
   using Type = wire::Control::Type;
-  if (HasRoom()) {
-    Append({.control = control});
-    return;
-  }
+  if (HasRoom()) return Append(control);
   if (control.type == Type::kRecall && std::exchange(recall_waits_, true)) return;
   if (control.type == Type::kYield &&
       std::exchange(waiting_yield_, waiting_yield_.value_or(0) + control.amount))
@@ -60,12 +84,44 @@ wire::Control SendQueue::PopWaitingControl() {
   return control;
 }
 
-OperationNumber SendQueue::Append(const Operation& operation) {
+SendQueue::Operation& SendQueue::Extend(Outgoing* message, bool whole) {
   Check(HasRoom(), "the operation window has room");
+  Operation& operation = window_.Extend();
+  operation.message = message;
+  operation.whole = whole;
+  operation.done = false;
+  operation.frame_size = 0;
+  return operation;
+}
+
+void SendQueue::Append(const wire::Control& control) {
+  Extend(nullptr, /*whole=*/true).control = control;
+  Enqueue(kEagerNew, SentRange::Whole(window().end - 1));
+}
+
+std::span<std::byte> SendQueue::ExtendInline(size_t frame_size) {
+  Operation& operation = Extend(nullptr, /*whole=*/true);
+  operation.frame_size = static_cast<uint8_t>(frame_size);
+  ++payloads_in_window_;
+  return operation.frame;
+}
+
+void SendQueue::AddInline(const wire::MessageHeader& header, wire::Bytes payload) {
   const OperationNumber number = window().end;
-  window_.PushBack(operation);
-  if (operation.whole) Enqueue(kEagerNew, WholeRange(number));
-  return number;
+  wire::Writer frame(ExtendInline(0));
+  wire::WriteWholeMessage(frame, number, header);
+  frame.PutBytes(payload);
+  window_.back().frame_size = static_cast<uint8_t>(frame.size());
+  Enqueue(kEagerNew, SentRange::Whole(number));
+}
+
+std::vector<InlineMessage> SendQueue::UndeliveredInline(size_t most) const {
+  std::vector<InlineMessage> messages;
+  for (size_t i = 0; i < window_.size() && messages.size() < most; ++i) {
+    if (const Operation& operation = window_[i]; operation.is_inline() && !operation.done)
+      messages.push_back({base_ + i, wire::HeaderOf(operation.frame)});
+  }
+  return messages;
 }
 
 void SendQueue::AddPayload(Outgoing& message, uint64_t size) {
@@ -81,7 +137,7 @@ void SendQueue::TurnIntoRendezvous(Outgoing& message) {
   message.state = Outgoing::State::kAwaitingCts;
   --payloads_in_window_;
   if (!std::exchange(window_[message.number - base_].whole, true))
-    Enqueue(kEagerResend, WholeRange(message.number));
+    Enqueue(kEagerResend, SentRange::Whole(message.number));
 }
 
 void SendQueue::Forget(Outgoing& message) {
@@ -205,13 +261,16 @@ void SendQueue::Finish(OperationNumber number) {
   if (Find(number) == nullptr) return;
   Operation& operation = window_[number - base_];
   operation.done = true;
-  if (operation.message != nullptr && !operation.message->header.rendezvous) {
+  if (operation.is_inline()) {
+    --payloads_in_window_;
+    ++delivered_inline_;
+  } else if (operation.message != nullptr && !operation.message->header.rendezvous) {
     --payloads_in_window_;
     operation.message->unacked_bytes = 0;
     delivered_.PushBack(*operation.message);
   }
-  for (; !window_.empty() && window_.front().done; ++base_) window_.PopFront();
-  while (HasRoom() && !waiting_controls_.empty()) Append({.control = PopWaitingControl()});
+  for (; !window_.empty() && window_.front().done; ++base_) window_.DropFront();
+  while (HasRoom() && !waiting_controls_.empty()) Append(PopWaitingControl());
 }
 
 }  // namespace holdfast

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "base/hash_map.h"
 #include "base/list.h"
@@ -19,6 +21,15 @@
 
 namespace holdfast {
 
+struct InlineMessage {
+  OperationNumber number;
+  wire::MessageHeader header;
+};
+
+// For bytes of a message: the size of their frame without them, and the frame with them.
+size_t FragmentOverhead(const SentRange& bytes, const Outgoing& message);
+void WriteFragment(wire::Writer& frames, const SentRange& bytes, Outgoing& message);
+
 // Everything that one connection has yet to get across, whatever the rail: it numbers operations,
 // says what to send next, and hears what was acked or lost.
 //
@@ -30,12 +41,19 @@ class SendQueue final : public SentRangeOwner {
   // A message up to this size shares datagrams, and is cut only if a path is too narrow for it.
   static constexpr size_t kMaxWholePayload = 1024;
 
-  // A message, or else a control, in the window.
+  // One place in the window: a message, an inline message, or else a control.
   struct Operation {
+    bool is_inline() const { return frame_size > 0; }
+    // Of one that is whole, with its payload.
+    size_t size() const;
+    void Write(wire::Writer& frames, OperationNumber number) const;
+
     Outgoing* message = nullptr;
     wire::Control control;
     bool whole = true;
     bool done = false;
+    uint8_t frame_size = 0;
+    std::array<std::byte, wire::kMaxMessageHeader + kMaxTinyMessage> frame;
   };
 
   struct Work {
@@ -53,6 +71,13 @@ class SendQueue final : public SentRangeOwner {
 
   // Gives the message its number. Needs HasRoom().
   void Add(Outgoing& message);
+  // The same for an inline message: a tiny eager one, whose frame is kept here and nowhere else.
+  void AddInline(const wire::MessageHeader& header, wire::Bytes payload);
+  // The same for one of any size that has already gone where it cannot be lost, with its frame's
+  // start.
+  void AddSent(const std::array<std::byte, wire::kMaxMessageHeader>& header) {
+    std::ranges::copy(header, ExtendInline(header.size()).begin());
+  }
   // Waits for room by itself. Controls answer the peer's messages, whose credit bounds them.
   // Recalls and yields answer other controls, so those that wait are merged into one of each.
   void Add(const wire::Control& control);
@@ -69,6 +94,11 @@ class SendQueue final : public SentRangeOwner {
 
   // Returns, once each, the messages whose payload has all been acked; then null.
   Outgoing* PopDelivered() { return delivered_.PopFront(); }
+
+  // How many inline messages have been acked since the last call.
+  uint32_t TakeDeliveredInline() { return std::exchange(delivered_inline_, 0); }
+  // The oldest `most` of the others.
+  std::vector<InlineMessage> UndeliveredInline(size_t most = SIZE_MAX) const;
 
   // The most urgent stretch of work. Advance() says how far into its range sending got.
   Work Peek();
@@ -94,7 +124,9 @@ class SendQueue final : public SentRangeOwner {
   void Enqueue(Priority priority, const SentRange& sent_range);
   // Moves the front of one priority's work on to `position`.
   void Consume(Priority priority, uint64_t position);
-  OperationNumber Append(const Operation& operation);
+  Operation& Extend(Outgoing* message, bool whole);
+  void Append(const wire::Control& control);
+  std::span<std::byte> ExtendInline(size_t frame_size);
   Outgoing* OwnerOfBytes(const SentRange& sent_range) const;
   void Finish(OperationNumber number);
   wire::Control PopWaitingControl();
@@ -111,6 +143,7 @@ class SendQueue final : public SentRangeOwner {
   uint64_t backlog_ = 0;
   uint32_t max_window_ = kOperationWindow;
   uint32_t payloads_in_window_ = 0;
+  uint32_t delivered_inline_ = 0;
   uint32_t bulk_overtaken_by_ = 0;  // Bytes of shorter work sent while bulk data has waited.
   uint32_t bulk_turn_ = 0;          // Bytes for which bulk data now goes first.
 };

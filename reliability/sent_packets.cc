@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <utility>
 
 namespace holdfast {
 namespace {
@@ -48,25 +49,27 @@ void SentPackets::Record::ForEachRange(uint64_t bits, Visit visit) const {
   }
 }
 
-void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now) {
+void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count) {
   if (sent_range.is_bytes() && settled_ < records_.size()) {
     Record& last = records_.back();
-    if (last.sent == now && last.end() == next_number_ && last.count < kMaxBurst &&
+    if (last.sent == now && last.end() == next_number_ && last.count + count <= kMaxBurst &&
         last.sent_range.kind == sent_range.kind &&
         last.sent_range.operation == sent_range.operation &&
         last.sent_range.resend_round == sent_range.resend_round && !last.copied &&
         last.sent_range.range.begin + uint64_t{last.count} * last.stride ==
             sent_range.range.begin &&
         last.sent_range.range.end == sent_range.range.begin &&
-        sent_range.range.size() <= last.stride) {
+        (count == 1 ? sent_range.range.size() <= last.stride
+                    : sent_range.range.size() == count * last.stride)) {
       last.sent_range.range.end = sent_range.range.end;
-      last.in_flight |= uint64_t{1} << last.count++;
-      bytes_in_flight_ += last.packet_size;
-      ++next_number_;
+      last.in_flight |= LowBits(count) << last.count;
+      last.count = static_cast<uint16_t>(last.count + count);
+      bytes_in_flight_ += count * last.packet_size;
+      next_number_ = next_number_ + count;
       return;
     }
   }
-  Append(sent_range, packet_size, now, /*probe=*/false);
+  Append(sent_range, packet_size, now, /*probe=*/false, count);
 }
 
 void SentPackets::AddProbe(const SentRange& sent_range, size_t packet_size, Time now,
@@ -78,16 +81,17 @@ void SentPackets::AddProbe(const SentRange& sent_range, size_t packet_size, Time
   Append(sent_range, packet_size, now, /*probe=*/true);
 }
 
-void SentPackets::Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe) {
-  records_.PushBack({.first = next_number_++,
+void SentPackets::Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe,
+                         uint64_t count) {
+  records_.PushBack({.first = std::exchange(next_number_, next_number_ + count),
                      .sent = now,
                      .sent_range = sent_range,
-                     .in_flight = 1,
-                     .count = 1,
+                     .in_flight = LowBits(count),
+                     .count = static_cast<uint16_t>(count),
                      .packet_size = static_cast<uint16_t>(packet_size),
-                     .stride = static_cast<uint16_t>(sent_range.range.size()),
+                     .stride = static_cast<uint16_t>(sent_range.range.size() / count),
                      .probe = probe});
-  bytes_in_flight_ += packet_size;
+  bytes_in_flight_ += count * packet_size;
 }
 
 std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, Time arrived,

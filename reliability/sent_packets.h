@@ -22,6 +22,8 @@ namespace holdfast {
 // Fragments sent together share one record. The congestion window bounds the number of records.
 class SentPackets {
  public:
+  static constexpr size_t kMaxBurst = 64;  // In one record, which has one bit a packet.
+
   struct Acked {
     uint64_t bytes = 0;
     uint64_t packets = 0;
@@ -43,8 +45,8 @@ class SentPackets {
   // When DetectLosses() may next find something without another ack.
   Time loss_deadline() const { return loss_deadline_; }
 
-  // Each uses up next_number().
-  void Add(const SentRange& sent_range, size_t packet_size, Time now);
+  // Each uses up next_number(). Up to kMaxBurst fragments of one size can be added together.
+  void Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count = 1);
   // A probe's data is a copy: its loss resends nothing. An unanswered probe may be replaced by its
   // successor, so that an endless outage costs bounded memory.
   void AddProbe(const SentRange& sent_range, size_t packet_size, Time now, bool replace);
@@ -64,7 +66,6 @@ class SentPackets {
   void Abandon(SentRangeOwner& owner);
 
  private:
-  static constexpr size_t kMaxBurst = 64;  // One bit a packet.
   static constexpr uint64_t kPacketThreshold = 3;
 
   struct Record {
@@ -87,7 +88,8 @@ class SentPackets {
     bool copied = false;
   };
 
-  void Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe);
+  void Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe,
+              uint64_t count = 1);
   void AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwner& owner, Acked& acked);
   void LearnReordering(const Record& record, uint64_t late_bits, Time arrived);
   void Forget(Time now);

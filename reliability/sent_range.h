@@ -18,6 +18,10 @@ struct SentRange {
     kBulk,   // Bytes `range` of the rendezvous `operation`.
   };
 
+  static SentRange Whole(OperationNumber number) {
+    return {.kind = Kind::kWhole, .range = {number.value(), number.value() + 1}};
+  }
+
   bool is_bytes() const { return kind == Kind::kEager || kind == Kind::kBulk; }
 
   Kind kind = Kind::kNone;

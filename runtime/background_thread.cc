@@ -1,17 +1,22 @@
 #include "runtime/background_thread.h"
 
-#include <chrono>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+
+#include "base/text.h"
 #include "process/quiet_thread.h"
+#include "runtime/timespec.h"
 
 namespace holdfast {
-namespace {
-
-constexpr std::chrono::milliseconds kGlanceInterval{1};
-
-}  // namespace
 
 Status BackgroundThread::Start() {
+  alarm_ = Descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+  if (!alarm_.valid()) return SystemError("cannot make a timer", errno);
+  SetAlarm({});
   Result<std::thread> started = StartQuietThread("holdfast", [this] { Run(); });
   if (started.ok()) thread_ = std::move(*started);
   return started.status();
@@ -19,35 +24,23 @@ Status BackgroundThread::Start() {
 
 void BackgroundThread::Stop(const std::function<void()>& interrupt) {
   if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_one();
+  stopping_ = true;
+  SetAlarm({});
   interrupt();
   thread_.join();
 }
 
-void BackgroundThread::Resume() {
-  const std::lock_guard lock(mutex_);
-  resumed_ = true;
-  changed_.notify_one();
+void BackgroundThread::SetAlarm(Time time) const {
+  if (!alarm_.valid()) return;
+  // A time of zero would turn it off.
+  const itimerspec once{.it_value = ToTimespec(std::max(time.time_since_epoch(), Duration(1)))};
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
 }
 
 void BackgroundThread::Run() {
-  uint64_t seen = 0;
-  std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    const uint64_t activity = activity_.load(std::memory_order_relaxed);
-    if (activity != std::exchange(seen, activity)) {
-      changed_.wait_for(lock, kGlanceInterval, [this] { return stopping_; });
-      continue;
-    }
-    resumed_ = false;
-    lock.unlock();
-    const bool needed = stand_in_();
-    lock.lock();
-    if (!needed) changed_.wait(lock, [this] { return resumed_ || stopping_; });
+  for (uint64_t expirations = 0; !stopping_;) {
+    if (read(alarm_.get(), &expirations, sizeof expirations) < 0 && errno != EINTR) return;
+    stand_in_();
   }
 }
 

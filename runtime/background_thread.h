@@ -2,44 +2,37 @@
 #define HOLDFAST_RUNTIME_BACKGROUND_THREAD_H_
 
 #include <atomic>
-#include <condition_variable>
-#include <cstdint>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "holdfast/status.h"
+#include "holdfast/time.h"
+#include "process/descriptor.h"
 
 namespace holdfast {
 
-// Stands in for the program while it is away. As long as the program keeps making progress itself,
-// the thread only glances at a counter each millisecond, and never competes for the domain's lock.
+// A thread that runs `stand_in` whenever its alarm goes off. The alarm is the kernel's, so a
+// program that keeps putting it off never has the thread run on its core.
 class BackgroundThread {
  public:
-  // `stand_in` makes progress and sleeps, once. It returns false, having done neither, if a caller
-  // is waiting in the domain; the thread then rests until Resume().
-  explicit BackgroundThread(std::function<bool()> stand_in) : stand_in_(std::move(stand_in)) {}
+  explicit BackgroundThread(std::function<void()> stand_in) : stand_in_(std::move(stand_in)) {}
 
+  // The alarm first goes off at once.
   Status Start();
-  // `interrupt` must make a `stand_in` that is running, or about to, return.
+  // `interrupt` must make a `stand_in` that is running, or about to, see stopping().
   void Stop(const std::function<void()>& interrupt);
+  bool stopping() const { return stopping_; }
 
-  // Only one thread at a time may call this.
-  void NoteActivity() {
-    activity_.store(activity_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
-  void Resume();
+  // Replaces the alarm. It does nothing unless the thread was started.
+  void SetAlarm(Time time) const;
 
  private:
   void Run();
 
-  std::function<bool()> stand_in_;
-  std::atomic<uint64_t> activity_ = 0;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool resumed_ = false;
-  bool stopping_ = false;
+  std::function<void()> stand_in_;
+  Descriptor alarm_;  // A timerfd.
+  std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
+#include "base/deadline.h"
 #include "base/subnet.h"
 
 namespace holdfast {
@@ -23,9 +25,11 @@ constexpr size_t kEventCost = 256;
 constexpr Duration kUnusedInterfaceInterval = std::chrono::microseconds(200);
 
 // Reading a socket takes as long as a message through shared memory does. So while shared memory is
-// the busier, a socket is left unread for a part of the time that it has been quiet.
+// the busier, a socket is read only by a caller that has waited for a while, or else now and then.
+// Neither interval is more than a small part of the time that the socket has been quiet.
 constexpr int kQuietShare = 16;
-constexpr Duration kMaxQuietInterval = std::chrono::microseconds(20);
+constexpr Duration kWaitBeforeQuietSocket = std::chrono::microseconds(10);
+constexpr Duration kMaxQuietInterval = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -42,22 +46,26 @@ DatagramPump::DatagramPump(Engine& engine, const Transports& transports, Platfor
 }
 
 bool DatagramPump::Receive(Time& now) {
+  if (now - std::exchange(last_poll_, now) > kWaitBeforeQuietSocket) waiting_since_ = now;
   bool received = false;
-  for (size_t index = 0; index < interfaces_.size(); ++index)
-    received = Receive(static_cast<uint8_t>(index), now) || received;
+  for (size_t index = 0; index < interfaces_.size(); ++index) {
+    const Interface& interface = interfaces_[index];
+    if (now >= interface.next_read ||
+        now >= After(std::max(waiting_since_, interface.last_read), interface.wait_before_read))
+      received = Receive(static_cast<uint8_t>(index), now) || received;
+  }
   return received;
 }
 
 bool DatagramPump::Receive(uint8_t index, Time& now) {
   Interface& interface = interfaces_[index];
-  if (now < interface.next_read) return false;
   bool received = false;
   for (size_t budget = kReceiveBudget; budget > 0;) {
     const std::span<const TransportEvent> events = interface.transport->Receive(now);
     if (events.empty()) break;
     received = true;
     // The waits that the transport measured end after `now`, by however long it took.
-    now = platform_.Now();
+    if (!interface.local) now = platform_.Now();
     for (const TransportEvent& event : events) {
       interface.proven = interface.proven || event.error == 0;
       budget -= std::min(budget, event.burst.bytes.size() + kEventCost);
@@ -65,16 +73,20 @@ bool DatagramPump::Receive(uint8_t index, Time& now) {
     }
     if (events.size() < kBacklogBatch) break;
   }
-  if (received) interface.last_used = now;
-  interface.next_read = now + RestAfterRead(interface, now);
+  if (received) waiting_since_ = interface.last_used = now;
+  if (!interface.local) PlanNextRead(interface, now);
   return received;
 }
 
-Duration DatagramPump::RestAfterRead(const Interface& interface, Time now) const {
-  if (interface.local) return {};
-  if (!interface.proven) return kUnusedInterfaceInterval;
-  if (!interfaces_.back().local || interfaces_.back().last_used <= interface.last_used) return {};
-  return std::min((now - interface.last_used) / kQuietShare, kMaxQuietInterval);
+void DatagramPump::PlanNextRead(Interface& interface, Time now) const {
+  const Interface& last = interfaces_.back();
+  const Duration share = last.local && last.last_used > interface.last_used
+                             ? (now - interface.last_used) / kQuietShare
+                             : Duration();
+  const Duration least = interface.proven ? Duration() : kUnusedInterfaceInterval;
+  interface.last_read = now;
+  interface.next_read = now + std::max(least, std::min(share, kMaxQuietInterval));
+  interface.wait_before_read = std::max(least, std::min(share, kWaitBeforeQuietSocket));
 }
 
 bool DatagramPump::Send(Time now) {

@@ -31,20 +31,24 @@ class DatagramPump {
     std::shared_ptr<Transport> transport;
     Time stuck_since = kNever;  // Since when it has taken nothing that it was offered.
     Time retry_at;
+    Time last_read;
     Time next_read;
+    Duration wait_before_read = kForever;  // A caller that waits this long reads it sooner.
     Time last_used;
     bool local = false;
     bool proven = false;  // It is the first, or something has arrived at it.
   };
 
   bool Receive(uint8_t index, Time& now);
-  Duration RestAfterRead(const Interface& interface, Time now) const;
+  void PlanNextRead(Interface& interface, Time now) const;
   bool Send(uint8_t index, Time now);
 
   Engine& engine_;
   Platform& platform_;
   std::vector<Interface> interfaces_;
   std::vector<int> descriptors_;
+  Time last_poll_;
+  Time waiting_since_;  // Since when polls have followed each other closely, and found nothing.
 };
 
 }  // namespace holdfast

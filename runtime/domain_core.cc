@@ -20,6 +20,13 @@ constexpr Duration kProgressOverdue = std::chrono::microseconds(100);
 constexpr Duration kYieldAfter = std::chrono::microseconds(30);
 // Polls this close together come from a loop that does nothing else.
 constexpr Duration kSpinGap = std::chrono::microseconds(10);
+// The background thread steps in after the program has been away for between one and three of
+// these. Where packets are being lost, a peer may be waiting for a resend all that time.
+constexpr Duration kPatience = std::chrono::microseconds(800);
+constexpr Duration kPatienceUnderLoss = std::chrono::microseconds(100);
+constexpr Duration kLossMemory = std::chrono::milliseconds(200);
+constexpr Duration kLongAbsence = std::chrono::milliseconds(12);
+
 constexpr int kTriesToSeize = 1000;  // A millisecond apart.
 
 }  // namespace
@@ -30,9 +37,7 @@ Status Inherited() {
 }
 
 DomainCore::DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform)
-    : platform_(std::move(platform)),
-      log_(options.log),
-      background_([this] { return StandIn(); }) {}
+    : platform_(std::move(platform)), log_(options.log), background_([this] { StandIn(); }) {}
 
 Result<std::shared_ptr<DomainCore>> DomainCore::Open(const DomainOptions& options,
                                                      std::unique_ptr<Platform> platform) {
@@ -77,7 +82,7 @@ void DomainCore::OnOutOfMemory() {
   if (std::exchange(out_of_memory_, true)) return;
   WriteToStandardError(
       "out of memory; the domain can only be closed, and what it had not delivered is given up");
-  for (Driver* driver : drivers_) driver->AlertQueue();
+  for (Driver* driver : drivers_) driver->OnOutOfMemory();
   waiters_.WakeFollowers();
   WakeLeader();
 }
@@ -139,12 +144,24 @@ void DomainCore::Detach(Lock& lock, Driver& driver) {
 }
 
 bool DomainCore::Progress(Time now) {
-  background_.NoteActivity();
-  return RunDrivers(now, /*unattended=*/false);
+  last_attended_ = now;
+  const bool moved = RunDrivers(now, /*unattended=*/false);
+  // That takes a system call, which is best made by a poll that has nothing else to do.
+  if (now >= put_off_at_ + (moved ? patience_ : Duration())) PutOffBackground(now);
+  return moved;
+}
+
+void DomainCore::PutOffBackground(Time now) {
+  uint64_t losses = 0;
+  for (Driver* driver : drivers_) losses += driver->engine().counters().lost;
+  if (std::exchange(losses_seen_, losses) < losses) lossy_until_ = now + kLossMemory;
+  patience_ = now < lossy_until_ ? kPatienceUnderLoss : kPatience;
+  put_off_at_ = now + patience_;
+  background_.SetAlarm(now + 3 * patience_);
 }
 
 void DomainCore::ProgressIfOverdue(Time now) {
-  if (now - last_progress_ >= kProgressOverdue) Progress(platform_->Now());
+  if (now - last_attended_ >= kProgressOverdue) Progress(platform_->Now());
 }
 
 void DomainCore::SendHeld() {
@@ -178,7 +195,8 @@ bool DomainCore::WaitUntil(Lock& lock, Duration timeout, absl::FunctionRef<bool(
   Time last_traffic = now;
   ++waiting_callers_;
   const absl::Cleanup stop_waiting = [this] {
-    if (--waiting_callers_ == 0 && std::exchange(background_resting_, false)) background_.Resume();
+    if (--waiting_callers_ == 0 && std::exchange(background_resting_, false))
+      PutOffBackground(last_attended_);
   };
   for (;; now = platform_->Now()) {
     if (Progress(now)) last_traffic = now;
@@ -213,18 +231,35 @@ void DomainCore::YieldIfSpinning(Lock& lock) {
   Progress(last_progress_);  // Or a program that yields too would waste this turn on the core.
 }
 
-bool DomainCore::StandIn() {
+void DomainCore::StandIn() {
   Lock lock(mutex_);
-  background_resting_ = waiting_callers_ > 0;
-  if (background_resting_ || out_of_memory_) return false;
   try {
-    RunDrivers(platform_->Now(), /*unattended=*/true);
-    WakeSleepers();
-    SleepOnTransports(lock, /*for_caller=*/false, kNever);
+    while (!(background_resting_ = waiting_callers_ > 0) && !out_of_memory_ &&
+           !background_.stopping()) {
+      const Time now = platform_->Now();
+      const Duration away = now - last_attended_;
+      if (away < kPatienceUnderLoss) return PutOffBackground(now);
+      put_off_at_ = {};
+      const bool moved = RunDrivers(now, /*unattended=*/true);
+      WakeSleepers();
+      if (away >= kLongAbsence || NeedsListener(now + away)) {
+        SleepOnTransports(lock, /*for_caller=*/false, kNever);
+      } else if (moved) {
+        lock.unlock();
+        lock.lock();
+      } else {
+        return background_.SetAlarm(now + away);
+      }
+    }
   } catch (const std::bad_alloc&) {
     OnOutOfMemory();
   }
-  return true;
+}
+
+bool DomainCore::NeedsListener(Time until) const {
+  return !regions_.empty() || std::ranges::any_of(drivers_, [&](Driver* driver) {
+    return driver->NeedsListener(until);
+  });
 }
 
 void DomainCore::SleepOnTransports(Lock& lock, bool for_caller, Time until) {

@@ -24,8 +24,10 @@ namespace holdfast {
 // A domain's lock, and who makes progress under it.
 //
 // Whichever thread is in the domain drives all its endpoints. Of those that wait, the leader sleeps
-// on the transports. The background thread is one more such waiter, which steps in only while no
-// caller does.
+// on the transports. The background thread steps in once the program has been away for a
+// millisecond or two. It shares the program's core, so at first it only looks in, at growing
+// intervals. It becomes one more waiter when a timer is due, when a peer or the program counts on
+// its promptness, or when the program has been away for long.
 //
 // If memory runs out under the lock, an engine may be left half-way through a change. So from then
 // on no engine is run, and every call throws std::bad_alloc, in whichever thread it happened first.
@@ -45,7 +47,8 @@ class DomainCore {
   // has changed, and hands the log to the program.
   template <typename Call>
   auto Enter(Call call) {
-    Lock lock(mutex_);
+    mutex_.lock();
+    Lock lock(mutex_, std::adopt_lock);
     const Leaving leaving{*this, lock};
     try {
       if (out_of_memory_) throw std::bad_alloc();
@@ -108,7 +111,7 @@ class DomainCore {
  private:
   struct Leaving {
     ~Leaving() {
-      domain.WakeSleepers();
+      if (domain.news_ || domain.leader_wakes_ != Time()) domain.WakeSleepers();
       if (domain.log_.pending()) domain.DeliverLog(lock);
     }
 
@@ -119,7 +122,9 @@ class DomainCore {
   DomainCore(const DomainOptions& options, std::unique_ptr<Platform> platform);
 
   bool RunDrivers(Time now, bool unattended);
-  bool StandIn();
+  void PutOffBackground(Time now);
+  void StandIn();
+  bool NeedsListener(Time until) const;
   void Pause(Lock& lock, Time now, Time last_traffic, Time give_up);
   void SleepOnTransports(Lock& lock, bool for_caller, Time until);
   void DeliverLog(Lock& lock);
@@ -137,6 +142,11 @@ class DomainCore {
   Regions regions_;
   Log log_;
   Time last_progress_;
+  Time last_attended_;  // The same, by the program.
+  Time put_off_at_;     // When the background thread's alarm must next be put off.
+  Duration patience_{};
+  uint64_t losses_seen_ = 0;
+  Time lossy_until_;
   Time spinning_since_;  // Since when polls have followed each other closely, and moved nothing.
   bool news_ = false;
   int waiting_callers_ = 0;
@@ -158,7 +168,7 @@ std::shared_ptr<T> ShareUnlessInherited(T* object) {
 }
 
 // The refusal of any call on an inherited object.
-Status Inherited();
+[[gnu::cold]] Status Inherited();
 
 }  // namespace holdfast
 

@@ -1,6 +1,7 @@
 #include "runtime/driver.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,11 +15,17 @@ Driver::Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& lo
     : platform_(platform),
       log_(log),
       queue_(queue),
+      local_port_(std::dynamic_pointer_cast<LocalPort>(setup.transports.back())),
       engine_(setup.engine),
       injector_(MakeInjector(setup)),
       reporter_(setup.options, {engine_, injector_.get(), platform, setup.transports,
                                 [this](const std::string& line) { Log(line, platform_.Now()); }}),
-      pump_(engine_, Wrap(setup.transports), platform) {}
+      pump_(engine_, Wrap(setup.transports), platform) {
+  // Only a reliable channel can repair faults to datagrams.
+  const auto last = static_cast<uint8_t>(setup.transports.size() - 1);
+  if (local_port_ && !(injector_ && injector_->Concerns(last)))
+    engine_.OfferLosslessChannels(*local_port_);
+}
 
 std::unique_ptr<FaultInjector> Driver::MakeInjector(const EndpointSetup& setup) {
   if (setup.faults.empty()) return nullptr;
@@ -35,9 +42,13 @@ Transports Driver::Wrap(Transports transports) {
     std::shared_ptr<Transport>& transport = transports[index];
     const auto interface = static_cast<uint8_t>(index);
     if (injector_) transport = injector_->Wrap(transport, interface);
-    if (Trace* trace = reporter_.trace())
-      transport = std::make_shared<TracingTransport>(transport, *trace, engine_.inspector(),
-                                                     interface, [this] { return platform_.Now(); });
+    Trace* trace = reporter_.trace();
+    if (trace == nullptr) continue;
+    const auto tracing = std::make_shared<TracingTransport>(
+        transport, *trace, engine_.inspector(), interface, [this] { return platform_.Now(); });
+    if (transport == local_port_)
+      local_port_->Observe(std::bind_front(&TracingTransport::OnSentBeside, tracing.get()));
+    transport = tracing;
   }
   return transports;
 }
@@ -73,6 +84,12 @@ Time Driver::Deadline(Time now) {
       {pump_.Deadline(now), reporter_.deadline(), injector_ ? injector_->deadline() : kNever});
 }
 
+// The injector may be delaying datagrams, and a program may be waiting on the queue's descriptor.
+bool Driver::NeedsListener(Time until) {
+  return has_work() || engine_.deadline() < until || injector_ ||
+         (queue_ != nullptr && queue_->has_descriptor());
+}
+
 Status Driver::FinishClosing(Engine::GaveUp cause) {
   Status outcome = engine_.FinishClosing(cause);
   Flush(platform_.Now());
@@ -80,7 +97,8 @@ Status Driver::FinishClosing(Engine::GaveUp cause) {
   return outcome;
 }
 
-void Driver::AlertQueue() {
+void Driver::OnOutOfMemory() {
+  if (local_port_) local_port_->EndLease();
   if (queue_ != nullptr) queue_->Alert();
 }
 

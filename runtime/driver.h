@@ -33,10 +33,15 @@ class Driver {
 
   // As Engine::Send() and PostRma(), and subject to the fault rules.
   Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
-                               Notify notify, Time now) {
-    Result<OperationId> id = engine_.Send(peer, buffers, options, notify, now);
-    if (injector_ && id.ok()) injector_->OnSend(peer, *id, now);
-    return id;
+                               Notify notify, LazyTime& now) {
+    if (!injector_ || !injector_->watches_messages()) {
+      if (const auto id = engine_.SendInline(peer, buffers, options, notify, [&] { return now(); }))
+        return *id;
+    }
+    return engine_.Send(peer, buffers, options, notify, now(), [&](OperationId id) {
+      if (injector_) injector_->OnSend(peer, id, now());
+      if (has_work()) Flush(now());
+    });
   }
   Result<OperationId> PostRma(const Result<RmaRequest>& request, Notify notify, Time now) {
     if (!request.ok()) return request.status();
@@ -57,10 +62,14 @@ class Driver {
   // When Progress() is next needed, if the descriptors stay quiet.
   Time Deadline(Time now);
 
+  // Whether it could suffer from getting no Progress() before `until`.
+  bool NeedsListener(Time until);
+
   // Ends what is left of a close, and writes the last lines and files.
   Status FinishClosing(Engine::GaveUp cause);
-  // Makes the descriptor of the completion queue readable, if there is one.
-  void AlertQueue();
+  // The engine will not be run again. This tells whoever waits on the completion queue's
+  // descriptor, and keeps peers from reading buffers that the program may now free.
+  void OnOutOfMemory();
 
  private:
   std::unique_ptr<FaultInjector> MakeInjector(const EndpointSetup& setup);
@@ -72,6 +81,7 @@ class Driver {
   Platform& platform_;
   holdfast::Log& log_;
   QueueCore* queue_;
+  std::shared_ptr<LocalPort> local_port_;  // It may be null, and must outlive the engine.
   Engine engine_;
   LocalEndpoint local_{engine_.address().incarnation};
   std::unique_ptr<FaultInjector> injector_;

@@ -15,7 +15,7 @@ using Kind = Completion::Kind;
 
 auto SendTo(const PeerId& peer, const SendBuffers& message, const SendOptions& options) {
   return [&](Driver& driver, Notify notify, LazyTime& now) {
-    return driver.PostSend(peer, message, options, notify, now());
+    return driver.PostSend(peer, message, options, notify, now);
   };
 }
 

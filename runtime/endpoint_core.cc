@@ -14,9 +14,6 @@ namespace holdfast {
 
 namespace {
 
-// Posts that do not need the time still look at it this often, to see whether progress is overdue.
-constexpr unsigned kLaunchesPerLook = 8;
-
 bool IsOneSided(Completion::Kind kind) {
   using enum Completion::Kind;
   return kind == kPut || kind == kGet || kind == kAtomic || kind == kFlush;
@@ -72,15 +69,6 @@ void EndpointCore::FlushIfDue() {
   if (driver_->has_work()) driver_->Flush(domain_->platform().Now());
 }
 
-Result<OperationId> EndpointCore::Launch(Operation operation, Notify notify) {
-  if (!driver_) return EndpointClosed();
-  LazyTime now(domain_->platform());
-  Result<OperationId> id = operation(*driver_, notify, now);
-  if (driver_->has_work()) driver_->Flush(now());
-  if (now.known() || ++launches_ % kLaunchesPerLook == 0) domain_->ProgressIfOverdue(now());
-  return id;
-}
-
 Completion EndpointCore::Block(Completion::Kind kind, Operation operation) {
   if (domain_->inherited()) return {.kind = kind, .status = Inherited()};
   return domain_->Enter([&](DomainCore::Lock& lock) -> Completion {
@@ -113,22 +101,6 @@ void EndpointCore::NoteUnseenRefusals() {
   while (const RequestState* request = refused_.PopFront())
     driver_->engine().NoteRefusedRma(request->completion->message.peer,
                                      request->completion->status);
-}
-
-Result<OperationId> EndpointCore::Post(void* user_data, Operation operation) {
-  if (domain_->inherited()) return Inherited();
-  if (!queue_) {
-    return Invalid("the endpoint has no completion queue to post to");
-  }
-  return domain_->Enter([&](DomainCore::Lock&) -> Result<OperationId> {
-    if (queue_->unread() >= max_unread_) return AtOperationLimit("completions are unread");
-    return Launch(operation, {queue_.get(), user_data});
-  });
-}
-
-Status EndpointCore::Fire(Operation operation) {
-  if (domain_->inherited()) return Inherited();
-  return domain_->Enter([&](DomainCore::Lock&) { return Launch(operation, {}).status(); });
 }
 
 Result<std::optional<MessageInfo>> EndpointCore::Probe(const Selector& selector, bool claim) {

@@ -9,8 +9,10 @@
 #include "absl/functional/function_ref.h"
 #include "base/list.h"
 #include "base/pool.h"
+#include "base/text.h"
 #include "engine/engine.h"
 #include "operations/completion_sink.h"
+#include "operations/operation_limit.h"
 #include "runtime/domain_core.h"
 #include "runtime/driver.h"
 #include "runtime/queue_core.h"
@@ -81,9 +83,21 @@ class EndpointCore {
   // start.
   Completion Block(Completion::Kind kind, Operation operation);
   RequestState* Start(Completion::Kind kind, Operation operation, PeerId peer = {});
-  Result<OperationId> Post(void* user_data, Operation operation);
+  template <typename Call>
+  Result<OperationId> Post(void* user_data, Call operation) {
+    if (domain_->inherited()) return Inherited();
+    if (!queue_) return Invalid("the endpoint has no completion queue to post to");
+    return domain_->Enter([&](DomainCore::Lock&) -> Result<OperationId> {
+      if (queue_->unread() >= max_unread_) return AtOperationLimit("completions are unread");
+      return Launch(operation, {queue_.get(), user_data});
+    });
+  }
   // For one that reports nothing.
-  Status Fire(Operation operation);
+  template <typename Call>
+  Status Fire(Call operation) {
+    if (domain_->inherited()) return Inherited();
+    return domain_->Enter([&](DomainCore::Lock&) { return Launch(operation, {}).status(); });
+  }
 
   // Within an Operation: lets the next flush report the one-sided requests that were refused, and
   // that the program has not looked at.
@@ -100,10 +114,22 @@ class EndpointCore {
   void ReleaseBuffers();
 
  private:
+  // Posts that do not need the time still look at it this often, to see whether progress is
+  // overdue.
+  static constexpr unsigned kLaunchesPerLook = 16;
+
   EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOptions& options,
                std::shared_ptr<QueueCore> queue, std::unique_ptr<Driver> driver);
 
-  Result<OperationId> Launch(Operation operation, Notify notify);
+  template <typename Call>
+  Result<OperationId> Launch(Call operation, Notify notify) {
+    if (!driver_) return EndpointClosed();
+    LazyTime now(domain_->platform());
+    Result<OperationId> id = operation(*driver_, notify, now);
+    if (driver_->has_work()) driver_->Flush(now());
+    if (now.known() || ++launches_ % kLaunchesPerLook == 0) domain_->ProgressIfOverdue(now());
+    return id;
+  }
   void FlushIfDue();
   void Forsake(RequestState& request);
   void AwaitClose(DomainCore::Lock& lock, std::optional<Duration> timeout);

@@ -35,8 +35,7 @@ FaultInjector::FaultInjector(FaultRules rules, uint64_t seed, Engine& engine,
 
 std::shared_ptr<Transport> FaultInjector::Wrap(std::shared_ptr<Transport> transport,
                                                uint8_t interface) {
-  if (!dice_.Concerns(interface, Direction::kOut) && !dice_.Concerns(interface, Direction::kIn))
-    return transport;
+  if (!Concerns(interface)) return transport;
   return std::make_shared<InjectingTransport>(std::move(transport), dice_, engine_.inspector(),
                                               interface);
 }

@@ -30,9 +30,14 @@ class FaultInjector {
                 std::span<const Transport::Properties> interfaces, Platform& platform, Time now,
                 Announce announce);
 
+  // Whether any rule could strike the interface's datagrams.
+  bool Concerns(uint8_t interface) const {
+    return dice_.Concerns(interface, Direction::kOut) || dice_.Concerns(interface, Direction::kIn);
+  }
   // The transport to use in place of `transport`. It must not outlive this.
   std::shared_ptr<Transport> Wrap(std::shared_ptr<Transport> transport, uint8_t interface);
 
+  bool watches_messages() const { return triggers_.watches_messages(); }
   // After a send has been posted, and before anything is flushed.
   void OnSend(PeerId peer, OperationId id, Time now);
   void OnTime(Time now);

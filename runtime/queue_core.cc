@@ -22,7 +22,10 @@ size_t QueueCore::Read(std::span<Completion> completions, Duration timeout) {
     if (!waits && completions_.empty()) domain_->YieldIfSpinning(lock);
 
     const size_t count = std::min(completions.size(), completions_.size());
-    for (Completion& completion : completions.first(count)) completion = completions_.PopFront();
+    for (Completion& completion : completions.first(count)) {
+      completion = std::move(completions_.front());
+      completions_.DropFront();
+    }
     eventfd_t ignored = 0;
     if (count > 0 && completions_.empty() && readable_.valid())
       eventfd_read(readable_.get(), &ignored);

@@ -27,6 +27,7 @@ class QueueCore final : public CompletionSink {
   // These need the domain's lock.
   size_t unread() const override { return completions_.size(); }
   void Deliver(Completion&& completion) override;
+  bool has_descriptor() const { return readable_.valid(); }
   // Makes the descriptor readable.
   void Alert();
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "process/descriptor.h"
 #include "runtime/platform.h"
+#include "runtime/timespec.h"
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/libfabric.h"
@@ -23,10 +24,6 @@
 
 namespace holdfast {
 namespace {
-
-timespec ToTimespec(Duration duration) {
-  return {duration / std::chrono::seconds(1), (duration % std::chrono::seconds(1)).count()};
-}
 
 class SystemPlatform final : public Platform {
  public:
@@ -66,9 +63,8 @@ class SystemPlatform final : public Platform {
       if (opened.ok()) transports.push_back(*opened);
       if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
     }
-    if (std::shared_ptr<Transport> local =
-            options.shared_memory ? OpenLocalTransport(Seed()) : nullptr)
-      transports.push_back(std::move(local));
+    if (std::unique_ptr<LocalHost> host = options.shared_memory ? OpenLocalHost(Seed()) : nullptr)
+      transports.push_back(MakeLocalPort(std::move(host)));
     return transports;
   }
 

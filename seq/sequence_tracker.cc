@@ -13,8 +13,8 @@ SequenceTracker::Arrival SequenceTracker::Classify(PacketNumber number) const {
   return arrived_.Contains(number) ? Arrival::kDuplicate : Arrival::kNew;
 }
 
-void SequenceTracker::Record(PacketNumber number) {
-  arrived_.Add({number, number + 1});
+void SequenceTracker::Record(Range<PacketNumber> numbers) {
+  arrived_.Add(numbers);
   if (ranges().size() <= kMaxRanges) return;
   floor_ = ranges()[kForgottenAtOnce - 1].end;
   arrived_.DropLowest(kForgottenAtOnce);

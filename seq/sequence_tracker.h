@@ -26,7 +26,8 @@ class SequenceTracker {
   Arrival Classify(PacketNumber number) const;
 
   // Separate from Classify(), since a packet counts as arrived only once all its frames are kept.
-  void Record(PacketNumber number);
+  void Record(Range<PacketNumber> numbers);
+  void Record(PacketNumber number) { Record({number, number + 1}); }
 
   std::span<const Range<PacketNumber>> ranges() const { return arrived_.ranges(); }
 

@@ -6,11 +6,8 @@
 #include <utility>
 
 #include "base/random.h"
-#include "base/subnet.h"
 #include "base/text.h"
 #include "transports/ip.h"
-#include "transports/shared_memory.h"
-#include "transports/shared_ring.h"
 #include "wire/checksum.h"
 
 namespace holdfast::sim {
@@ -21,6 +18,15 @@ constexpr size_t kQuoted = 48;  // Of a datagram, in the report that its port is
 constexpr uint8_t kOutlets = 8;
 constexpr int kOutletStep = 1000;
 constexpr uint8_t kPrefixBits = 16;
+
+// As receive offload does, a port joins datagrams of one size that came from one place together.
+bool Continues(const TransportEvent& last, const TransportEvent& next) {
+  const Burst& burst = last.burst;
+  return last.error == 0 && next.error == 0 && last.waited == next.waited &&
+         burst.peer == next.burst.peer && burst.outlet == next.burst.outlet &&
+         !next.burst.bytes.empty() && next.burst.bytes.size() <= burst.stride &&
+         burst.bytes.size() % burst.stride == 0;
+}
 
 }  // namespace
 
@@ -38,7 +44,6 @@ class Network::Port final : public Transport {
   }
 
   Properties properties() const override {
-    if (IsLocal(locator_)) return LocalProperties(locator_);
     const NetworkOptions& options = network_.options_;
     return {.locator = locator_,
             .max_datagram = options.max_datagram,
@@ -56,11 +61,8 @@ class Network::Port final : public Transport {
         if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
           return taken;
         if (plugged_)
-          network_.Send({Outlet(burst.outlet),
-                         burst.peer,
-                         {burst[i].begin(), burst[i].end()},
-                         burst.unsealed},
-                        now, std::max(frozen_until_, now) - now);
+          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}}, now,
+                        std::max(frozen_until_, now) - now);
       }
     }
     return taken;
@@ -71,14 +73,20 @@ class Network::Port final : public Transport {
     events_.clear();
     for (; !inbox_.empty() && events_.size() < kReceiveBatch; inbox_.pop_front()) {
       auto& [arrived, item] = inbox_.front();
-      const std::vector<std::byte>& bytes =
-          handed_over_.emplace_back(std::move(item.datagram.bytes));
-      const bool named = network_.options_.reports_sources || item.error != 0 || IsLocal(locator_);
-      events_.push_back({{named ? item.datagram.from : Locator(), bytes, bytes.size(),
-                          OutletAt(item.datagram.to), item.datagram.unsealed},
-                         now - arrived,
-                         item.error});
+      const std::vector<std::byte>& bytes = item.datagram.bytes;
       inbox_bytes_ -= bytes.size();
+      const bool named = network_.options_.reports_sources || item.error != 0;
+      TransportEvent event{
+          {named ? item.datagram.from : Locator(), bytes, bytes.size(), OutletAt(item.datagram.to)},
+          now - arrived,
+          item.error};
+      if (!events_.empty() && Continues(events_.back(), event)) {
+        handed_over_.back().insert(handed_over_.back().end(), bytes.begin(), bytes.end());
+      } else {
+        events_.push_back(event);
+        handed_over_.push_back(std::move(item.datagram.bytes));
+      }
+      events_.back().burst.bytes = handed_over_.back();
     }
     return events_;
   }
@@ -152,10 +160,10 @@ Network::Port* Network::Find(const Locator& locator) const {
 }
 
 void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
-  digest_ = Mix(digest_, Mix(wire::Hash(datagram.bytes), now.time_since_epoch().count()));
+  AddToDigest(wire::Hash(datagram.bytes), now);
   if (filter_ && !filter_(datagram)) return;
   Time leaves = now;
-  if (Port* port = Find(datagram.to); port != nullptr && !IsLocal(datagram.to)) {
+  if (Port* port = Find(datagram.to)) {
     const auto time_for = [&](size_t bytes) {
       return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / port->bits_per_second_));
     };
@@ -180,8 +188,7 @@ void Network::DeliverDue(Time now) {
       quote.resize(std::min(quote.size(), kQuoted));
       in_flight_.emplace(now + options_.latency,
                          InFlight{{datagram.to, datagram.from, std::move(quote)}, ECONNREFUSED});
-    } else if (port->inbox_bytes_ + datagram.bytes.size() >
-               (IsLocal(datagram.to) ? SharedRing::kCapacity : options_.receive_buffer)) {
+    } else if (port->inbox_bytes_ + datagram.bytes.size() > options_.receive_buffer) {
       ++overflows_;
       ++port->overflows_;
     } else {

@@ -44,7 +44,6 @@ class Network {
     Locator from;
     Locator to;
     std::vector<std::byte> bytes;
-    bool unsealed = false;
   };
 
   // Sees each datagram as it is sent, and may change it. False drops it.
@@ -77,6 +76,9 @@ class Network {
 
   // Of every datagram sent and its time: equal digests mean equal runs.
   uint64_t digest() const { return digest_; }
+  void AddToDigest(uint64_t what, Time now) {
+    digest_ = Mix(digest_, Mix(what, now.time_since_epoch().count()));
+  }
 
  private:
   struct InFlight {

@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/deadline.h"
-#include "base/subnet.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"
 
@@ -62,8 +61,10 @@ class World::HostPlatform final : public Platform {
       if (!options.bind.empty()) break;
     }
     if (world_.network_.options().shared_memory && options.shared_memory) {
-      transports.push_back(*world_.network_.Open(LocalLocator(0, Seed()), [this] { Wake(); }));
-      host_.ports.emplace_back(transports.back());
+      std::erase_if(host_.local_ports, std::mem_fn(&std::weak_ptr<SharedHost::Port>::expired));
+      const auto local = world_.shared_host_.Open(Seed(), [this] { Wake(); });
+      transports.push_back(local);
+      host_.local_ports.emplace_back(local);
     }
     return transports;
   }
@@ -131,6 +132,9 @@ void World::Pause(size_t host, Duration duration) {
     if (const std::shared_ptr<Transport> open = port.lock())
       network_.Freeze(open->properties().locator, hosts_[host].paused_until);
   }
+  for (const std::weak_ptr<SharedHost::Port>& port : hosts_[host].local_ports) {
+    if (const auto open = port.lock()) open->Freeze(hosts_[host].paused_until);
+  }
 }
 
 void World::Kill(size_t host) {
@@ -142,6 +146,9 @@ void World::CutOff(Host& host) {
   for (const std::weak_ptr<Transport>& port : std::exchange(host.ports, {})) {
     if (const std::shared_ptr<Transport> open = port.lock())
       network_.Unplug(open->properties().locator);
+  }
+  for (const std::weak_ptr<SharedHost::Port>& port : std::exchange(host.local_ports, {})) {
+    if (const auto open = port.lock()) open->Unplug();
   }
   if (observer_.killed) observer_.killed(host.number);
   host.dying = true;

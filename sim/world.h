@@ -14,6 +14,7 @@
 #include "base/timer_queue.h"
 #include "holdfast/domain.h"
 #include "sim/network.h"
+#include "sim/shared_host.h"
 #include "sim/strand.h"
 
 namespace holdfast::sim {
@@ -33,6 +34,7 @@ class World {
   Time now() const { return now_; }
   Duration elapsed() const { return now_ - kBeginning; }
   Network& network() { return network_; }
+  const SharedHost& shared_host() const { return shared_host_; }
   size_t hosts() const { return hosts_.size(); }
   // What every host has logged.
   const std::vector<std::string>& log() const { return log_; }
@@ -88,6 +90,7 @@ class World {
     std::weak_ptr<DomainCore> domain;
     std::vector<std::string> addresses;
     std::vector<std::weak_ptr<Transport>> ports;
+    std::vector<std::weak_ptr<SharedHost::Port>> local_ports;
     Time paused_until;
 
     bool dying = false;    // Its endpoints have yet to learn that they were killed.
@@ -123,7 +126,9 @@ class World {
   void Advance(Time until);
 
   Random random_;
+  Time now_ = kBeginning;
   Network network_;
+  SharedHost shared_host_{network_, now_};
   std::deque<Host> hosts_;
   TimerQueue deadlines_;
   std::vector<Host*> called_;
@@ -134,7 +139,6 @@ class World {
   std::set<std::string> fired_;
   std::string trace_folder_;
   std::vector<std::string> log_;
-  Time now_ = kBeginning;
 };
 
 }  // namespace holdfast::sim

@@ -86,11 +86,14 @@ std::span<const TransportEvent> InjectingTransport::Receive(Time now) {
   handed_over_.clear();
   if (unread_.empty()) unread_ = inner_->Receive(now);
   // What follows a welcome waits for the next call: until then the engine lacks the keys to it.
-  for (bool welcomed = false; !unread_.empty() && !welcomed; unread_ = unread_.subspan(1)) {
+  for (bool welcomed = false; !unread_.empty() && !welcomed;) {
     const TransportEvent& event = unread_.front();
-    Admit(event, now);
+    Admit(event, unread_index_, now);
     welcomed = dice_.asks_for_kinds() && event.error == 0 &&
-               inspector_.Kinds(event.burst, 0, /*outgoing=*/false) == kWelcomeKind;
+               inspector_.Kinds(event.burst, unread_index_, /*outgoing=*/false) == kWelcomeKind;
+    if (event.error == 0 && ++unread_index_ < event.burst.count()) continue;
+    unread_ = unread_.subspan(1);
+    unread_index_ = 0;
   }
   while (!incoming_.empty() && incoming_.begin()->first <= now) {
     auto due = incoming_.extract(incoming_.begin());
@@ -100,17 +103,16 @@ std::span<const TransportEvent> InjectingTransport::Receive(Time now) {
   return events_;
 }
 
-void InjectingTransport::Admit(const TransportEvent& event, Time now) {
+void InjectingTransport::Admit(const TransportEvent& event, size_t index, Time now) {
   if (event.error != 0) return events_.push_back(event);
   const Burst& burst = event.burst;
-  for (size_t i = 0; i < burst.count(); ++i) {
-    const Mishap mishap = Roll(burst, i, Direction::kIn, now);
-    if (mishap.harmless()) {
-      events_.push_back(
-          {{burst.peer, burst[i], burst[i].size(), burst.outlet, burst.unsealed}, event.waited});
-    } else if (incoming_.size() < kMaxHeld) {
-      Hold(incoming_, burst, i, mishap, now - event.waited);
-    }
+  const Mishap mishap = Roll(burst, index, Direction::kIn, now);
+  if (mishap.harmless()) {
+    const wire::Bytes bytes = burst[index];
+    events_.push_back(
+        {{burst.peer, bytes, bytes.size(), burst.outlet, burst.unsealed}, event.waited});
+  } else if (incoming_.size() < kMaxHeld) {
+    Hold(incoming_, burst, index, mishap, now - event.waited);
   }
 }
 

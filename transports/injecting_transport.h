@@ -53,7 +53,7 @@ class InjectingTransport final : public Transport {
   void Pass(const Burst& unharmed, Time now);
   // False if the inner transport is busy.
   bool Release(Time now);
-  void Admit(const TransportEvent& event, Time now);
+  void Admit(const TransportEvent& event, size_t index, Time now);
 
   std::shared_ptr<Transport> inner_;
   FaultDice& dice_;
@@ -62,7 +62,8 @@ class InjectingTransport final : public Transport {
   bool inbound_;
   Queue outgoing_;
   bool inner_busy_ = false;
-  std::span<const TransportEvent> unread_;  // Of what the inner transport last gave.
+  std::span<const TransportEvent> unread_;  // Of what the inner transport last gave,
+  size_t unread_index_ = 0;                 // and the next datagram of the first.
   Queue incoming_;
   std::vector<Held> handed_over_;
   std::vector<TransportEvent> events_;

@@ -25,7 +25,10 @@ constexpr size_t kReceiveBatch = 64;
 constexpr size_t kMaxErrorEvents = 64;
 // Strangers get answers too, so the address vector is emptied when it has grown to this.
 constexpr size_t kMaxAddresses = 65536;
-constexpr Duration kPollInterval = std::chrono::microseconds(200);
+// A queue that cannot be waited on is polled after a part of the time that it has been empty, since
+// a transfer that pauses may resume with more datagrams than there are buffers.
+constexpr int kIdleShare = 4;
+constexpr Duration kMaxPollInterval = std::chrono::microseconds(200);
 
 // The udp provider leaves its socket's buffer at the system's default.
 size_t DefaultSocketBuffer() {
@@ -73,6 +76,7 @@ class LibfabricTransport final : public Transport {
   std::vector<Slot*> free_sends_;
   std::vector<Slot*> unposted_receives_;
   std::vector<TransportEvent> events_;
+  Time last_arrival_;
   std::vector<TransportEvent> errors_;
 };
 
@@ -157,7 +161,7 @@ int LibfabricTransport::Lookup(const Locator& peer, fi_addr_t& address) {
   return 0;
 }
 
-std::span<const TransportEvent> LibfabricTransport::Receive(Time /*now*/) {
+std::span<const TransportEvent> LibfabricTransport::Receive(Time now) {
   PostReceives();
   events_.swap(errors_);
   errors_.clear();
@@ -169,6 +173,7 @@ std::span<const TransportEvent> LibfabricTransport::Receive(Time /*now*/) {
         std::min(std::max(size.value_or(0), prefix) - prefix, fabric_->max_datagram);
     events_.push_back({.burst = {.bytes = {slot.bytes + prefix, length}, .stride = length}});
   });
+  if (!events_.empty()) last_arrival_ = now;
   return events_;
 }
 
@@ -187,7 +192,9 @@ void LibfabricTransport::PostReceives() {
 Time LibfabricTransport::Deadline(Time now) {
   if (!errors_.empty()) return now;
   // With nothing to wait on, only an empty read shows that the queue has been drained.
-  if (fabric_->wait_descriptor < 0) return events_.empty() ? now + kPollInterval : now;
+  if (fabric_->wait_descriptor < 0)
+    return events_.empty() ? now + std::min((now - last_arrival_) / kIdleShare, kMaxPollInterval)
+                           : now;
   fid* queue = &fabric_->receive_queue->fid;
   return fi_trywait(fabric_->fabric.get(), &queue, 1) == 0 ? kNever : now;
 }

@@ -1,230 +1,232 @@
 #include "transports/shared_memory.h"
 
-#include <sys/epoll.h>
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <optional>
+#include <chrono>
+#include <cstddef>
+#include <map>
 #include <utility>
 #include <vector>
 
-#include "base/hash_map.h"
-#include "base/locator_hash.h"
-#include "base/random.h"
 #include "base/subnet.h"
-#include "transports/local_socket.h"
-#include "transports/shared_ring.h"
 
 namespace holdfast {
-
 namespace {
 
-// Each way. It bounds the memory, and the descriptors that the program is deprived of.
-constexpr size_t kMaxChannels = 128;
-// A caller that polls hears this soon of a new peer, or of one that has gone.
-constexpr Duration kSocketInterval = std::chrono::microseconds(500);
-constexpr Duration kRetryAfterShortage = std::chrono::seconds(1);
-// Of each ring in one Receive(), so that its writer gets acks while there is still more to read.
-constexpr size_t kReadBudget = SharedRing::kCapacity / 8;
-constexpr size_t kDatagramCost = 1024;
+using Verdict = wire::OfferReplyFrame::Verdict;
 
-// One direction between two endpoints. The writer makes it.
-struct Channel {
-  Locator peer;
-  Descriptor connection;
-  std::optional<SharedRing> ring;  // The reader has none until it is introduced.
-  bool ended = false;              // Its writer has gone.
+// Of each ring in one Receive(), so that its writer gets room while there is still more to read.
+constexpr size_t kReadBudget = SharedQueue::kRingCapacity / 8;
+
+// While the port is in use: between two repairs of its queue, and two checks of one peer's life.
+constexpr Duration kCheckInterval = std::chrono::milliseconds(10);
+
+// A queue that no link uses stays attached for between one and two of these.
+constexpr Duration kIdleAttachment = std::chrono::seconds(1);
+
+// Another endpoint's queue. Its datagrams and its links share one writer, and so keep one order.
+struct Peer {
+  Peer(const Locator& its_locator, LocalHost::Attachment its_attachment, uint64_t own_name)
+      : locator(its_locator),
+        attachment(std::move(its_attachment)),
+        writer(*attachment.queue, own_name) {}
+
+  Locator locator;
+  LocalHost::Attachment attachment;
+  QueueWriter writer;
+  int links = 0;
+  bool used_lately = true;
+  bool gone = false;
+  bool process_verified = false;
+  Time next_check;
 };
 
-class LocalTransport final : public Transport {
+class SharedMemoryPort final : public LocalPort {
  public:
-  explicit LocalTransport(const Locator& self)
-      : self_(self), ready_(epoll_create1(EPOLL_CLOEXEC)), listener_(ListenLocally(self)) {}
-
-  // Edge-triggered, or a connection that there is no descriptor for would make a sleeper spin.
-  bool Listen() const { return listener_.valid() && Watch(listener_, EPOLLIN | EPOLLET); }
+  explicit SharedMemoryPort(std::unique_ptr<LocalHost> host) : host_(std::move(host)) {
+    host_->queue().lease = host_->name();  // So that no other process's is likely to be the same.
+  }
 
   Properties properties() const override {
-    Properties properties = LocalProperties(self_);
-    properties.descriptors.push_back(ready_.get());
-    return properties;
+    // Half a ring, since what has been read is released only after its ack has left.
+    return {.locator = LocalLocator(host_->host(), host_->name()),
+            .max_datagram = kMaxLocalDatagram,
+            .receive_buffer = SharedQueue::kRingCapacity / 2,
+            .descriptors = host_->descriptors(),
+            .intact = true,
+            .name = "shm"};
   }
 
   size_t Send(std::span<const Burst> bursts, Time now) override {
     size_t taken = 0;
     for (const Burst& burst : bursts) {
-      const size_t count = burst.count();
-      taken += count;
-      Channel* channel =
-          last_ != nullptr && last_->peer == burst.peer ? last_ : ChannelTo(burst.peer, now);
-      if (channel == nullptr) continue;
-      last_ = channel;
-      for (size_t i = 0; i < count && channel->ring->Write({burst[i], burst.unsealed});) ++i;
-      if (channel->ring->TakeWakeRequest()) send(channel->connection.get(), "", 1, MSG_NOSIGNAL);
+      taken += burst.count();
+      Peer* peer = Find(burst.peer);
+      if (peer == nullptr) {
+        CheckAlive(burst.peer);
+        continue;
+      }
+      peer->used_lately = true;
+      for (size_t i = 0; i < burst.count() && !burst[i].empty(); ++i) {
+        const std::span<std::byte> room = peer->writer.Reserve(burst[i].size());
+        if (room.empty()) break;
+        std::ranges::copy(burst[i], room.begin());
+        peer->writer.Publish(room.size(), burst.unsealed);
+      }
+      WakeIfAsked(*peer);
+      if (peer->gone || now >= peer->next_check) {
+        peer->next_check = now + kCheckInterval;
+        peer->gone = !CheckAlive(peer->locator);
+      }
     }
     return taken;
   }
 
   std::span<const TransportEvent> Receive(Time now) override {
     events_.clear();
-    if (now >= next_look_) LookAtSockets(now);
-    for (Channel& channel : incoming_) {
-      if (channel.ring) Read(channel.peer, *channel.ring);
+    if (std::exchange(wake_requested_, false)) {
+      reader_.WithdrawWakeRequest();
+      host_->ClearWakes();
     }
-
-    for (; !errors_.empty(); errors_.pop_back()) events_.push_back(errors_.back());
+    // All that a peer wrote is read before it is reported gone.
+    reader_.Read(gone_.empty() ? kReadBudget : SharedQueue::kRingCapacity,
+                 [this](const QueueReader::Datagram& datagram) {
+                   Burst& burst = events_.emplace_back().burst;
+                   burst.bytes = datagram.bytes;
+                   burst.stride = datagram.bytes.size();
+                   burst.unsealed = datagram.unsealed;
+                 });
+    for (; !gone_.empty(); gone_.pop_back())
+      events_.push_back({.burst = {gone_.back()}, .error = ECONNREFUSED});
+    if (now >= next_repair_) Maintain(now);
     return events_;
   }
 
   Time Deadline(Time now) override {
-    next_look_ = {};  // A socket may be what ends the sleep.
-    wakes_requested_ = true;
-    bool waiting = !errors_.empty();
-    for (Channel& channel : incoming_) {
-      if (!channel.ring) continue;
-      channel.ring->RequestWake(true);
-      waiting = waiting || !channel.ring->empty() || channel.ended;
-    }
-    return waiting ? now : kNever;
+    wake_requested_ = true;
+    if (reader_.RequestWake() || !gone_.empty()) return now;
+    if (peers_.size() == linked_peers_) return kNever;
+    return std::max({now, next_sweep_, next_repair_});
+  }
+
+  std::unique_ptr<LocalLink> Attach(const Locator& locator) override {
+    Peer* peer = Find(locator);
+    return peer != nullptr ? std::make_unique<Link>(*this, *peer) : nullptr;
+  }
+
+  uint64_t lease() const override { return host_->queue().lease; }
+  void EndLease() override { ++host_->queue().lease; }
+  void Observe(std::function<void(const Burst&)> observer) override {
+    observer_ = std::move(observer);
   }
 
  private:
-  bool Watch(const Descriptor& socket, uint32_t events) const {
-    epoll_event wanted{.events = events, .data = {.fd = socket.get()}};
-    return epoll_ctl(ready_.get(), EPOLL_CTL_ADD, socket.get(), &wanted) == 0;
-  }
-
-  // Closing would not do: a child of fork() may hold the socket for a moment yet.
-  void Unwatch(const Descriptor& socket) const {
-    epoll_ctl(ready_.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
-  }
-
-  Channel* ChannelTo(const Locator& peer, Time now) {
-    if (const auto known = outgoing_.find(peer); known != outgoing_.end())
-      return known->second.get();
-    if (now < shortage_until_) return nullptr;
-    std::optional<Channel> made = Connect(peer, now);
-    if (!made) return nullptr;
-    return (outgoing_[peer] = std::make_unique<Channel>(*std::move(made))).get();
-  }
-
-  std::optional<Channel> Connect(const Locator& peer, Time now) {
-    if (outgoing_.size() >= kMaxChannels) return std::nullopt;
-    int error = 0;
-    Channel channel{peer, ConnectLocally(peer, error)};
-    if (error != 0) {
-      if (errors_.size() < kMaxChannels) errors_.push_back({.burst = {peer}, .error = error});
-      return std::nullopt;
+  class Link final : public LocalLink {
+   public:
+    Link(SharedMemoryPort& port, Peer& peer) : port_(port), peer_(peer) {
+      if (peer.links++ == 0) ++port.linked_peers_;
     }
-    const Descriptor file = SharedRing::NewFile();
-    if (file.valid()) channel.ring = SharedRing::Map(file);
-    if (!channel.ring) shortage_until_ = now + kRetryAfterShortage;
-    if (!channel.ring || !Introduce(channel.connection, self_, file) ||
-        !Watch(channel.connection, EPOLLRDHUP))
-      return std::nullopt;
-    return channel;
+    Link(const Link&) = delete;
+    Link& operator=(const Link&) = delete;
+    ~Link() override {
+      if (--peer_.links > 0) return;
+      --port_.linked_peers_;
+      peer_.used_lately = true;  // A reset may follow.
+    }
+
+    std::span<std::byte> Reserve(size_t size) override {
+      const std::span<std::byte> room = peer_.writer.Reserve(size);
+      if (room.empty()) port_.WakeIfAsked(peer_);  // Only the reader can take a ring back.
+      return room;
+    }
+
+    void Publish(std::span<const std::byte> datagram) override {
+      if (port_.observer_)
+        port_.observer_({peer_.locator, datagram, datagram.size(), 0, /*unsealed=*/true});
+      peer_.writer.Publish(datagram.size(), /*unsealed=*/true);
+      port_.WakeIfAsked(peer_);
+    }
+
+    void CheckAlive() override { peer_.gone = !port_.CheckAlive(peer_.locator); }
+
+    Verdict Take(const wire::OfferFrame& offer, std::span<std::byte> to) override {
+      if (peer_.attachment.queue->lease != offer.lease) return Verdict::kSendIt;
+      // A process id means nothing until that process is seen to hold the lease.
+      Verdict verdict = peer_.process_verified ? Verdict::kTaken : Read(offer, {});
+      peer_.process_verified = verdict == Verdict::kTaken;
+      if (verdict == Verdict::kTaken) verdict = Read(offer, to);
+      return verdict;
+    }
+
+   private:
+    // The lease is read last. If it still holds, the peer had not taken its buffer back meanwhile.
+    Verdict Read(const wire::OfferFrame& offer, std::span<std::byte> to) const {
+      uint64_t lease = 0;
+      const uintptr_t lease_address =
+          peer_.attachment.queue->owner_address + offsetof(SharedQueue, lease);
+      const std::array<iovec, 2> here{{{to.data(), to.size()}, {&lease, sizeof lease}}};
+      const std::array<iovec, 2> there{{{reinterpret_cast<void*>(offer.address), to.size()},
+                                        {reinterpret_cast<void*>(lease_address), sizeof lease}}};
+      const int error = port_.host_->Read(peer_.attachment.process, here, there);
+      if (error == 0 && lease == offer.lease) return Verdict::kTaken;
+      return error == 0 || error == EFAULT ? Verdict::kSendIt : Verdict::kSendAll;
+    }
+
+    SharedMemoryPort& port_;
+    Peer& peer_;
+  };
+
+  // Attaches its queue if need be. Null if that cannot be had.
+  Peer* Find(const Locator& locator) {
+    if (!IsLocal(locator) || LocalHostOf(locator) != host_->host()) return nullptr;
+    const uint64_t name = LocalNameOf(locator);
+    if (const auto known = peers_.find(name); known != peers_.end()) return &known->second;
+    LocalHost::Attachment attachment = host_->Attach(name);
+    if (!attachment.queue || attachment.queue->owner != name) return nullptr;
+    return &peers_.try_emplace(name, locator, std::move(attachment), host_->name()).first->second;
   }
 
-  void Read(const Locator& sender, SharedRing& ring) {
-    ring.Release();
-    for (size_t used = 0; used < kReadBudget;) {
-      const std::optional<SharedRing::Datagram> datagram = ring.Read();
-      if (!datagram) return;
-      Burst& burst = events_.emplace_back().burst;
-      burst.peer = sender;
-      burst.bytes = datagram->bytes;
-      burst.stride = datagram->bytes.size();
-      burst.unsealed = datagram->unsealed;
-      used += std::max(datagram->bytes.size(), kDatagramCost);
+  void WakeIfAsked(Peer& peer) {
+    if (peer.writer.TakeWakeRequest() && !host_->Wake(LocalNameOf(peer.locator)))
+      peer.attachment.queue->asleep = 1;
+  }
+
+  bool CheckAlive(const Locator& peer) {
+    if (host_->Exists(LocalNameOf(peer))) return true;
+    if (std::ranges::find(gone_, peer) == gone_.end()) gone_.push_back(peer);
+    return false;
+  }
+
+  void Maintain(Time now) {
+    next_repair_ = now + kCheckInterval;
+    // What was lost shows as a damaged datagram.
+    if (reader_.Repair([this](uint64_t name) { return host_->Exists(name); }))
+      events_.emplace_back();
+    if (now < next_sweep_) return;
+    next_sweep_ = now + kIdleAttachment;
+    for (auto at = peers_.begin(); at != peers_.end();) {
+      const bool idle = at->second.links == 0 && !std::exchange(at->second.used_lately, false);
+      at = idle ? peers_.erase(at) : std::next(at);
     }
   }
 
-  void LookAtSockets(Time now) {
-    next_look_ = now + kSocketInterval;
-    std::array<epoll_event, 64> ready;
-    for (int count = epoll_wait(ready_.get(), ready.data(), ready.size(), 0); count-- > 0;) {
-      OnReady(ready[count].data.fd);
-    }
-    // What a peer wrote before it went is read first.
-    std::erase_if(incoming_, [](const Channel& channel) {
-      return channel.ended && (!channel.ring || channel.ring->empty());
-    });
-    if (!std::exchange(wakes_requested_, false)) return;
-    for (Channel& channel : incoming_) {
-      if (channel.ring) channel.ring->RequestWake(false);
-    }
-  }
-
-  void OnReady(int socket) {
-    if (socket == listener_.get()) return Accept();
-    for (Channel& channel : incoming_) {
-      if (channel.connection.get() == socket) return Hear(channel);
-    }
-    // Its reader has gone. Whether the whole endpoint has, the next send will show.
-    last_ = nullptr;
-    outgoing_.EraseIf([&](const auto& entry) {
-      const Descriptor& connection = entry.second->connection;
-      if (connection.get() == socket) Unwatch(connection);
-      return connection.get() == socket;
-    });
-  }
-
-  void Accept() {
-    for (bool more = true; more;) {
-      Descriptor connection = AcceptLocally(listener_, more);
-      if (connection.valid() && incoming_.size() < kMaxChannels && Watch(connection, EPOLLIN)) {
-        incoming_.push_back({.connection = std::move(connection)});
-        next_look_ = {};
-      }
-    }
-  }
-
-  void Hear(Channel& channel) const {
-    if (channel.ring) {
-      char wake = 0;
-      if (recv(channel.connection.get(), &wake, 1, 0) > 0) return;
-    } else if (const std::optional<Introduction> introduction =
-                   ReadIntroduction(channel.connection)) {
-      channel.peer = introduction->sender;
-      channel.ring = SharedRing::Map(introduction->file);
-      if (channel.ring) return;
-    }
-    Unwatch(channel.connection);
-    channel.ended = true;
-  }
-
-  Locator self_;
-  Descriptor ready_;  // An epoll set of all the sockets.
-  Descriptor listener_;
-  HashMap<Locator, std::unique_ptr<Channel>, LocatorHash> outgoing_;
-  Channel* last_ = nullptr;
-  std::vector<Channel> incoming_;
-
-  Time next_look_;
-  Time shortage_until_;
-  bool wakes_requested_ = false;
+  std::unique_ptr<LocalHost> host_;
+  QueueReader reader_{host_->queue(), host_->name()};
+  std::map<uint64_t, Peer> peers_;  // By name.
+  size_t linked_peers_ = 0;
+  std::vector<Locator> gone_;  // Yet to be reported.
   std::vector<TransportEvent> events_;
-  std::vector<TransportEvent> errors_;
+  std::function<void(const Burst&)> observer_;
+  Time next_repair_;
+  Time next_sweep_;
+  bool wake_requested_ = false;
 };
 
 }  // namespace
 
-Transport::Properties LocalProperties(const Locator& locator) {
-  // Half the ring, since what has been read is released only after its ack has left.
-  return {.locator = locator,
-          .max_datagram = SharedRing::kMaxDatagram,
-          .receive_buffer = SharedRing::kCapacity / 2,
-          .intact = true,
-          .name = "shm"};
-}
-
-std::shared_ptr<Transport> OpenLocalTransport(uint64_t seed) {
-  const std::optional<uint64_t> host = LocalHostId();
-  if (!host) return nullptr;
-  const auto transport = std::make_shared<LocalTransport>(LocalLocator(*host, seed));
-  return transport->Listen() ? transport : nullptr;
+std::shared_ptr<LocalPort> MakeLocalPort(std::unique_ptr<LocalHost> host) {
+  return std::make_shared<SharedMemoryPort>(std::move(host));
 }
 
 }  // namespace holdfast

@@ -1,22 +1,15 @@
 #ifndef HOLDFAST_TRANSPORTS_SHARED_MEMORY_H_
 #define HOLDFAST_TRANSPORTS_SHARED_MEMORY_H_
 
-#include <cstdint>
 #include <memory>
 
-#include "holdfast/transport.h"
+#include "reliability/local_port.h"
+#include "transports/local_host.h"
 
 namespace holdfast {
 
-// Those of any local port, its descriptors aside.
-Transport::Properties LocalProperties(const Locator& locator);
-
-// The local port: a ring to and one from each peer on its host that the endpoint talks to. `seed`
-// must be random. Null if the system does not allow it.
-//
-// Where a ring cannot be had, or is full, datagrams are lost, and the rails above turn to the
-// network as they would for any other dead link.
-std::shared_ptr<Transport> OpenLocalTransport(uint64_t seed);
+// The interface named "shm": it reads the host's queue for this endpoint, and writes to its peers'.
+std::shared_ptr<LocalPort> MakeLocalPort(std::unique_ptr<LocalHost> host);
 
 }  // namespace holdfast
 

@@ -81,9 +81,11 @@ class UdpTransport final : public Transport {
   std::span<const TransportEvent> Receive(Time now) override {
     events_.clear();
     active_->Receive(events_);
-    // After a find, the other can wait a little longer: the caller's reply comes first.
+    // After a find, the other can wait for the next call: the caller's reply comes first.
     const bool found = !events_.empty();
-    if (now - quiet_read_at_ >= (found ? 4 : 1) * kQuietSocketInterval || quiet_->has_errors()) {
+    const bool due = now - quiet_read_at_ >= (found ? 4 : 1) * kQuietSocketInterval;
+    quiet_put_off_ = due && found && !quiet_put_off_;
+    if ((due && !quiet_put_off_) || quiet_->has_errors()) {
       quiet_read_at_ = now;
       quiet_->Receive(events_);
       if (!found && !events_.empty()) std::swap(active_, quiet_);
@@ -136,6 +138,7 @@ class UdpTransport final : public Transport {
   UdpSocket* active_ = &general_;
   UdpSocket* quiet_ = &twin_;
   Time quiet_read_at_;
+  bool quiet_put_off_ = false;
   std::vector<TransportEvent> events_;
 };
 

@@ -24,16 +24,17 @@ constexpr size_t VarintSize(uint64_t value) { return (std::bit_width(value | 1) 
 // Appends to a buffer. The caller makes sure, from room(), that what it writes fits.
 class Writer {
  public:
-  explicit Writer(std::span<std::byte> buffer) : buffer_(buffer) {}
+  explicit Writer(std::span<std::byte> buffer)
+      : begin_(buffer.data()), next_(begin_), end_(begin_ + buffer.size()) {}
 
-  size_t size() const { return size_; }
-  size_t room() const { return buffer_.size() - size_; }
+  size_t size() const { return next_ - begin_; }
+  size_t room() const { return end_ - next_; }
 
   // The next `size` bytes, for the caller to fill.
   std::span<std::byte> Extend(size_t size) {
     Check(size <= room(), "what is written fits its buffer");
-    size_ += size;
-    return buffer_.subspan(size_ - size, size);
+    next_ += size;
+    return {next_ - size, size};
   }
 
   template <typename T, size_t kWidth = sizeof(T)>
@@ -41,7 +42,7 @@ class Writer {
     std::memcpy(Extend(kWidth).data(), &value, kWidth);
   }
 
-  void PutVarint(uint64_t value) {
+  [[gnu::always_inline]] void PutVarint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) Put(static_cast<uint8_t>(value | 0x80));
     Put(static_cast<uint8_t>(value));
   }
@@ -49,8 +50,9 @@ class Writer {
   void PutBytes(Bytes bytes) { std::copy(bytes.begin(), bytes.end(), Extend(bytes.size()).data()); }
 
  private:
-  std::span<std::byte> buffer_;
-  size_t size_ = 0;
+  std::byte* begin_;
+  std::byte* next_;
+  std::byte* end_;
 };
 
 // Consumes bytes of any origin. After a read past the end or a value out of range, ok() stays false
@@ -81,12 +83,19 @@ class Reader {
   template <typename T, size_t kWidth = sizeof(T)>
   T Get() {
     T value{};  // NOLINT(bugprone-invalid-enum-default-initialization): parsers check the range.
-    if (const Bytes bytes = GetBytes(kWidth); ok_) std::memcpy(&value, bytes.data(), kWidth);
+    if (rest_.size() < kWidth) [[unlikely]] {
+      Require(false);
+      return value;
+    }
+    std::memcpy(&value, rest_.data(), kWidth);
+    rest_ = rest_.subspan(kWidth);
     return value;
   }
 
   template <typename T = uint64_t>
   T GetVarint() {
+    if (!rest_.empty() && rest_.front() < std::byte{0x80}) [[likely]]
+      return Get<uint8_t>();
     uint64_t value = 0;
     for (int shift = 0;; shift += 7) {
       const uint64_t byte = Get<uint8_t>();

@@ -17,6 +17,9 @@ uint32_t KindOf(const wire::MessageFrame& frame) {
   return frame.header.rma.verb == wire::Rma::Verb::kReply ? kReplyKind : kRmaKind;
 }
 uint32_t KindOf(const wire::DataFrame& /*frame*/) { return kBulkKind; }
+uint32_t KindOf(const wire::ParityFrame& /*frame*/) { return kMessageKind; }
+uint32_t KindOf(const wire::OfferFrame& /*frame*/) { return kBulkKind; }
+uint32_t KindOf(const wire::OfferReplyFrame& /*frame*/) { return kAckKind; }
 uint32_t KindOf(const wire::ControlFrame& frame) {
   return frame.control.type == wire::Control::Type::kClose ? kCloseKind : kControlKind;
 }

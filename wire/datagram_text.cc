@@ -50,6 +50,20 @@ std::string Text(const wire::DataFrame& data) {
                       data.payload.size());
 }
 
+std::string Text(const wire::ParityFrame& frame) {
+  return absl::StrCat("parity operation=", frame.operation, " bytes=", frame.offset, "+",
+                      frame.covered);
+}
+
+std::string Text(const wire::OfferFrame& offer) {
+  return absl::StrCat("offer operation=", offer.operation.wire(), " bytes=", offer.offset, "+",
+                      offer.size);
+}
+
+std::string Text(const wire::OfferReplyFrame& reply) {
+  return absl::StrCat("offer-reply verdict=", static_cast<int>(reply.verdict));
+}
+
 std::string Text(const wire::ControlFrame& frame) {
   constexpr std::array kTypes{"pull",          "matched", "declined", "withdrawn", "grant-bytes",
                               "grant-headers", "recall",  "yield",    "close"};

@@ -17,7 +17,8 @@ constexpr uint8_t kWantsMatch = 0x02;
 constexpr uint8_t kRendezvous = 0x04;
 constexpr uint8_t kFragment = 0x08;
 
-constexpr size_t kOffsetWidth = 6;
+constexpr size_t kCoveredWidth = 3;
+constexpr size_t kOffsetWidth = DataFrame::kOffsetWidth;
 static_assert(kMaxMessage < uint64_t{1} << (8 * kOffsetWidth));
 static_assert(kMaxShortMessage - 1 <= UINT16_MAX, "a fragment's offset has 16 bits");
 
@@ -43,8 +44,11 @@ bool SuitsItsAccess(const MessageHeader& header) {
                                         : header.size == rma.payload_size());
 }
 
-void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation,
+// A store through a writer could change the writer itself, for all that a compiler knows. A copy of
+// it stays in registers.
+void WriteMessageHeader(Writer& original, uint8_t flags, OperationNumber operation,
                         const MessageHeader& header) {
+  Writer writer = original;
   if (header.has_immediate) flags |= kHasImmediate;
   if (header.wants_match) flags |= kWantsMatch;
   if (header.rendezvous) flags |= kRendezvous;
@@ -55,7 +59,26 @@ void WriteMessageHeader(Writer& writer, uint8_t flags, OperationNumber operation
   writer.PutVarint(header.context);
   writer.PutVarint(header.size);
   if (header.has_immediate) writer.PutVarint(header.immediate);
-  if (header.is_rma()) PutRma(writer, header.rma);
+  original = writer;
+  if (header.is_rma()) PutRma(original, header.rma);
+}
+
+// What follows the operation number.
+[[gnu::always_inline]] inline void ReadMessageHeader(Reader& reader, uint8_t type,
+                                                     MessageHeader& header) {
+  header.has_immediate = (type & kHasImmediate) != 0;
+  header.wants_match = (type & kWantsMatch) != 0;
+  header.rendezvous = (type & kRendezvous) != 0;
+  header.sequence = reader.Get<MessageNumber::Wire>();
+  header.tag = reader.Get<Tag>();
+  header.context = reader.GetVarint<Context>();
+  header.size = reader.GetVarint();
+  if (header.has_immediate) header.immediate = reader.GetVarint();
+  if ((type & kRmaType) != 0) {
+    header.rma = GetRma(reader);
+    reader.Require(SuitsItsAccess(header));
+  }
+  reader.Require(header.size <= (header.rendezvous ? kMaxMessage : kMaxShortMessage));
 }
 
 }  // namespace
@@ -68,19 +91,21 @@ bool AckFrame::Names(uint64_t below) const {
   return false;
 }
 
-size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay) {
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay, uint64_t rebuilt) {
   size_t size = 1 + sizeof(PacketNumber::Wire) + VarintSize(Microseconds(delay)) + 1;
   ForEachRunField(ranges, [&](uint64_t field) { size += VarintSize(field); });
-  return size;
+  return size + (rebuilt > 0 ? VarintSize(rebuilt) : 0);
 }
 
-void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay) {
+void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay,
+              uint64_t rebuilt) {
   Check(!ranges.empty() && ranges.size() <= AckFrame::kMaxRuns, "an ack has 1 to 255 runs");
-  writer.Put(kAckType);
+  writer.Put(rebuilt > 0 ? kAckWithRebuiltType : kAckType);
   writer.Put((ranges.back().end - 1).wire());
   writer.PutVarint(Microseconds(delay));
   writer.Put(static_cast<uint8_t>(ranges.size()));
   ForEachRunField(ranges, [&](uint64_t field) { writer.PutVarint(field); });
+  if (rebuilt > 0) writer.PutVarint(rebuilt);
 }
 
 void WritePing(Writer& writer, const Locator& locator) {
@@ -115,11 +140,43 @@ void WriteMessageFragment(Writer& writer, OperationNumber operation, const Messa
   writer.Put(static_cast<uint16_t>(bytes.size()));
 }
 
-void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes) {
+MessageHeader HeaderOf(Bytes frame) {
+  Reader reader(frame);
+  const auto type = reader.Get<uint8_t>();
+  reader.Get<OperationNumber::Wire>();
+  MessageHeader header;
+  ReadMessageHeader(reader, type, header);
+  return header;
+}
+
+void WriteData(Writer& frames, OperationNumber operation, Range<uint64_t> bytes) {
+  Writer writer(frames.Extend(DataFrame::kSize));
   writer.Put(kDataType);
   writer.Put(operation.value());
   writer.Put<uint64_t, kOffsetWidth>(bytes.begin);
   writer.Put(static_cast<uint16_t>(bytes.size()));
+}
+
+void WriteParity(Writer& writer, OperationNumber operation, Range<uint64_t> covered, size_t size) {
+  writer.Put(kParityType);
+  writer.Put(operation.wire());
+  writer.Put(static_cast<uint16_t>(covered.begin));
+  writer.Put<uint64_t, kCoveredWidth>(covered.size());
+  writer.Put(static_cast<uint16_t>(size));
+}
+
+void WriteOffer(Writer& writer, const OfferFrame& offer) {
+  writer.Put(kOfferType);
+  writer.Put(offer.operation.value());
+  writer.Put<uint64_t, kOffsetWidth>(offer.offset);
+  writer.Put(offer.size);
+  writer.Put(offer.address);
+  writer.Put(offer.lease);
+}
+
+void WriteOfferReply(Writer& writer, const OfferReplyFrame& reply) {
+  writer.Put(kOfferReplyType);
+  writer.Put(reply.verdict);
 }
 
 size_t ControlSize(const Control& control) {
@@ -143,7 +200,7 @@ std::optional<Frame> FrameReader::Next() {
 
 PingFrame FrameReader::ReadPing() { return {GetLocator(reader_)}; }
 
-AckFrame FrameReader::ReadAck() {
+AckFrame FrameReader::ReadAck(uint8_t type) {
   AckFrame ack{.largest = reader_.Get<PacketNumber::Wire>(),
                .delay = std::chrono::microseconds(reader_.GetVarint<uint32_t>())};
   const size_t count = reader_.Get<uint8_t>();
@@ -153,6 +210,7 @@ AckFrame FrameReader::ReadAck() {
     reader_.Require(runs_[i].arrived > 0 && (i == 0 || runs_[i].missing > 0));
   }
   ack.runs = std::span(runs_).first(count);
+  if (type == kAckWithRebuiltType) ack.rebuilt = reader_.GetVarint();
   return ack;
 }
 
@@ -160,19 +218,7 @@ MessageFrame FrameReader::ReadMessage(uint8_t type) {
   reader_.Require((type & ~kMessageFlags) == kMessageType || (type & ~kMessageFlags) == kRmaType);
   MessageFrame frame{.operation = reader_.Get<OperationNumber::Wire>()};
   MessageHeader& header = frame.header;
-  header.has_immediate = (type & kHasImmediate) != 0;
-  header.wants_match = (type & kWantsMatch) != 0;
-  header.rendezvous = (type & kRendezvous) != 0;
-  header.sequence = reader_.Get<MessageNumber::Wire>();
-  header.tag = reader_.Get<Tag>();
-  header.context = reader_.GetVarint<Context>();
-  header.size = reader_.GetVarint();
-  if (header.has_immediate) header.immediate = reader_.GetVarint();
-  if ((type & kRmaType) != 0) {
-    header.rma = GetRma(reader_);
-    reader_.Require(SuitsItsAccess(header));
-  }
-  reader_.Require(header.size <= (header.rendezvous ? kMaxMessage : kMaxShortMessage));
+  ReadMessageHeader(reader_, type, header);
 
   uint64_t carried = header.rendezvous ? 0 : header.size;
   if ((type & kFragment) != 0) {
@@ -190,6 +236,31 @@ DataFrame FrameReader::ReadData() {
                         .payload = reader_.GetBytes(reader_.Get<uint16_t>())};
   reader_.Require(!frame.payload.empty());
   return frame;
+}
+
+ParityFrame FrameReader::ReadParity() {
+  const ParityFrame frame{.operation = reader_.Get<OperationNumber::Wire>(),
+                          .offset = reader_.Get<uint16_t>(),
+                          .covered = reader_.Get<uint64_t, kCoveredWidth>(),
+                          .parity = reader_.GetBytes(reader_.Get<uint16_t>())};
+  reader_.Require(!frame.parity.empty() && frame.offset + frame.covered <= kMaxShortMessage);
+  return frame;
+}
+
+OfferFrame FrameReader::ReadOffer() {
+  const OfferFrame offer{.operation = OperationNumber(reader_.Get<uint64_t>()),
+                         .offset = reader_.Get<uint64_t, kOffsetWidth>(),
+                         .size = reader_.Get<uint32_t>(),
+                         .address = reader_.Get<uint64_t>(),
+                         .lease = reader_.Get<uint64_t>()};
+  reader_.Require(offer.size > 0);
+  return offer;
+}
+
+OfferReplyFrame FrameReader::ReadOfferReply() {
+  const OfferReplyFrame reply{reader_.Get<OfferReplyFrame::Verdict>()};
+  reader_.Require(reply.verdict <= OfferReplyFrame::Verdict::kSendAll);
+  return reply;
 }
 
 ControlFrame FrameReader::ReadControl() {

@@ -29,6 +29,10 @@ inline constexpr uint8_t kAckType = 0x01;
 inline constexpr uint8_t kPingType = 0x02;
 inline constexpr uint8_t kDataType = 0x03;
 inline constexpr uint8_t kControlType = 0x04;
+inline constexpr uint8_t kOfferType = 0x05;
+inline constexpr uint8_t kOfferReplyType = 0x06;
+inline constexpr uint8_t kParityType = 0x07;
+inline constexpr uint8_t kAckWithRebuiltType = 0x08;
 // This type and all above it are for later releases. Each is followed by its length, and is
 // skipped.
 inline constexpr uint8_t kFirstLaterType = 0x40;
@@ -48,11 +52,14 @@ struct AckFrame {
   PacketNumber::Wire largest = 0;
   Duration delay{};  // How long `largest` was at the receiver before this ack left.
   std::span<const Run> runs;
+  // How many packets it has ever named that never arrived, since they were rebuilt from others.
+  uint64_t rebuilt = 0;
 };
 
 // `ranges` ascend, and number from 1 to kMaxRuns.
-size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay);
-void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay);
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay, uint64_t rebuilt = 0);
+void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay,
+              uint64_t rebuilt = 0);
 
 // Asks for an ack. It says where the sender is, so that an endpoint that has forgotten the
 // connection can answer with a reset even if its transport cannot tell where datagrams come from.
@@ -92,24 +99,76 @@ struct MessageFrame {
   Bytes payload;
 };
 
-// The sizes do not count the payload.
+// The sizes do not count the payload. That of a whole message, not one-sided, is at most this.
+inline constexpr size_t kMaxMessageHeader = 40;
 size_t WholeMessageSize(const MessageHeader& header);
 size_t MessageFragmentSize(const MessageHeader& header);
 void WriteWholeMessage(Writer& writer, OperationNumber operation, const MessageHeader& header);
 void WriteMessageFragment(Writer& writer, OperationNumber operation, const MessageHeader& header,
                           Range<uint64_t> bytes);
 
+// Of a frame that WriteWholeMessage() wrote. The payload need not follow.
+MessageHeader HeaderOf(Bytes frame);
+
 // Part of the payload of a rendezvous. The request to send may be arbitrarily old by then, so its
 // number travels in full.
 struct DataFrame {
   static constexpr size_t kSize = 17;
+  static constexpr size_t kOffsetWidth = 6;
 
   OperationNumber operation;
   uint64_t offset = 0;
   Bytes payload;
 };
 
-void WriteData(Writer& writer, OperationNumber operation, Range<uint64_t> bytes);
+void WriteData(Writer& frames, OperationNumber operation, Range<uint64_t> bytes);
+
+// The XOR of the fragments that hold `covered` bytes of an eager message, from `offset`. Each of
+// them but the last is as long as the parity. From it and the others, any one can be rebuilt. They
+// were the packets just before this one.
+struct ParityFrame {
+  static constexpr size_t kSize = 12;
+
+  uint64_t fragments() const { return (covered + parity.size() - 1) / parity.size(); }
+
+  OperationNumber::Wire operation = 0;
+  uint64_t offset = 0;
+  uint64_t covered = 0;
+  Bytes parity;
+};
+
+void WriteParity(Writer& writer, OperationNumber operation, Range<uint64_t> covered, size_t size);
+
+// Within a host, in place of data: the receiver may copy these bytes of a rendezvous from the
+// sender's memory. They are right only if the sender's lease is still this one afterwards.
+struct OfferFrame {
+  static constexpr size_t kSize = 35;
+
+  friend bool operator==(const OfferFrame&, const OfferFrame&) = default;
+
+  OperationNumber operation;
+  uint64_t offset = 0;
+  uint32_t size = 0;
+  uint64_t address = 0;
+  uint64_t lease = 0;
+};
+
+void WriteOffer(Writer& writer, const OfferFrame& offer);
+
+// Answers the oldest offer that has had no answer.
+struct OfferReplyFrame {
+  static constexpr size_t kSize = 2;
+
+  enum class Verdict : uint8_t {
+    kTaken = 0,
+    kSendIt = 1,   // As data frames.
+    kSendAll = 2,  // The same, and offer no more: the system does not let the receiver read.
+  };
+
+  Verdict verdict = Verdict::kTaken;
+};
+
+void WriteOfferReply(Writer& writer, const OfferReplyFrame& reply);
 
 // A small instruction that, like a message, takes effect exactly once. One of a type that only a
 // later release knows is acked, and has no effect.
@@ -141,7 +200,8 @@ struct ControlFrame {
 size_t ControlSize(const Control& control);
 void WriteControl(Writer& writer, OperationNumber operation, const Control& control);
 
-using Frame = std::variant<AckFrame, PingFrame, MessageFrame, DataFrame, ControlFrame>;
+using Frame = std::variant<AckFrame, PingFrame, MessageFrame, DataFrame, ControlFrame, OfferFrame,
+                           OfferReplyFrame, ParityFrame>;
 
 // Yields the frames of one packet. A frame points into the packet and into the reader.
 class FrameReader {
@@ -155,7 +215,7 @@ class FrameReader {
   // The same, without a copy: calls `visit` with the next frame. False if there is none.
   template <typename Visit>
   bool VisitNext(Visit visit) {
-    const auto offer = [&](const auto& frame) {
+    const auto show = [&](const auto& frame) {
       if (ok()) visit(frame);
       return ok();
     };
@@ -164,15 +224,22 @@ class FrameReader {
         reader_.Skip();
         return false;
       case kAckType:
-        return offer(ReadAck());
+      case kAckWithRebuiltType:
+        return show(ReadAck(type));
       case kPingType:
-        return offer(ReadPing());
+        return show(ReadPing());
       case kDataType:
-        return offer(ReadData());
+        return show(ReadData());
       case kControlType:
-        return offer(ReadControl());
+        return show(ReadControl());
+      case kParityType:
+        return show(ReadParity());
+      case kOfferType:
+        return show(ReadOffer());
+      case kOfferReplyType:
+        return show(ReadOfferReply());
       default:
-        return offer(ReadMessage(type));
+        return show(ReadMessage(type));
     }
   }
 
@@ -185,10 +252,13 @@ class FrameReader {
     return kPaddingType;
   }
   PingFrame ReadPing();
-  AckFrame ReadAck();
+  AckFrame ReadAck(uint8_t type);
   MessageFrame ReadMessage(uint8_t type);
   DataFrame ReadData();
   ControlFrame ReadControl();
+  ParityFrame ReadParity();
+  OfferFrame ReadOffer();
+  OfferReplyFrame ReadOfferReply();
 
   Reader reader_;
   std::array<AckFrame::Run, AckFrame::kMaxRuns> runs_;

@@ -26,6 +26,7 @@ void GetSource(Reader& reader, HandshakePacket& handshake) {
   for (size_t i = 0; i < count && reader.ok(); ++i) {
     const Locator locator = GetLocator(reader);
     if (i == index) handshake.locator = locator;
+    if (i != index && locator.kind() == Locator::Kind::kLocal) handshake.local = locator;
   }
 }
 
@@ -80,8 +81,10 @@ size_t WriteHandshake(const HandshakePacket& handshake, const crypto::Hmac* prov
   pad(kUnusedSize);
   writer.Put<uint8_t>(0);
   writer.Put<uint8_t>(handshake.alternate_port ? 1 : 0);
-  writer.Put<uint8_t>(1);
+  const bool has_local = handshake.local != Locator();
+  writer.Put<uint8_t>(has_local ? 2 : 1);
   PutLocator(writer, handshake.locator);
+  if (has_local) PutLocator(writer, handshake.local);
   writer.Put(static_cast<uint8_t>(handshake.host.size()));
   writer.PutBytes(std::as_bytes(std::span(handshake.host)));
   writer.Put(handshake.rank.value_or(kNoRank));

@@ -24,7 +24,7 @@ inline constexpr uint8_t kVersion = 2;
 struct HandshakePacket {
   static constexpr size_t kMaxHost = 64;
   // A hello is padded to this, the size of the largest challenge.
-  static constexpr size_t kHelloSize = 199;
+  static constexpr size_t kHelloSize = 217;
   static constexpr size_t kMaxSize = 1024;
 
   enum class Type : uint8_t {
@@ -66,6 +66,7 @@ struct HandshakePacket {
   uint64_t stamp = 0;         // When the attempt was first challenged, by the listener's clock.
   uint16_t welcome_size = 0;  // In a challenge: the size that the confirm must be padded to.
   std::vector<std::byte> noise;
+  Locator local;  // In a challenge: the sender's queue, if it would use a lossless channel.
 };
 
 // Writes the whole datagram, padded to `least` bytes, and returns its size. The proof is made with

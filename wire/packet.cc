@@ -8,9 +8,11 @@ constexpr uint8_t kEncryptedForm = 0xa4;
 constexpr uint8_t kVersion1Form = 0xd0;
 constexpr uint8_t kPromptBit = 0x01;
 constexpr uint8_t kAlternatePortBit = 0x02;
+constexpr uint8_t kRedundantBit = 0x08;
 
 bool HasForm(Bytes datagram, uint8_t form) {
-  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit)) == form;
+  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit | kRedundantBit)) ==
+         form;
 }
 
 PacketHeader GetHeader(Reader& reader) {
@@ -19,7 +21,8 @@ PacketHeader GetHeader(Reader& reader) {
           .alternate_port = (form & kAlternatePortBit) != 0,
           .rail = RailId::FromByte(reader.Get<uint8_t>()),
           .connection = reader.Get<ConnectionId>(),
-          .number = reader.Get<PacketNumber::Wire>()};
+          .number = reader.Get<PacketNumber::Wire>(),
+          .redundant = (form & kRedundantBit) != 0};
 }
 
 uint16_t HeaderChecksum(Bytes datagram) {
@@ -69,7 +72,7 @@ ConnectionId ApparentConnection(Bytes datagram) {
 size_t PacketWriter::Finish(const PacketHeader& header, bool checksum) {
   Writer writer(buffer_);
   writer.Put<uint8_t>((cipher_ != nullptr ? kEncryptedForm : kPlainForm) |
-                      (header.prompt ? kPromptBit : 0) |
+                      (header.prompt ? kPromptBit : 0) | (header.redundant ? kRedundantBit : 0) |
                       (header.alternate_port ? kAlternatePortBit : 0));
   writer.Put(header.rail.ToByte());
   writer.Put(header.connection);

@@ -36,6 +36,7 @@ struct PacketHeader {
   RailId rail;
   ConnectionId connection{};
   PacketNumber::Wire number = 0;
+  bool redundant = false;  // It is a copy or a parity, and is needed only if another was lost.
 };
 
 inline constexpr size_t kPacketOverhead = PacketHeader::kSize + kChecksumSize;
@@ -82,6 +83,10 @@ class PacketWriter {
         frames_(cipher != nullptr
                     ? buffer.subspan(kEncryptedHeaderSize, buffer.size() - kEncryptedPacketOverhead)
                     : buffer.subspan(PacketHeader::kSize, buffer.size() - kPacketOverhead)) {}
+
+  static size_t Overhead(const PacketCipher* cipher) {
+    return cipher != nullptr ? kEncryptedPacketOverhead : kPacketOverhead;
+  }
 
   Writer& frames() { return frames_; }
 

@@ -25,6 +25,7 @@ void ForEach(auto& parameters, auto visit) {
   visit(9, parameters.allowances.bytes);
   visit(10, parameters.allowances.free_payload);
   visit(11, parameters.allowances.rma_window);
+  visit(12, parameters.lossless);
 }
 
 void PutValue(Writer& writer, uint32_t number) { writer.PutVarint(number); }

@@ -44,6 +44,8 @@ struct Parameters {
   uint32_t receive_buffer = 0;
   uint32_t max_datagram = Transport::kMinDatagram;
   Allowances allowances;
+  // It has attached the other's queue in shared memory. If both have, the channel is lossless.
+  bool lossless = false;
 };
 
 }  // namespace holdfast::wire

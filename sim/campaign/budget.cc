@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "reliability/local_port.h"
+
 namespace holdfast::sim {
 
 namespace {
@@ -25,7 +27,6 @@ constexpr Duration kRetryInterval = 80ms;
 // The least window, with the room that it leaves for short messages.
 constexpr double kRetryDatagrams = 8;
 constexpr double kLeastDatagram = 512;
-constexpr double kSharedMemoryDatagram = 32 << 10;
 constexpr Duration kLivenessInterval = 400ms;
 constexpr double kOpeningAndClosing = 24 * kExchange;
 constexpr double kFirstProbes = 8;
@@ -71,7 +72,7 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
                                      [](const Step& step) { return step.verb == Verb::kWatch; });
 
   std::vector<double> datagrams(setup.rails, static_cast<double>(setup.datagram));  // By rail.
-  if (setup.shared_memory != 0) datagrams.push_back(kSharedMemoryDatagram);
+  if (setup.shared_memory != 0) datagrams.push_back(kMaxLocalDatagram);
   std::vector<double> loads(watches);
   for (const auto& [connection, load] : by_session) loads.push_back(load);
 

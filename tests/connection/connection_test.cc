@@ -34,7 +34,8 @@ struct Side final : ConnectionHandler {
 
   wire::Allowances Allow(const Connection& /*connection*/) override { return allowances; }
   void OnOpen(Connection& /*connection*/) override { ++opened; }
-  void OnClosed(Connection& /*connection*/, std::span<Incoming* const> /*sinks*/) override {
+  void OnClosed(Connection& /*connection*/, std::span<Incoming* const> /*sinks*/,
+                std::span<const InlineMessage> /*undelivered*/) override {
     ++closed;
   }
   void OnMerged(Connection& /*alias*/, Connection& /*real*/) override { ++merged; }
@@ -51,6 +52,7 @@ struct Side final : ConnectionHandler {
   }
   void OnWritable(Connection& /*connection*/, Time /*now*/) override {}
   void OnSendFinished(Connection& /*connection*/, Outgoing& /*message*/) override { ++sent; }
+  void OnInlineDelivered(Connection& /*connection*/, uint32_t /*count*/) override {}
   Demand DemandOn(const Connection& /*connection*/) const override { return demand; }
   bool AnswersAtOnce(const Connection& /*connection*/) const override { return false; }
   bool HoldsMessagesFrom(const Connection& /*connection*/) const override { return false; }
@@ -314,6 +316,40 @@ TEST(Liveness, ADyingPeersLastWordDoesNotCostASecondRefusal) {
   liveness.OnHeard(kStart + 1ms);
   while (liveness.deadline() < kStart + 1s) liveness.OnTime(liveness.deadline(), /*awaiting=*/true);
   EXPECT_TRUE(liveness.OnRefused(kStart + 1s, true));
+}
+
+TEST(BurstDetector, HoldsWhatFollowsCloselyWithNoPollBetween) {
+  BurstDetector bursts;
+  const Time start{1h};
+  EXPECT_FALSE(bursts.OnPost(1, start));
+  EXPECT_TRUE(bursts.OnPost(1, start + 1us));
+  bursts.OnRelease(start + 2us);
+  EXPECT_FALSE(bursts.OnPost(2, start + 3us));
+  EXPECT_FALSE(bursts.OnPost(2, start + 100us));
+}
+
+TEST(BurstDetector, HoldsTheFirstPostTooButOnlyAfterALongBurst) {
+  BurstDetector bursts;
+  const Time start{1h};
+  EXPECT_FALSE(bursts.OnPost(1, start));
+  for (int i = 0; i < 20; ++i) EXPECT_TRUE(bursts.Join() || bursts.OnPost(1, start));
+  bursts.OnRelease(start);
+  EXPECT_TRUE(bursts.OnPost(2, start + 1ms));
+  bursts.OnRelease(start + 1ms);
+  EXPECT_FALSE(bursts.OnPost(3, start + 2ms));
+}
+
+TEST(BurstDetector, SoonStopsHoldingForAProgramThatSendsTwiceAndThenComputes) {
+  BurstDetector bursts;
+  int held = 0;
+  for (uint64_t step = 0; step < 1000; ++step) {
+    const Time now = Time{1h} + step * 3ms;
+    bursts.OnPost(step, now);
+    held += bursts.OnPost(step, now + 1us) ? 1 : 0;
+    bursts.OnRelease(now + 2ms);
+  }
+  EXPECT_GT(held, 0);
+  EXPECT_LT(held, 15);
 }
 
 }  // namespace

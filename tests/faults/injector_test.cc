@@ -56,7 +56,8 @@ struct Passed {
       for (int round = 0; round < 2; ++round) {
         network.DeliverDue(now);
         for (const TransportEvent& event : injector.Receive(now)) {
-          got.emplace_back(event.burst.bytes.begin(), event.burst.bytes.end());
+          for (size_t i = 0; i < event.burst.count(); ++i)
+            got.emplace_back(event.burst[i].begin(), event.burst[i].end());
           last = now;
         }
       }

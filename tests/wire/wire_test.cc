@@ -7,9 +7,11 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "base/subnet.h"
 #include "crypto/noise.h"
 #include "tests/support/support.h"
 #include "wire/datagram_text.h"
+#include "wire/fragment_run.h"
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
 #include "wire/packet.h"
@@ -90,6 +92,86 @@ TEST(Wire, WritesTheGoldenPacket) {
   takes(ControlSize(kClearToSend), [&] { WriteControl(frames, kFirst + 3, kClearToSend); });
   bytes.resize(packet.Finish(kHeader));
   EXPECT_EQ(bytes, GoldenPacket());
+}
+
+TEST(Wire, WritesAndReadsTheGoldenOfferAndItsReply) {
+  const Buffer golden =
+      Hex("05 f8ffffff00000000 000000000100 00001000 0807060504030201 0900000000000000 06 02");
+  constexpr OfferFrame kOffer{kFirst, k4GiB, 1 << 20, 0x0102030405060708, 9};
+  Buffer bytes(OfferFrame::kSize + OfferReplyFrame::kSize);
+  Writer writer(bytes);
+  WriteOffer(writer, kOffer);
+  WriteOfferReply(writer, {OfferReplyFrame::Verdict::kSendAll});
+  EXPECT_EQ(bytes, golden);
+  FrameReader frames(golden);
+  EXPECT_EQ(std::get<OfferFrame>(frames.Next().value()), kOffer);
+  EXPECT_EQ(std::get<OfferReplyFrame>(frames.Next().value()).verdict,
+            OfferReplyFrame::Verdict::kSendAll);
+}
+
+TEST(Wire, WritesAndReadsTheGoldenParity) {
+  const Buffer golden = Hex("07 f8ffffff 0001 030000 0200 6869");
+  Buffer bytes(ParityFrame::kSize + 2);
+  Writer writer(bytes);
+  WriteParity(writer, kFirst, {256, 259}, 2);
+  writer.PutBytes(Hex("6869"));
+  EXPECT_EQ(bytes, golden);
+  const auto frame = std::get<ParityFrame>(FrameReader(golden).Next().value());
+  EXPECT_EQ(std::tuple(frame.offset, frame.covered, frame.parity.size()), std::tuple(256, 3, 2));
+  EXPECT_FALSE(FrameReader(Hex("07 f8ffffff 0100 000001 0200 6869")).Next()) << "past 64 KiB";
+}
+
+TEST(Wire, WritesAndReadsTheGoldenAckOfRebuiltPackets) {
+  const Buffer golden = Hex("08 f9ffffff 00 01 02 8001");
+  const std::vector<Range<PacketNumber>> acked = {{PacketNumber(), PacketNumber() + 2}};
+  Buffer bytes(AckSize(acked, {}, 128));
+  Writer writer(bytes);
+  WriteAck(writer, acked, {}, 128);
+  EXPECT_EQ(bytes, golden);
+  EXPECT_EQ(std::get<AckFrame>(FrameReader(golden).Next().value()).rebuilt, 128U);
+}
+
+// Ten packets with fragments of 100 bytes, of which `change` may alter the seventh.
+size_t LengthOfRun(bool rendezvous, void (*change)(PacketHeader&, Range<uint64_t>&, MessageHeader&),
+                   std::optional<size_t> flipped_byte = {}) {
+  Buffer bytes;
+  size_t stride = 0;
+  for (uint32_t i = 0; i < 10; ++i) {
+    PacketHeader header{.number = UINT32_MAX - 3 + i};
+    Range<uint64_t> range{100 * i, 100 * (i + 1)};
+    MessageHeader message = kFragmented;
+    if (i == 6 && change != nullptr) change(header, range, message);
+    Buffer datagram(200);
+    PacketWriter packet(datagram);
+    rendezvous ? WriteData(packet.frames(), kFirst, range)
+               : WriteMessageFragment(packet.frames(), kFirst, message, range);
+    packet.frames().PutBytes(Pattern(100, i));
+    datagram.resize(stride = packet.Finish(header));
+    if (i == 6 && flipped_byte) datagram.at(*flipped_byte) ^= std::byte{1};
+    bytes.insert(bytes.end(), datagram.begin(), datagram.end());
+  }
+  const Burst burst{{}, bytes, stride};
+  FragmentRun run =
+      FragmentRun::From(ParsePacket(Verified::From(burst[0]).value()).value(), burst, 0).value();
+  const size_t length = run.count();
+  for (uint32_t i = 0; run.count() > 0; run.DropFront(), ++i) {
+    EXPECT_EQ(run.offset(), 100 * i);
+    EXPECT_EQ(run.front().header.number, UINT32_MAX - 3 + i);
+    EXPECT_TRUE(std::ranges::equal(run.Fragment(0), Pattern(100, i)));
+  }
+  return length;
+}
+
+TEST(Wire, ARunOfFragmentsEndsAtThePacketThatDiffersOrIsDamaged) {
+  for (const bool rendezvous : {false, true}) {
+    EXPECT_EQ(LengthOfRun(rendezvous, nullptr), 10U);
+    for (size_t byte = 0; byte < 139; ++byte) EXPECT_EQ(LengthOfRun(rendezvous, nullptr, byte), 6U);
+    EXPECT_EQ(LengthOfRun(rendezvous, [](auto& header, auto&, auto&) { ++header.number; }), 6U);
+    EXPECT_EQ(LengthOfRun(rendezvous, [](auto& header, auto&, auto&) { header.prompt = true; }),
+              6U);
+    EXPECT_EQ(LengthOfRun(rendezvous, [](auto&, auto& range, auto&) { range = {0, 100}; }), 6U);
+  }
+  EXPECT_EQ(LengthOfRun(false, [](auto&, auto&, auto& message) { ++message.tag; }), 6U);
 }
 
 TEST(Wire, ReadsTheGoldenPacket) {
@@ -200,14 +282,16 @@ TEST(Wire, WritesAndReadsTheGoldenReset) {
 }
 
 constexpr const char* kGoldenParameters =
-    "01 08 01 06 0a000001 1b58"                      // locators
-    "02 0c 020000000000000000000000"                 // token
-    "03 10 03000000000000000000000000000000"         // reset key
-    "04 01 01 05 02 8001 06 02 b009"                 // encrypt, receive buffer, datagram size
-    "07 01 07 08 01 08 09 01 09 0a 01 0a 0b 01 0b";  // allowances
+    "01 08 01 06 0a000001 1b58"                     // locators
+    "02 0c 020000000000000000000000"                // token
+    "03 10 03000000000000000000000000000000"        // reset key
+    "04 01 01 05 02 8001 06 02 b009"                // encrypt, receive buffer, datagram size
+    "07 01 07 08 01 08 09 01 09 0a 01 0a 0b 01 0b"  // allowances
+    "0c 01 01";                                     // lossless
 
 Parameters SampleParameters() {
-  return {{SampleLocator()}, {std::byte{2}}, {std::byte{3}}, true, 128, 1200, {7, 8, 9, 10, 11}};
+  return {
+      {SampleLocator()}, {std::byte{2}}, {std::byte{3}}, true, 128, 1200, {7, 8, 9, 10, 11}, true};
 }
 
 TEST(Wire, WritesAndReadsTheGoldenParameters) {
@@ -277,7 +361,9 @@ TEST(Wire, HashingLeavesTheVectorRegistersClean) {
 TEST(Wire, AHelloIsAsLargeAsTheLargestChallengeAndTheLargestWelcomeFits) {
   const Locator widest = *Locator::From(Locator::Kind::kOpaque, Pattern(Locator::kMaxSize));
   const crypto::Hmac prover(crypto::BytesOf("key"));
-  HandshakePacket packet{.locator = widest, .host = std::string(HandshakePacket::kMaxHost, 'x')};
+  HandshakePacket packet{.locator = widest,
+                         .host = std::string(HandshakePacket::kMaxHost, 'x'),
+                         .local = LocalLocator(1, 2)};
   Buffer bytes(2 * HandshakePacket::kMaxSize);
   EXPECT_EQ(WriteHandshake(packet, &prover, bytes), HandshakePacket::kHelloSize);
   constexpr uint32_t kMost = UINT32_MAX;

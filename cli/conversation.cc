@@ -1,7 +1,6 @@
 #include "cli/conversation.h"
 
 #include <chrono>
-#include <set>
 #include <string_view>
 #include <utility>
 
@@ -32,11 +31,10 @@ Result<std::string> CallerBind(const SocketAddress& remote, TransportKind transp
 
 // Other variables are ignored, but one who has set these two relies on them.
 Status InheritProtection(EndpointOptions& options) {
-  std::set<std::string> except;
-  for (const Setting& setting : Settings()) except.insert(setting.name);
-  if (options.secret.empty()) except.erase("secret_file");
-  if (!options.encrypt) except.erase("encrypt");
-  return ApplyEnvironment(options, except);
+  return ApplyEnvironment(options, [&](const std::string& name) {
+    return (name == "secret_file" && options.secret.empty()) ||
+           (name == "encrypt" && !options.encrypt);
+  });
 }
 
 }  // namespace

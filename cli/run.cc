@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <random>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -40,7 +41,9 @@ Result<Arguments> WithInheritedSettings(Arguments arguments) {
   if (options.encrypt) except.insert("encrypt");
   if (!options.stats_dir.empty()) except.insert("stats_dir");
   if (!options.trace_dir.empty()) except.insert("trace_dir");
-  if (const Status applied = ApplyEnvironment(options, except); !applied.ok())
+  if (const Status applied = ApplyEnvironment(
+          options, [&](const std::string& name) { return !except.contains(name); });
+      !applied.ok())
     return Invalid(applied.message());
   arguments.seed = options.fault_seed;
   options.run_id = absl::StrFormat("%08x%08x", device(), device());

@@ -3,9 +3,9 @@
 #ifndef HOLDFAST_RUNTIME_SETTING_VALUES_H_
 #define HOLDFAST_RUNTIME_SETTING_VALUES_H_
 
-#include <set>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "holdfast/options.h"
 #include "holdfast/settings.h"
@@ -16,8 +16,10 @@ inline std::string VariableOf(const Setting& setting) {
   return "FI_HOLDFAST_" + absl::AsciiStrToUpper(setting.name);
 }
 
-// Applies the variables that are set, but for the settings named. An error names the variable.
-Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& except);
+// Applies the variables that are set, and whose setting's name is `heeded`. An error names the
+// variable.
+Status ApplyEnvironment(EndpointOptions& options,
+                        absl::FunctionRef<bool(const std::string&)> heeded);
 
 inline constexpr const char* kTransportChoices = "udp, libfabric or libfabric:PROVIDER";
 

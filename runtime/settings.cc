@@ -182,7 +182,8 @@ Status ApplySetting(std::string_view name, std::string_view value, EndpointOptio
   return Invalid(absl::StrCat("no such setting; there are ", absl::StrJoin(names, ", ")));
 }
 
-Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& except) {
+Status ApplyEnvironment(EndpointOptions& options,
+                        absl::FunctionRef<bool(const std::string&)> heeded) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with(kPrefix)) continue;
     const std::pair<std::string, std::string> assignment =
@@ -190,7 +191,7 @@ Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& e
     const std::string value(absl::StripAsciiWhitespace(assignment.second));
     if (value.empty()) continue;
     const std::string name = absl::AsciiStrToLower(assignment.first.substr(kPrefix.size()));
-    if (except.contains(name)) continue;
+    if (!heeded(name)) continue;
     if (const Status status = ApplySetting(name, value, options); !status.ok()) {
       return {status.code(),
               absl::StrCat(absl::CHexEscape(assignment.first), ": ", status.message())};
@@ -201,7 +202,9 @@ Status ApplyEnvironment(EndpointOptions& options, const std::set<std::string>& e
 
 Result<EndpointOptions> OptionsFromEnvironment() {
   EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
-  if (Status applied = ApplyEnvironment(options, {}); !applied.ok()) return applied;
+  if (Status applied = ApplyEnvironment(options, [](const std::string&) { return true; });
+      !applied.ok())
+    return applied;
   return options;
 }
 

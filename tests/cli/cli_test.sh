@@ -308,7 +308,7 @@ a_secret_keeps_out_all_who_lack_it() {
     printf '\xef\xbb\xbfthe secret of this test\r\n' >from-notepad
     echo 'the secret of another test' >other
   )
-  FI_HOLDFAST_SECRET_FILE=secret start_recv out --transport udp --encrypt
+  FI_HOLDFAST_NOT_HEEDED=1 FI_HOLDFAST_SECRET_FILE=secret start_recv out --transport udp --encrypt
   "$holdfast" send "$at" --secret-file other <one 2>send.err
   expect_exit 1 $?
   expect_said send 'has another secret'

@@ -33,8 +33,10 @@ constexpr uint64_t kMaxRun = 128 << 10;
 constexpr uint64_t kMaxOffer = 1 << 20;
 constexpr size_t kMaxOffers = 16;
 
-// A transfer that outgrows the cache is limited by how fast one core can fetch memory. It is then
-// quicker through the queue, where both cores work at it, provided that both are free to.
+// Through the queue both cores work on a transfer, provided that both are free to. That is quicker
+// for one too short to repay the system call, and for one that outgrows the cache, which is limited
+// by how fast a core can fetch memory.
+constexpr uint64_t kWorthAnOffer = 192 << 10;
 constexpr uint64_t kBeyondCache = 2 << 20;
 constexpr Duration kReaderIsAway = 200us;
 
@@ -200,7 +202,9 @@ bool LocalChannel::ShouldOffer(const SendQueue::Work& work, bool reader_is_away)
       message.header.is_rma() || message.header.size <= kMaxShortMessage ||
       message.payload.contiguous().empty())
     return false;
-  return queue().backlog() <= kBeyondCache || !payloads().empty() || reader_is_away;
+  const uint64_t backlog = queue().backlog();
+  return (backlog >= kWorthAnOffer && backlog <= kBeyondCache) || !payloads().empty() ||
+         reader_is_away;
 }
 
 bool LocalChannel::WriteOffer(const SendQueue::Work& work) {
@@ -267,7 +271,7 @@ Channel::Received LocalChannel::Receive(const wire::Packet& packet, const Route&
       kept = false;
     } else if constexpr (std::is_same_v<Frame, wire::DataFrame>) {
       data = true;
-      kept = reassembler().Accept(frame) != FrameFate::kViolation;
+      kept = reassembler().Accept(frame) <= FrameFate::kDuplicate;
     } else {
       data = true;
       kept = Accept(frame) == FrameFate::kKept;

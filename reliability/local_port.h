@@ -20,7 +20,7 @@ inline constexpr size_t kMaxLocalPayload = size_t{16} << 10;
 inline constexpr size_t kMaxLocalDatagram = kMaxLocalPayload + 120;
 
 // The way into one peer's inbound queue. What is published arrives at the peer's LocalPort, in
-// order and unsealed, even if this process dies next. No call waits.
+// order and unsealed, even if this process dies next. No call waits for the peer.
 class LocalLink {
  public:
   virtual ~LocalLink() = default;

@@ -29,6 +29,7 @@ class RailMeter {
     if (number < expected_) {
       ++counters_.reordered;
       counters_.missing -= std::min<uint64_t>(counters_.missing, 1);
+      counters_.outage_missing = std::min(counters_.outage_missing, counters_.missing);
       return;
     }
     if (number > expected_) OnGap(number - expected_, arrived);

@@ -29,7 +29,7 @@ constexpr Duration kUnusedInterfaceInterval = std::chrono::microseconds(200);
 // Neither interval is more than a small part of the time that the socket has been quiet.
 constexpr int kQuietShare = 16;
 constexpr Duration kWaitBeforeQuietSocket = std::chrono::microseconds(10);
-constexpr Duration kMaxQuietInterval = std::chrono::milliseconds(1);
+constexpr Duration kMaxQuietInterval = std::chrono::milliseconds(4);
 
 }  // namespace
 

@@ -65,6 +65,7 @@ std::span<Driver* const> DomainCore::SeizeForExit() {
       WriteToStandardError(
           "exit() interrupted a call to holdfast; any message that had not been delivered is given "
           "up");
+      for (Driver* driver : drivers_) driver->EndLease();
       return {};
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -82,7 +83,10 @@ void DomainCore::OnOutOfMemory() {
   if (std::exchange(out_of_memory_, true)) return;
   WriteToStandardError(
       "out of memory; the domain can only be closed, and what it had not delivered is given up");
-  for (Driver* driver : drivers_) driver->OnOutOfMemory();
+  for (Driver* driver : drivers_) {
+    driver->EndLease();
+    driver->AlertQueue();
+  }
   waiters_.WakeFollowers();
   WakeLeader();
 }

@@ -97,8 +97,11 @@ Status Driver::FinishClosing(Engine::GaveUp cause) {
   return outcome;
 }
 
-void Driver::OnOutOfMemory() {
+void Driver::EndLease() {
   if (local_port_) local_port_->EndLease();
+}
+
+void Driver::AlertQueue() {
   if (queue_ != nullptr) queue_->Alert();
 }
 

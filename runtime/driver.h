@@ -67,9 +67,11 @@ class Driver {
 
   // Ends what is left of a close, and writes the last lines and files.
   Status FinishClosing(Engine::GaveUp cause);
-  // The engine will not be run again. This tells whoever waits on the completion queue's
-  // descriptor, and keeps peers from reading buffers that the program may now free.
-  void OnOutOfMemory();
+  // These two are for when the engine will not be run again. The first makes the completion queue's
+  // descriptor readable, if there is one. The second keeps peers from reading buffers that the
+  // program may now free, and needs no lock.
+  void AlertQueue();
+  void EndLease();
 
  private:
   std::unique_ptr<FaultInjector> MakeInjector(const EndpointSetup& setup);

@@ -96,10 +96,20 @@ class SystemHost final : public LocalHost {
     return connect(caller_.get(), peer.get(), peer.size()) == 0 || errno != ECONNREFUSED;
   }
 
+  // A wake-up counts against its socket's buffer until it is read, which a peer that is stopped
+  // never does. So a socket that refuses one is replaced. If a new one refuses too, the peer's
+  // doorbell is full, and so rings already.
   bool Wake(uint64_t name) override {
     const DoorbellAddress peer(host_, name);
-    return sendto(doorbell_.get(), nullptr, 0, MSG_NOSIGNAL, peer.get(), peer.size()) == 0 ||
-           errno == ECONNREFUSED;
+    const auto ring = [&] {
+      return sendto(caller_.get(), nullptr, 0, MSG_NOSIGNAL, peer.get(), peer.size()) == 0 ||
+             errno == ECONNREFUSED;
+    };
+    if (ring()) return true;
+    Descriptor fresh = NewSocket();
+    if (!fresh.valid()) return false;
+    caller_ = std::move(fresh);
+    return ring() || errno == EAGAIN;
   }
 
   int Read(int process, std::span<const iovec> to, std::span<const iovec> from) override {

@@ -188,8 +188,7 @@ class SharedMemoryPort final : public LocalPort {
   }
 
   void WakeIfAsked(Peer& peer) {
-    if (peer.writer.TakeWakeRequest() && !host_->Wake(LocalNameOf(peer.locator)))
-      peer.attachment.queue->asleep = 1;
+    peer.writer.WakeIfAsked([&] { return host_->Wake(LocalNameOf(peer.locator)); });
   }
 
   bool CheckAlive(const Locator& peer) {

@@ -20,7 +20,7 @@ constexpr size_t kLongDatagram = 1 << 10;
 constexpr size_t kHeadroom = 4 << 10;
 
 // After a datagram of up to this size, its writer gets ready for another like it.
-constexpr size_t kMostPrepared = 4200;
+constexpr size_t kMostPrepared = 512;
 
 // A writer that must keep to its ring looks this often, which outlasts the copy of one datagram.
 constexpr int kTriesToHold = 4096;
@@ -149,7 +149,7 @@ bool QueueReader::Next(size_t ring, Datagram& datagram) {
 }
 
 bool QueueReader::RequestWake() {
-  queue_.asleep = 1;
+  queue_.asleep = ++wake_requests_ << 1 | 1;
   for (uint32_t rest = RingsInUse(); rest != 0; rest &= rest - 1) {
     if (!IsEmpty(static_cast<size_t>(std::countr_zero(rest)))) return true;
   }

@@ -42,7 +42,7 @@ struct SharedQueue {
   std::atomic<uint64_t> owner_address;
   std::atomic<uint32_t> rings_in_use;  // A bit for each. The others' pages stay untouched.
   std::atomic<uint32_t> writers;       // Ever. It deals the rings out in turn.
-  alignas(kLinePair) std::atomic<uint32_t> asleep;  // The owner asks to be woken.
+  alignas(kLinePair) std::atomic<uint32_t> asleep;  // If not 0, it numbers a request to be woken.
   alignas(kLinePair) std::atomic<uint64_t> lease;   // As in wire::OfferFrame.
   std::array<Ring, kRings> rings;
   alignas(4096) std::array<std::array<std::byte, kRingCapacity>, kRings> records;
@@ -60,8 +60,13 @@ class QueueWriter {
   // With a size of 0, nothing is published.
   void Publish(size_t size, bool unsealed);
 
-  // After either: whether the reader has asked to be woken. True once for each time that it asks.
-  bool TakeWakeRequest() { return queue_.asleep.load() != 0 && queue_.asleep.exchange(0) != 0; }
+  // After either: calls `wake` if the reader has asked for that. The request stands until that has
+  // returned true, so a writer that is stopped or fails here hides it from no other.
+  template <typename Wake>
+  void WakeIfAsked(Wake wake) {
+    if (uint32_t request = queue_.asleep.load(); request != 0 && wake())
+      queue_.asleep.compare_exchange_strong(request, 0);
+  }
 
  private:
   SharedQueue::Ring& ring() const { return queue_.rings[ring_]; }
@@ -130,6 +135,7 @@ class QueueReader {
   SharedQueue& queue_;
   uint64_t name_;
   uint32_t in_use_ = 0;
+  uint32_t wake_requests_ = 0;
   std::array<Cursor, SharedQueue::kRings> cursors_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "reliability/operation_window.h"
 #include "reliability/outbox.h"
+#include "reliability/rail_meter.h"
 #include "reliability/reassembler.h"
 #include "reliability/resend_backoff.h"
 #include "reliability/sent_packets.h"
@@ -218,6 +219,18 @@ TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {
   EXPECT_EQ(outbox.bursts()[0].peer, there);
   outbox.Consume(1);
   EXPECT_TRUE(outbox.empty());
+}
+
+TEST(RailMeter, PacketsThatWereOnlyOvertakenDuringAPauseWereNotLostToAnOutage) {
+  RailMeter meter;
+  const auto arrive = [&](uint64_t offset, Duration at) {
+    meter.OnArrival({PacketNumber() + offset, PacketNumber() + offset + 1}, 100, Time(at));
+  };
+  arrive(0, 1s);
+  arrive(50, 2s);
+  EXPECT_EQ(meter.counters().outage_missing, 49U);
+  for (uint64_t late = 1; late < 50; ++late) arrive(late, 2s);
+  EXPECT_EQ(meter.counters().outage_missing, 0U);
 }
 
 }  // namespace

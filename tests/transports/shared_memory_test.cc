@@ -4,6 +4,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -156,6 +157,17 @@ TEST(SharedMemory, PeersTakeNoDescriptorsHoweverManyThereAre) {
   const std::vector<LinkStatistics> links = nodes[0]->links();
   EXPECT_EQ(links.size(), nodes.size() - 1);
   EXPECT_TRUE(std::ranges::all_of(links, [](const auto& link) { return link.interface == 1; }));
+}
+
+TEST(SharedMemory, PeersThatNeverAnswerTheirDoorbellsKeepNoOtherFromBeingWoken) {
+  const std::unique_ptr<LocalHost> waker = OpenLocalHost(1);
+  std::vector<std::unique_ptr<LocalHost>> stopped;
+  for (int i = 0; i < 100; ++i) {
+    const std::unique_ptr<LocalHost>& peer = stopped.emplace_back(OpenLocalHost(2));
+    for (int again = 0; again < 20; ++again) ASSERT_TRUE(waker->Wake(peer->name()));
+    pollfd doorbell{peer->descriptors().at(0), POLLIN};
+    ASSERT_EQ(poll(&doorbell, 1, 0), 1) << i;
+  }
 }
 
 TEST(SharedMemory, AnotherUserCanNeitherAttachNorBeAttachedTo) {

@@ -153,13 +153,27 @@ TEST_F(Queue, SaysThatItWasWrittenOverAndThenWorksAgain) {
   EXPECT_EQ(Read(), std::vector<Buffer>{Pattern(20)});
 }
 
-TEST_F(Queue, AReaderIsWokenOnceForEachTimeThatItAsks) {
-  QueueWriter& writer = AddWriter();
-  EXPECT_FALSE(writer.TakeWakeRequest());
+TEST_F(Queue, ARequestToBeWokenStandsUntilAWriterHasDoneThat) {
+  QueueWriter& first = AddWriter();
+  QueueWriter& second = AddWriter();
+  int wakes = 0;
+  const auto wake = [&] { return ++wakes > 0; };
+  first.WakeIfAsked(wake);
+  EXPECT_EQ(wakes, 0);
+
+  // While the first is stopped in its call, the second wakes the reader, which then sleeps again.
   EXPECT_FALSE(reader_.RequestWake());
-  ASSERT_TRUE(Write(writer, Pattern(1)));
-  EXPECT_TRUE(writer.TakeWakeRequest());
-  EXPECT_FALSE(writer.TakeWakeRequest());
+  first.WakeIfAsked([&] {
+    second.WakeIfAsked(wake);
+    second.WakeIfAsked(wake);
+    EXPECT_EQ(wakes, 1);
+    return !reader_.RequestWake();
+  });
+  second.WakeIfAsked([] { return false; });
+  second.WakeIfAsked(wake);
+  EXPECT_EQ(wakes, 2);
+
+  ASSERT_TRUE(Write(first, Pattern(1)));
   EXPECT_TRUE(reader_.RequestWake());
 }
 

@@ -102,13 +102,11 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
   const Result<Connection*> found = LookupToPost(id, "message");
   if (!found.ok()) return found.status();
   Connection& to = **found;
-  Result<OperationId> send =
-      sender_.Post(to, buffers, options, notify, {next_serial_++, initiator_.fence(to)});
-  if (!send.ok()) return send;
-  to.OnPosted(now);
-  on_posted(*send);
-  sender_.CopyPosted(*send);
-  return send;
+  return sender_.Post(to, buffers, options, notify, {next_serial_++, initiator_.fence(to)},
+                      [&](OperationId posted) {
+                        to.OnPosted(now);
+                        on_posted(posted);
+                      });
 }
 
 std::optional<OperationId> Engine::SendInline(PeerId id, SendBuffers buffers,

@@ -25,7 +25,8 @@ wire::MessageHeader HeaderFor(uint64_t size, const SendOptions& options) {
 // From the program
 
 Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
-                                 const SendOptions& options, Notify notify, PostOrder order) {
+                                 const SendOptions& options, Notify notify, PostOrder order,
+                                 absl::FunctionRef<void(OperationId)> on_posted) {
   const Result<uint64_t> size = CheckedSize(buffers);
   if (!size.ok()) return size.status();
   const bool at_limit = pool_.size() + inline_sends_ >= max_sends_;
@@ -38,7 +39,6 @@ Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
   Destination& destination = destinations_[to];
   SendOperation& send = pool_.Create();
   send.peer = to.id();
-  send.notify = notify;
   send.order = order;
   send.header = HeaderFor(*size, options);
   send.payload.Assign(buffers.parts(), copies_.blocks());
@@ -47,16 +47,19 @@ Result<OperationId> Sender::Post(const Connection& to, SendBuffers buffers,
 
   const bool buffered = options.level == CompletionLevel::kBuffered && can_copy;
   send.awaited = !buffered && !send.header.wants_match;
-  send.to_be_copied = buffered || (options.copy && can_copy);
-  if (buffered) Report(send, {});
-  if (to.is_self() && send.awaited) own_.push_back(IdOf(send));
-  return IdOf(send);
-}
+  if (!buffered) send.notify = notify;
+  const OperationId id = IdOf(send);
+  if (to.is_self() && send.awaited) own_.push_back(id);
+  const MessageInfo info = send.Info();
 
-void Sender::CopyPosted(OperationId id) {
-  SendOperation* send = Find(id);
-  if (send == nullptr || !send->to_be_copied || send->copy || !send->needs_payload()) return;
-  if (!ConnectionOf(*send).is_self() || !copies_.MakeOutsideLimit(*send)) copies_.Make(*send);
+  on_posted(id);
+  const bool copies = buffered || (options.copy && can_copy);
+  if (SendOperation* left = copies ? Find(id) : nullptr;
+      left != nullptr && !left->copy && left->needs_payload()) {
+    if (!to.is_self() || !copies_.MakeOutsideLimit(*left)) copies_.Make(*left);
+  }
+  if (buffered) notify({.kind = Completion::Kind::kSend, .message = info});
+  return id;
 }
 
 // Their acks are in no hurry, so inline sends leave half of each limit to the others.

@@ -33,7 +33,6 @@ struct SendOperation : Copyable, ListNode<SendOperation> {
   PeerId peer{};
   Notify notify;
   PostOrder order;
-  bool to_be_copied = false;
 };
 
 // Owns one endpoint's sends, within the limits, and reports their completion. A failure that the
@@ -60,11 +59,11 @@ class Sender {
 
   // From the program. These mean what they do in Engine.
 
-  // A buffered send that can be copied is reported complete at once. CopyPosted() must follow
-  // before the program has its buffers back; by then the payload may have left.
+  // A buffered send that can be copied is complete on return. `on_posted` is called before the copy
+  // is made, so that the payload can leave first.
   Result<OperationId> Post(const Connection& to, SendBuffers buffers, const SendOptions& options,
-                           Notify notify, PostOrder order);
-  void CopyPosted(OperationId id);
+                           Notify notify, PostOrder order,
+                           absl::FunctionRef<void(OperationId)> on_posted);
   // False, with no effect, unless the send is buffered and the connection takes it inline.
   [[nodiscard]] bool PostInline(Connection& to, SendBuffers buffers, const SendOptions& options,
                                 Notify notify, absl::FunctionRef<Time()> now);

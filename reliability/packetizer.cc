@@ -13,6 +13,9 @@ namespace {
 // The queue is asked again what is most urgent after this many bytes.
 constexpr uint64_t kMaxRun = 32 << 10;
 
+// With about this much unacked, the sender is taken to be streaming, and so at hand to resend.
+constexpr uint64_t kStreaming = 96 << 10;
+
 }  // namespace
 
 void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
@@ -65,8 +68,9 @@ void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
   Range<uint64_t>& rest = work.sent_range.range;
   const Range<uint64_t> all = rest;
   const size_t fragment = FragmentSize(work);
-  const bool eager = work.sent_range.kind == SentRange::Kind::kEager;
-  const uint64_t group = eager && !work.resend && !work.message->header.is_rma() &&
+  const bool protect = work.sent_range.kind == SentRange::Kind::kEager &&
+                       queue_.window().size() * work.message->header.size <= kStreaming;
+  const uint64_t group = protect && !work.resend && !work.message->header.is_rma() &&
                                  !work.message->payload.contiguous().empty()
                              ? ParityGroup(rail_.random_loss(),
                                            (all.size() + fragment - 1) / fragment, queue_.backlog())
@@ -95,7 +99,7 @@ void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
            rail_.SendTime(work.sent_range.kind) <= now_);
   queue_.Advance(rest.begin, bytes);
 
-  if (!eager || !rest.empty() || outbox_.full()) return;
+  if (!protect || !rest.empty() || outbox_.full()) return;
   rest.begin = all.begin;
   if (group > 0) return SendParity(work, fragment);
   if (all.size() > fragment || !WantsCopy()) return;

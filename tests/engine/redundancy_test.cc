@@ -3,10 +3,15 @@
 #include <set>
 
 #include "tests/support/simulated.h"
-#include "wire/datagram_text.h"
+#include "wire/packet.h"
 
 namespace holdfast {
 namespace {
+
+bool IsRedundant(const sim::Network::Datagram& datagram) {
+  const auto packet = wire::ParsePacket(wire::Verified::From(datagram.bytes).value());
+  return packet && packet->header.redundant;
+}
 
 // Its rail has learned that 4% of packets are lost, and from now on loses none by itself.
 struct Seasoned : Pair {
@@ -73,6 +78,17 @@ TEST(Redundancy, TwoThatAreLostFromOneGroupAreResent) {
   EXPECT_EQ(pair.b->counters().rebuilt, before);
 }
 
+TEST(Redundancy, AStreamCarriesNextToNone) {
+  Seasoned pair;
+  const Capture capture(pair.world);
+  const Buffer sent = Pattern(60'000);
+  for (int i = 0; i < 20; ++i) {
+    Succeeds(pair.a->Send(pair.a_to_b, sent));
+    pair.world.RunFor(50us);
+  }
+  EXPECT_LT(std::ranges::count_if(capture.datagrams(), IsRedundant), 20);
+}
+
 TEST(Redundancy, ACleanRailCarriesNoneAndAHealedOneSoonStops) {
   Pair clean;
   Seasoned healed;
@@ -81,10 +97,7 @@ TEST(Redundancy, ACleanRailCarriesNoneAndAHealedOneSoonStops) {
     const Capture capture(pair->world);
     ASSERT_TRUE(pair->Delivers(5000));
     ASSERT_TRUE(pair->Delivers(8));
-    for (const sim::Network::Datagram& datagram : capture.datagrams()) {
-      const auto packet = wire::ParsePacket(wire::Verified::From(datagram.bytes).value());
-      EXPECT_FALSE(packet && packet->header.redundant) << DescribeDatagram(datagram.bytes);
-    }
+    EXPECT_TRUE(std::ranges::none_of(capture.datagrams(), IsRedundant));
   }
 }
 

@@ -1,9 +1,28 @@
 #!/usr/bin/env bash
-# Sourced in the root of the checkout. Lays out what was built last as a prefix that can be moved.
+# Sourced in the root of the checkout. Builds a release, and lays it out as a prefix that can be moved.
 
-# shellcheck disable=SC2034  # It is for the script that sources this.
 RELEASE_TARGETS=(//cli:holdfast //packaging:libholdfast.so //provider:libholdfast-fi.so)
 VERSION=$(sed -n 's/^#define HOLDFAST_VERSION "\(.*\)"/\1/p' holdfast/version.h)
+
+# build_profiled BAZEL_FLAG...: builds twice. The first build runs some traffic over loopback and
+# shared memory, and the second is optimised for what it counted. The profile is kept under the
+# first build's digest, so Bazel sees when it is new and can reuse its work when it is not.
+build_profiled() {
+  local counting=bazel-bin/provider/libholdfast-fi.so profile variable setting
+  bazel build "$@" {--copt,--linkopt}=-fprofile-generate=/profile //provider:libholdfast-fi.so //packaging:train
+  profile=${XDG_CACHE_HOME:-$HOME/.cache}/holdfast/profiles/$(cat $counting packaging/train.cc | sha256sum | cut -c1-16)
+  [[ -d $profile ]] || (
+    for variable in "${!FI_@}"; do unset "$variable"; done
+    mkdir -p "${profile%/*}"
+    counts=$(mktemp -d "$profile.XXXXXX")
+    export GCOV_PREFIX=$counts GCOV_PREFIX_STRIP=1 FI_PROVIDER=holdfast FI_PROVIDER_PATH=${counting%/*} FI_HOLDFAST_IFACE=lo
+    for setting in SHM=yes SHM=no FAULTS='blackhole=1472 rail=0; loss=0.5% rail=0'; do
+      env FI_HOLDFAST_SHM=no "FI_HOLDFAST_$setting" bazel-bin/packaging/train 2>"$counts/log" || { cat "$counts/log" >&2 && exit 1; }
+    done
+    mv -T "$counts" "$profile"
+  )
+  bazel build "$@" --config=profiled {--copt,--linkopt}=-fprofile-use="$profile" "${RELEASE_TARGETS[@]}"
+}
 
 # Writes standard input to a file that all may read. A running job keeps the file that it has open.
 put() { install -Dm 644 /dev/stdin "$1"; }

@@ -23,7 +23,7 @@ constexpr Duration kSpinGap = std::chrono::microseconds(10);
 // The background thread steps in after the program has been away for between one and three of
 // these. Where packets are being lost, a peer may be waiting for a resend all that time.
 constexpr Duration kPatience = std::chrono::microseconds(800);
-constexpr Duration kPatienceUnderLoss = std::chrono::microseconds(100);
+constexpr Duration kPatienceUnderLoss = std::chrono::microseconds(200);
 constexpr Duration kLossMemory = std::chrono::milliseconds(200);
 constexpr Duration kLongAbsence = std::chrono::milliseconds(12);
 

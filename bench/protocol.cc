@@ -90,10 +90,10 @@ class Engines final : CompletionSink {
     const std::array<uint8_t, 6> address{10, 0, 0, host, 0, 7};
     return {
         .identity = {.random = Random(host),
-                     .interfaces = {{.locator = *Locator::From(Locator::Kind::kIpv4,
-                                                               std::as_bytes(std::span(address))),
-                                     .max_datagram = kDatagram,
-                                     .receive_buffer = 4 << 20}},
+                     .interfaces = {{{.locator = *Locator::From(Locator::Kind::kIpv4,
+                                                                std::as_bytes(std::span(address))),
+                                      .max_datagram = kDatagram,
+                                      .receive_buffer = 4 << 20}}},
                      .encrypt = encrypt}};
   }
 

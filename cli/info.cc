@@ -1,7 +1,9 @@
 // `holdfast info`.
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -26,12 +28,13 @@ const char* YesOrNo(std::optional<bool> yes) {
   return *yes ? "yes" : "no";
 }
 
-void AddInterface(const Transport::Properties& interface, bool udp, Finding& finding) {
+std::string NameAndAddress(const std::string& name, const Locator& locator) {
+  const std::string text = locator.ToString();
+  return absl::StrCat(absl::CHexEscape(name), ": ", text.substr(0, text.rfind(':')));
+}
+
+void AddOffloads(const Transport::Properties& interface, Finding& finding) {
   const std::string name = absl::CHexEscape(interface.name);
-  const std::string locator = interface.locator.ToString();
-  finding.facts.push_back(absl::StrCat(name, ": ", locator.substr(0, locator.rfind(':')),
-                                       ", datagrams of up to ", interface.max_datagram, " bytes"));
-  if (!udp) return;
   const Offloads offloads = OffloadsOf(interface.name);
   const std::optional<bool> sends = offloads.kernel_sends ? offloads.device_checksums : false;
   const std::optional<bool> receives = offloads.kernel_receives ? offloads.device_merges : false;
@@ -47,26 +50,59 @@ void AddInterface(const Transport::Properties& interface, bool udp, Finding& fin
   }
 }
 
+// Says why the interface has its place, and whether peers know of it before the first contact.
+void AddChoice(const OwnInterface& interface, const BindingPlan& plan, const Address& published,
+               Finding& finding) {
+  const auto binding = std::ranges::find_if(plan.bindings, [&](const Binding& one) {
+    return one.name == interface.name &&
+           SameHostAddress(interface.locator, one.address.ToLocator());
+  });
+  finding.facts.push_back(absl::StrCat(
+      "  ", binding != plan.bindings.end() ? binding->reason : "it is a device of the provider's",
+      std::ranges::count(published.locators, interface.locator) > 0
+          ? "; published"
+          : "; peers learn it at first contact"));
+  if (!interface.advice.empty() &&
+      std::ranges::none_of(finding.advice, [](const std::string& line) {
+        return line.find("rp_filter") != std::string::npos;
+      }))
+    finding.advice.push_back(interface.advice);
+}
+
 // It opens the transports that an endpoint would, and sends nothing.
 Finding ExamineTransports(const EndpointOptions& options) {
   const bool udp = options.transport == TransportKind::kUdp;
   Finding finding{{udp ? "transport: udp"
                        : "transport: libfabric:" + absl::CHexEscape(options.libfabric_provider)}};
   const Result<std::unique_ptr<Platform>> platform = OpenSystemPlatform();
-  const Result<Transports> transports =
-      platform.ok() ? (*platform)->OpenTransports(options) : platform.status();
-  if (!transports.ok())
-    return {finding.facts, {"No endpoint can open: " + transports.status().message() + "."}, true};
+  const Result<std::shared_ptr<InterfaceSet>> opened =
+      platform.ok() ? (*platform)->OpenInterfaces(options) : platform.status();
+  if (!opened.ok())
+    return {finding.facts, {"No endpoint can open: " + opened.status().message() + "."}, true};
+  const InterfaceSet& interfaces = **opened;
+  Address whole{.rank = options.rank.value_or(0)};
+  for (const OwnInterface& interface : interfaces.described())
+    whole.locators.push_back(interface.locator);
+  const Address published = *Address::FromBytes(whole.ToBytes());
+
   bool reaches_others = false;
   bool shares_memory = false;
-  for (const std::shared_ptr<Transport>& transport : *transports) {
-    const Transport::Properties interface = transport->properties();
+  std::set<std::string> examined;
+  for (const OwnInterface& interface : interfaces.described()) {
     if (IsLocal(interface.locator)) {
       shares_memory = !interface.descriptors.empty();
-    } else {
-      AddInterface(interface, udp, finding);
-      reaches_others = reaches_others || interface.name != "lo";
+      continue;
     }
+    finding.facts.push_back(absl::StrCat(NameAndAddress(interface.name, interface.locator),
+                                         ", datagrams of up to ", interface.max_datagram,
+                                         " bytes"));
+    if (udp && examined.insert(interface.name).second) AddOffloads(interface, finding);
+    AddChoice(interface, interfaces.first_plan(), published, finding);
+    reaches_others = reaches_others || RealmOf(interface.locator) != Realm::kLoopback;
+  }
+  for (const auto& [one, reason] : interfaces.first_plan().omitted) {
+    finding.facts.push_back(absl::StrCat(
+        "not used: ", NameAndAddress(one.name, one.address.ToLocator()), ": ", reason));
   }
   finding.facts.push_back(absl::StrCat("shared memory within this host: ", YesOrNo(shares_memory)));
   if (!reaches_others)

@@ -1,5 +1,6 @@
 #include "connection/acceptor.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -72,7 +73,9 @@ void Acceptor::OnConfirm(const Request& request, Time now) {
     ++counters_.stray;
     return Refuse(request, Reason::kStaleCookie);
   }
-  if (confirm.cookie != self_.cookies().CookieFor(confirm, confirm.stamp, request.from.remote))
+  // Our welcome may have grown since the challenge, with a new interface.
+  if (confirm.cookie != self_.cookies().CookieFor(confirm, confirm.stamp, request.from.remote) ||
+      request.size < self_.welcome_size())
     return Challenge(request, confirm.stamp);
   listening_ || dialing ? Accept(request, id, now) : Refuse(request, Reason::kClosed);
 }
@@ -82,9 +85,7 @@ void Acceptor::Accept(const Request& request, wire::ConnectionId id, Time now) {
   crypto::Noise noise = Handshaker::BeginNoise(self_.credential(), confirm);
   const auto payload = noise.ReadRequest(confirm.noise);
   std::optional<wire::Parameters> peer = payload ? wire::Parameters::From(*payload) : std::nullopt;
-  if (!peer || confirm.interface >= peer->locators.size() ||
-      peer->locators[confirm.interface].kind() != request.from.remote.kind() ||
-      !noise.Agree(self_.NewEphemeral())) {
+  if (!peer || !noise.Agree(self_.NewEphemeral())) {
     ++counters_.malformed;
     return;
   }
@@ -97,11 +98,18 @@ void Acceptor::Accept(const Request& request, wire::ConnectionId id, Time now) {
   }
 
   // The observed address is preferred to the advertised one, which may be a guess or behind NAT.
-  if (!confirm.alternate_port) peer->locators[confirm.interface] = request.from.remote;
+  // The dialer may also have gained this interface since it wrote its parameters.
+  const Locator& source = confirm.alternate_port ? confirm.locator : request.from.remote;
+  if (source.kind() != request.from.remote.kind()) {
+    ++counters_.malformed;
+    return;
+  }
+  peer->locators.resize(std::max<size_t>(peer->locators.size(), confirm.interface + 1));
+  peer->locators[confirm.interface] = source;
   Address address{confirm.from, peer->locators, confirm.host, confirm.rank, peer->token};
   Connection* connection = directory_.ForDialer(address, now);
   if (connection == nullptr) return Refuse(request, Reason::kFull);
-  auto link = peer->lossless ? self_.AttachTo(peer->locators.back()) : nullptr;
+  auto link = peer->lossless ? self_.AttachTo(LocalOf(peer->locators)) : nullptr;
   std::vector<std::byte> welcome =
       noise.WriteResponse(self_.Parameters(id, connection->Allow(), /*lossless=*/link != nullptr));
   auto ciphers = self_.CiphersFor(*peer, noise, Handshaker::Side::kListener);
@@ -110,7 +118,9 @@ void Acceptor::Accept(const Request& request, wire::ConnectionId id, Time now) {
                       {request.from.interface, confirm.interface},
                       *std::move(peer),
                       std::move(ciphers),
-                      std::move(link)},
+                      std::move(link),
+                      /*dialed=*/false,
+                      self_.interfaces().notice().version},
                      std::move(welcome), now);
   Welcome(request, *connection);
 }
@@ -120,7 +130,7 @@ void Acceptor::Challenge(const Request& request, uint64_t stamp) {
   challenge.stamp = stamp;
   challenge.cookie = self_.cookies().CookieFor(request.packet, stamp, request.from.remote);
   challenge.welcome_size = self_.welcome_size();
-  if (self_.local_port() != nullptr) challenge.local = self_.address().locators.back();
+  if (self_.local_port() != nullptr) challenge.local = self_.local_locator();
   self_.SendAnswer(request.from, std::move(challenge), request.size);
 }
 
@@ -139,6 +149,8 @@ void Acceptor::Refuse(const Request& request, Reason reason) {
 
 void Acceptor::OnStrayPacket(const wire::Packet& packet, const Route& from, Time now) {
   ++counters_.stray;
+  // A keep-alive may cross a close, and its sender awaits nothing.
+  if (packet.header.redundant) return;
   Locator sender = from.remote;
   if (sender == Locator()) {
     wire::FrameReader frames(packet.frames);

@@ -7,6 +7,7 @@
 #include "holdfast/counters.h"
 #include "reliability/channel.h"
 #include "reliability/outbox.h"
+#include "reliability/reliable_channel.h"
 
 namespace holdfast {
 
@@ -15,17 +16,14 @@ class ChannelFactory {
  public:
   // All outlive the channels.
   ChannelFactory(const Handshaker& self, Outboxes& outboxes, Counters& counters)
-      : self_(self), outboxes_(outboxes), counters_(counters) {}
+      : self_(self), shared_{self.interfaces(), outboxes, counters} {}
 
-  // The peer's locators and the agreement's ciphers must stay as they are while the channel lives.
-  // It takes the agreement's link.
-  std::unique_ptr<Channel> Make(const Address& peer, Agreement& agreement,
-                                Recipient& recipient) const;
+  // The agreement's ciphers must outlive the channel. It takes the agreement's link.
+  std::unique_ptr<Channel> Make(const Address& peer, Agreement& agreement, Recipient& recipient);
 
  private:
   const Handshaker& self_;
-  Outboxes& outboxes_;
-  Counters& counters_;
+  ReliableChannel::Shared shared_;
 };
 
 }  // namespace holdfast

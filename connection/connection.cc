@@ -1,9 +1,7 @@
 #include "connection/connection.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -15,15 +13,13 @@ namespace {
 
 using Type = wire::Control::Type;
 
-// How long a close is repeated to a silent peer. Our own data has all been acked by then.
-constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kPollInterval = std::chrono::milliseconds(1);
 
 }  // namespace
 
-Connection::Connection(ConnectionTable& table, Address address, Duration peer_timeout,
-                       Handshaker& self, const ChannelFactory& channels,
-                       ConnectionScheduler& scheduler, EventLog& log, ConnectionHandler& handler)
+Connection::Connection(ConnectionTable& table, Address address, Patience patience, Handshaker& self,
+                       ChannelFactory& channels, ConnectionScheduler& scheduler, EventLog& log,
+                       ConnectionHandler& handler)
     : table_(table),
       self_(self),
       channels_(channels),
@@ -31,7 +27,7 @@ Connection::Connection(ConnectionTable& table, Address address, Duration peer_ti
       log_(log),
       handler_(handler),
       address_(std::move(address)),
-      peer_timeout_(peer_timeout) {}
+      patience_(patience) {}
 
 Connection::~Connection() = default;
 
@@ -108,6 +104,13 @@ FrameFate Connection::OnControl(const wire::Control& control) {
     default:
       return handler_.OnCredit(*this, control);
   }
+}
+
+void Connection::OnPeerLocator(size_t place, const Locator& locator) {
+  table_.Update(*this, [&] {
+    address_.locators.resize(std::max(address_.locators.size(), place + 1));
+    address_.locators[place] = locator;
+  });
 }
 
 void Connection::ReportFinishedSends() {
@@ -266,74 +269,6 @@ void Connection::ScheduleAnswer(bool prompt, Time now) {
 
 void Connection::OnCorruptDatagram(const Route& from, Time now) {
   if (is_established()) channel().OnCorruptDatagram(from, now);
-}
-
-// Liveness
-
-void Connection::OnHeard(Time now) {
-  Active& active = *active_;
-  if (!active.welcome.empty()) active.welcome = std::vector<std::byte>();
-  // A peer that answers, and that no data can reach, is as good as silent.
-  if (!channel().black_holed()) {
-    active.liveness.OnHeard(now);
-    if (std::exchange(active.silence_logged, false)) log_.OnHeardAgain(address_, now);
-  }
-  active.checking_alive = false;
-  // A peer that is still sending may lack our last ack.
-  if (active.linger_ends != kNever) active.linger_ends = now + kLinger;
-}
-
-void Connection::CheckLiveness(const ConnectionHandler::Demand& demand, Time now) {
-  Active& active = *active_;
-  const bool awaited = !is_established() || demand.sending || demand.receiving || watched_ ||
-                       active.checking_alive || !queue().idle() || !channel().payloads().empty() ||
-                       channel().awaiting_acks();
-  const Liveness::Verdict verdict = active.liveness.OnTime(now, awaited && !is_self());
-  if (verdict == Liveness::Verdict::kAlive) return;
-  if (verdict == Liveness::Verdict::kTimedOut)
-    return Abort(StatusCode::kPeerLost, DescribeSilence(peer_timeout_), Reason::kUnknownConnection);
-  if (is_established()) channel().RequestProbe();
-  if (silence() >= EventLog::kLongWait && !std::exchange(active.silence_logged, true))
-    log_.OnSilence(address_, DescribeSilence(EventLog::kLongWait), now);
-}
-
-std::string Connection::DescribeSilence(Duration lasted) const {
-  const char* what = !is_established() ? "has not answered in "
-                     : channel().black_holed()
-                         ? "has been reached by only the smallest datagrams for "
-                         : "has been silent for ";
-  std::string text = absl::StrCat(what, FormatDuration(lasted));
-  if (active_->last_error != 0)
-    absl::StrAppend(&text, " (last error: ", std::generic_category().message(active_->last_error),
-                    ")");
-  return text;
-}
-
-void Connection::OnSendError(const Route& to, int error, Time now) {
-  if (!is_active() || is_self()) return;
-  active_->last_error = error;
-  // An alias that nobody has answered may simply not have started yet.
-  if (error != ECONNREFUSED || address_.incarnation == 0) return;
-
-  const UnreachableOn refused = is_established() ? channel().OnPortUnreachable(to)
-                                : active_->dialer->RuleOut(address_, to.remote)
-                                    ? UnreachableOn::kAllRails
-                                    : UnreachableOn::kNoRail;
-  if (refused == UnreachableOn::kNoRail) return;
-  if (close_has_begun()) return Abort(StatusCode::kPeerClosed, "has closed");
-  if (refused == UnreachableOn::kForCertain ||
-      ConfirmsAbsence(refused == UnreachableOn::kAllRails, now)) {
-    Abort(is_established() ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
-          "is gone: nothing listens at its port any more");
-  }
-}
-
-bool Connection::ConfirmsAbsence(bool on_every_rail, Time now) {
-  if (is_established()) {
-    channel().RequestProbe();
-    scheduler_.Now(*this);
-  }
-  return active_->liveness.OnRefused(now, on_every_rail);
 }
 
 std::vector<LinkStatistics> Connection::Links(Time now) const {

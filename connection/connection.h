@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_CONNECTION_CONNECTION_H_
 #define HOLDFAST_CONNECTION_CONNECTION_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,6 +19,7 @@
 #include "connection/handshake.h"
 #include "connection/liveness.h"
 #include "connection/rendezvous.h"
+#include "connection/send_errors.h"
 #include "holdfast/links.h"
 #include "holdfast/status.h"
 
@@ -49,8 +51,8 @@ class Connection final : public ConnectionScheduler::Client,
   using Reason = wire::Reason;
 
   // All that it is handed outlives it. Only the table makes one.
-  Connection(ConnectionTable& table, Address address, Duration peer_timeout, Handshaker& self,
-             const ChannelFactory& channels, ConnectionScheduler& scheduler, EventLog& log,
+  Connection(ConnectionTable& table, Address address, Patience patience, Handshaker& self,
+             ChannelFactory& channels, ConnectionScheduler& scheduler, EventLog& log,
              ConnectionHandler& handler);
   ~Connection();
 
@@ -174,6 +176,9 @@ class Connection final : public ConnectionScheduler::Client,
   Duration silence() const { return active_ ? active_->liveness.silence() : Duration(); }
 
  private:
+  // How long a close is repeated to a silent peer. Our own data has all been acked by then.
+  static constexpr Duration kLinger = std::chrono::seconds(2);
+
   // What only an active connection needs. Keeping it apart keeps the others small.
   struct Active {
     explicit Active(Duration peer_timeout) : liveness(peer_timeout) {}
@@ -195,7 +200,7 @@ class Connection final : public ConnectionScheduler::Client,
     BurstDetector bursts;
     uint64_t bytes_to_grant = 0;
     uint64_t headers_to_grant = 0;
-    int last_error = 0;               // Of a send: the likely cause, should the peer time out.
+    SendErrors errors;
     bool defers_bookkeeping = false;  // A lone message is about to leave.
     bool checking_alive = false;      // The peer counts as awaited until it is next heard.
     bool silence_logged = false;
@@ -204,6 +209,7 @@ class Connection final : public ConnectionScheduler::Client,
   Admission OnMessage(OperationNumber number, const wire::MessageFrame& frame) override;
   void OnComplete(Incoming& sink) override;
   FrameFate OnControl(const wire::Control& control) override;
+  void OnPeerLocator(size_t place, const Locator& locator) override;
 
   Channel& channel() const { return *active_->channel; }
   SendQueue& queue() const { return channel().queue(); }
@@ -219,28 +225,31 @@ class Connection final : public ConnectionScheduler::Client,
   void MergeInto(Connection& real);
   void AbortAsTold(Reason reason, std::string_view explanation);
 
+  void Deactivate(State final_state);
   void ServiceHandshake(Time now);
   void ServiceChannel(Time now);
   void QueueGrants();
   void ReportFinishedSends();
-  void OnHeard(Time now);
   void ScheduleAnswer(bool prompt, Time now);
+
+  // These are in connection_liveness.cc.
+  void OnHeard(Time now);
+  bool Awaits(const ConnectionHandler::Demand& demand) const;
   // Something that anyone on the path could forge says that the peer is gone. True once that has
   // gone on for a while, and the peer has answered no probe meanwhile.
   [[nodiscard]] bool ConfirmsAbsence(bool on_every_rail, Time now);
   void CheckLiveness(const ConnectionHandler::Demand& demand, Time now);
   std::string DescribeSilence(Duration lasted) const;
-  void Deactivate(State final_state);
 
   ConnectionTable& table_;
   Handshaker& self_;
-  const ChannelFactory& channels_;
+  ChannelFactory& channels_;
   ConnectionScheduler& scheduler_;
   EventLog& log_;
   ConnectionHandler& handler_;
 
   Address address_;
-  Duration peer_timeout_;
+  Patience patience_;
   std::unique_ptr<Active> active_;
   Status end_status_;
   std::vector<LinkStatistics> last_links_;

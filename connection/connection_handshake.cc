@@ -32,7 +32,7 @@ wire::Allowances Connection::Allow() {
 
 void Connection::Open() {
   if (state_ != State::kIdle) return;
-  active_ = std::make_unique<Active>(peer_timeout_);
+  active_ = std::make_unique<Active>(patience_.timeout);
   is_self() ? EstablishWithSelf() : Redial();
 }
 
@@ -66,6 +66,7 @@ void Connection::OnRefusal(const Packet& refusal, const Route& from) {
   const bool by_another =
       address_.incarnation != 0 &&
       (refusal.reason == Reason::kOtherIncarnation || refusal.reason == Reason::kOtherVersion);
+  if (by_another) active_->errors.Add(from, SendErrors::kAnotherEndpoint);
   if (by_another && !active_->dialer->RuleOut(address_, from.remote)) return;
   refusal.reason == Reason::kStaleCookie ? Redial() : AbortAsTold(refusal.reason, Explain(refusal));
 }
@@ -113,7 +114,7 @@ void Connection::MergeInto(Connection& real) {
 void Connection::Identify(const Address& address) {
   table_.Update(*this, [&] { address_ = address; });
   // The attempt so far had neither the token nor the locators.
-  if (state_ == State::kDialing) Redial();
+  if (state_ == State::kDialing) is_self() ? EstablishWithSelf() : Redial();
 }
 
 // The listener's side
@@ -121,7 +122,7 @@ void Connection::Identify(const Address& address) {
 void Connection::Accept(Address address, Agreement agreement, std::vector<std::byte> welcome,
                         Time now) {
   table_.Update(*this, [&] { address_ = std::move(address); });
-  if (!active_) active_ = std::make_unique<Active>(peer_timeout_);
+  if (!active_) active_ = std::make_unique<Active>(patience_.timeout);
   active_->welcome = std::move(welcome);
   active_->liveness.OnHeard(now);
   Establish(std::move(agreement));

@@ -40,6 +40,7 @@ void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& ev
 void Demultiplexer::OnSendError(const TransportEvent& event, const Route& to, Time now) {
   ++counters_.refused;
   const wire::Bytes quote = event.burst.bytes;
+  if (wire::LooksRedundant(quote)) return;  // Nothing waits for it.
   const std::optional<uint64_t> nonce = wire::ApparentNonce(quote);
   const wire::ConnectionId id = wire::Reverse(wire::ApparentConnection(quote));
   for (Connection* connection : table_.AllAt(to.remote)) {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "base/subnet.h"
-#include "reliability/pairing.h"
 #include "reliability/round_trip.h"
 
 namespace holdfast {
@@ -17,19 +17,21 @@ using Type = wire::HandshakePacket::Type;
 // Long enough for the queue at a listener that thousands dial at once, and for both sides' work
 // with public keys on a busy host.
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
-constexpr int kTriesBeforeSpares = 2;          // 5 ms.
-constexpr int kTriesBeforeAlternatePorts = 7;  // About 60 ms.
+constexpr int kTriesBeforeSpares = 2;       // 5 ms.
+constexpr int kTriesBeforeLastResorts = 7;  // About 60 ms. Alternate ports begin then too.
 constexpr int kMaxCountedTries = 1000;
 
 }  // namespace
 
 void Dialer::Try(const Address& peer, Time now) {
-  const bool early = tries_ < kTriesBeforeSpares;
-  if (challenged()) Send(peer, rail());
-  if (!challenged() || !early) {
-    for (const Pairing& pairing : PairInterfaces(self_.interfaces(), peer.locators)) {
-      if (!(pairing.spare && early) && !(challenged() && pairing.id == rail()))
-        Send(peer, pairing.id);
+  using enum Pairing::Rank;
+  const Pairing::Rank rank = tries_ < kTriesBeforeSpares        ? kLikely
+                             : tries_ < kTriesBeforeLastResorts ? kSpare
+                                                                : kLastResort;
+  if (challenged()) Send(peer, {rail()});
+  if (!challenged() || rank > kLikely) {
+    for (const Pairing& pairing : PairInterfaces(self_.interfaces().all(), peer.locators)) {
+      if (pairing.rank <= rank && !(challenged() && pairing.id == rail())) Send(peer, pairing);
     }
   }
 
@@ -38,13 +40,14 @@ void Dialer::Try(const Address& peer, Time now) {
   tries_ = tries_ < kMaxCountedTries ? tries_ + 1 : kMaxCountedTries / 2;
 }
 
-void Dialer::Send(const Address& peer, wire::RailId rail) {
+void Dialer::Send(const Address& peer, const Pairing& pairing) {
+  const wire::RailId rail = pairing.id;
   Packet packet = challenged() ? confirming_->confirm : self_.Make(Type::kHello);
   packet.to = peer.incarnation;
   packet.nonce = nonce_;
   packet.rail = rail;
-  const int source_port =
-      std::max(tries_ - kTriesBeforeAlternatePorts, 0) % self_.interfaces()[rail.from].outlets;
+  const int source_port = std::max(tries_ - kTriesBeforeLastResorts, 0) %
+                          SourcePortsFor(self_.interfaces()[rail.from], pairing.rank);
   self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)},
                     std::move(packet), credential_,
                     challenged() ? confirming_->size : Packet::kHelloSize);
@@ -58,14 +61,18 @@ void Dialer::OnFirstChallenge(const Packet& challenge, const wire::Allowances& a
   local_link_ = self_.AttachTo(challenge.local);
   confirm.noise = noise.WriteRequest(
       ephemeral, self_.Parameters(id, allowances, /*lossless=*/local_link_ != nullptr));
-  confirming_ = std::make_unique<Confirming>(
-      Confirming{std::move(confirm), challenge.welcome_size, std::move(ephemeral), noise, id});
+  confirming_ = std::make_unique<Confirming>(Confirming{std::move(confirm), challenge.welcome_size,
+                                                        std::move(ephemeral), noise, id,
+                                                        self_.interfaces().notice().version});
   StartTriesAfresh();
 }
 
 void Dialer::OnLaterChallenge(const Packet& challenge) {
   Packet& confirm = confirming_->confirm;
-  if (challenge.stamp != confirm.stamp || challenge.cookie == confirm.cookie) return;
+  if (challenge.stamp != confirm.stamp ||
+      (challenge.cookie == confirm.cookie && challenge.welcome_size <= confirming_->size))
+    return;
+  confirming_->size = std::max<size_t>(confirming_->size, challenge.welcome_size);
   confirm.cookie = challenge.cookie;
   confirm.rail = challenge.rail;
   StartTriesAfresh();
@@ -82,24 +89,31 @@ std::optional<Agreement> Dialer::OnWelcome(const Packet& welcome) {
   crypto::Noise noise = confirming_->noise;
   const auto payload = noise.ReadResponse(confirming_->ephemeral, welcome.noise);
   std::optional<wire::Parameters> peer = payload ? wire::Parameters::From(*payload) : std::nullopt;
-  if (!peer || welcome.interface >= peer->locators.size() ||
-      (peer->lossless && (!local_link_ || !IsLocal(peer->locators.back()))))
+  if (!peer || (peer->lossless && (!local_link_ || LocalOf(peer->locators) == Locator())))
     return std::nullopt;
+  // The listener may have gained this interface since it wrote its parameters.
+  peer->locators.resize(std::max<size_t>(peer->locators.size(), welcome.interface + 1));
   if (!peer->lossless) local_link_.reset();
   auto ciphers = self_.CiphersFor(*peer, noise, Handshaker::Side::kDialer);
   return Agreement{incoming_id(),          {welcome.rail.from, welcome.interface},
                    *std::move(peer),       std::move(ciphers),
-                   std::move(local_link_), /*dialed=*/true};
+                   std::move(local_link_), /*dialed=*/true,
+                   confirming_->told};
 }
 
 bool Dialer::RuleOut(const Address& peer, const Locator& remote) {
+  const std::span<const OwnInterface> own = self_.interfaces().all();
+  // The published part of a local locator can fit another host by chance.
+  if (IsLocal(remote)) return IsOnThisHost(own, peer.locators);
   const auto found = std::ranges::find(peer.locators, remote);
   // An endpoint that listens on every interface may answer from another address.
-  if (found == peer.locators.end()) return peer.locators.size() == 1;
+  if (found == peer.locators.end())
+    return std::ranges::count_if(peer.locators, std::not_fn(IsLocal)) == 1;
   ruled_out_.set(found - peer.locators.begin());
   return std::ranges::all_of(
-      PairInterfaces(self_.interfaces(), peer.locators),
-      [&](const Pairing& pairing) { return pairing.spare || ruled_out_.test(pairing.id.to); });
+      PairNetworkInterfaces(own, peer.locators), [&](const Pairing& pairing) {
+        return pairing.rank > Pairing::Rank::kLikely || ruled_out_.test(pairing.id.to);
+      });
 }
 
 }  // namespace holdfast

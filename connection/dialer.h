@@ -9,6 +9,7 @@
 #include "connection/handshake.h"
 #include "holdfast/address.h"
 #include "holdfast/time.h"
+#include "reliability/pairing.h"
 
 namespace holdfast {
 
@@ -42,7 +43,7 @@ class Dialer {
 
   void OnFirstChallenge(const Packet& challenge, const wire::Allowances& allowances);
   // A cookie holds for one of our addresses. A confirm that arrives from another is challenged
-  // again.
+  // again, as is one that has become too small.
   void OnLaterChallenge(const Packet& challenge);
   // Nothing if it does not answer our confirm, or is malformed.
   std::optional<Agreement> OnWelcome(const Packet& welcome);
@@ -57,9 +58,10 @@ class Dialer {
     crypto::KeyPair ephemeral;
     crypto::Noise noise;
     wire::ConnectionId incoming_id;
+    uint32_t told;
   };
 
-  void Send(const Address& peer, wire::RailId rail);
+  void Send(const Address& peer, const Pairing& pairing);
   void StartTriesAfresh();
 
   Handshaker& self_;

@@ -4,9 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/text.h"
-#include "reliability/pairing.h"
 
 namespace holdfast {
 namespace {
@@ -28,7 +26,7 @@ void EventLog::Add(Topic& topic, Time now, absl::FunctionRef<std::string()> line
 }
 
 std::string EventLog::NameOf(uint8_t interface) const {
-  const Transport::Properties& properties = interfaces_[interface];
+  const OwnInterface& properties = interfaces_[interface];
   return properties.name.empty() ? properties.locator.ToString() : properties.name;
 }
 
@@ -61,18 +59,15 @@ void EventLog::OnRefusedDialer(const Route& from, const std::string& why, Time n
   });
 }
 
-void EventLog::OnSilence(const Address& peer, const std::string& what, Time now) {
-  Add(silence_, now, [&] {
-    const auto describe = [&](std::string* out, const Pairing& pairing) {
-      const Transport::Properties& interface = interfaces_[pairing.id.from];
-      absl::StrAppend(out, "from ", interface.name, interface.name.empty() ? "" : " ",
-                      interface.locator.ToString(), " to ",
-                      peer.locators[pairing.id.to].ToString());
-    };
-    const bool ip = interfaces_.front().locator.kind() != Locator::Kind::kOpaque;
-    return absl::StrCat("peer ", Describe(peer), " ", what, "; still trying ", ip ? "UDP " : "",
-                        absl::StrJoin(PairInterfaces(interfaces_, peer.locators), ", ", describe));
-  });
+void EventLog::OnSilence(const Address& peer, absl::FunctionRef<std::string()> what, Time now) {
+  Add(silence_, now, [&] { return absl::StrCat("peer ", Describe(peer), " ", what()); });
+}
+
+void EventLog::OnStall() {
+  for (const OwnInterface& interface : interfaces_.all()) {
+    if (!interface.advice.empty() && !std::exchange(advised_, true))
+      lines_.push_back("a peer is silent. " + interface.advice);
+  }
 }
 
 void EventLog::OnHeardAgain(const Address& peer, Time now) {

@@ -36,8 +36,7 @@ class EventLog {
   };
 
   // The interfaces outlive the log.
-  explicit EventLog(std::span<const Transport::Properties> interfaces)
-      : interfaces_(interfaces), topics_(interfaces.size()) {}
+  explicit EventLog(const OwnInterfaces& interfaces) : interfaces_(interfaces) {}
 
   bool pending() const { return !lines_.empty(); }
   std::vector<std::string> Take() { return std::exchange(lines_, {}); }
@@ -48,7 +47,9 @@ class EventLog {
   // `sender` is null if the transport cannot tell.
   void OnCorrupt(const Address* sender, const Route& from, Time now);
   void OnRefusedDialer(const Route& from, const std::string& why, Time now);
-  void OnSilence(const Address& peer, const std::string& what, Time now);
+  void OnSilence(const Address& peer, absl::FunctionRef<std::string()> what, Time now);
+  // A peer is silent, and the host's settings may be why. Their advice is given once.
+  void OnStall();
   void OnHeardAgain(const Address& peer, Time now);
   void OnLost(const Status& ended) { lines_.push_back(ended.message()); }
   // `limit` is the peer's, by its name in Limits.
@@ -72,8 +73,9 @@ class EventLog {
   void Add(Topic& topic, Time now, absl::FunctionRef<std::string()> line);
   std::string NameOf(uint8_t interface) const;
 
-  std::span<const Transport::Properties> interfaces_;
-  std::vector<InterfaceTopics> topics_;
+  const OwnInterfaces& interfaces_;
+  std::array<InterfaceTopics, Address::kMaxLocators> topics_;
+  bool advised_ = false;
   Topic refused_dialer_{{1, std::chrono::minutes(1)}};
   Topic silence_;
   Topic heard_again_;

@@ -14,6 +14,7 @@ Handshaker::Handshaker(const Identity& identity, Outboxes& outboxes)
     : outboxes_(outboxes),
       random_(identity.random),
       interfaces_(identity.interfaces),
+      follows_host_(identity.follows_host),
       address_(NewAddress(identity)),
       job_(wire::Hash(crypto::BytesOf(identity.job_key))),
       encrypt_(identity.encrypt),
@@ -29,11 +30,23 @@ Address Handshaker::NewAddress(const Identity& identity) {
   Address address{.incarnation = std::max<uint64_t>(random_(), 1),
                   .host = identity.host.substr(0, Packet::kMaxHost),
                   .rank = identity.rank};
-  for (const Transport::Properties& interface : interfaces_)
-    address.locators.push_back(interface.locator);
+  address.locators = Locators();
   if (identity.needs_token)
     std::copy_n(NewKey().begin(), address.token.size(), address.token.begin());
   return address;
+}
+
+std::vector<Locator> Handshaker::Locators() const {
+  std::vector<Locator> locators;
+  for (const OwnInterface& interface : interfaces_.all()) locators.push_back(interface.locator);
+  return locators;
+}
+
+void Handshaker::ChangeInterfaces(std::vector<OwnInterface> interfaces) {
+  outboxes_.Fit(interfaces);
+  interfaces_.Change(std::move(interfaces));
+  address_.locators = Locators();
+  welcome_size_ = MeasureWelcome();
 }
 
 // Noise
@@ -48,18 +61,16 @@ std::vector<std::byte> Handshaker::Parameters(wire::ConnectionId incoming_id,
                                               const wire::Allowances& allowances,
                                               bool lossless) const {
   size_t receive_buffer = UINT32_MAX;
-  size_t max_datagram = 0;
-  for (const Transport::Properties& interface : interfaces_) {
-    if (IsLocal(interface.locator)) continue;  // Shared memory has the same sizes at both ends.
-    receive_buffer = std::min(receive_buffer, interface.receive_buffer);
-    max_datagram = std::max(max_datagram, interface.max_datagram);
+  for (const OwnInterface& interface : interfaces_.all()) {
+    if (!IsLocal(interface.locator))
+      receive_buffer = std::min(receive_buffer, interface.receive_buffer);
   }
-  return wire::Parameters{.locators = address_.locators,
+  return wire::Parameters{.locators = interfaces_.notice().locators,
                           .token = address_.token,
                           .reset_key = ResetKeyFor(incoming_id),
                           .encrypt = encrypt_,
                           .receive_buffer = static_cast<uint32_t>(receive_buffer),
-                          .max_datagram = static_cast<uint32_t>(max_datagram),
+                          .max_datagram = interfaces_.notice().max_datagram,
                           .allowances = allowances,
                           .lossless = lossless}
       .ToBytes();

@@ -38,6 +38,7 @@ struct Agreement {
   std::unique_ptr<wire::PacketCiphers> ciphers;  // If either side asked for encryption.
   std::unique_ptr<LocalLink> local_link;         // If both can use a lossless channel.
   bool dialed = false;
+  uint32_t told = 0;  // The version of our interfaces that our parameters had.
 };
 
 // This endpoint's part in every handshake: who it is, its keys, and the packets in which it says
@@ -52,19 +53,22 @@ class Handshaker {
     // must be unpredictable.
     std::function<uint64_t()> random;
     std::string job_key;
-    std::vector<Transport::Properties> interfaces;
+    std::vector<OwnInterface> interfaces;
     std::string host;
     std::optional<uint32_t> rank;
     bool needs_token = true;
     std::string secret;
     bool encrypt = false;
+    bool follows_host = false;  // Its interfaces can change.
   };
 
   // The outboxes are those of the identity's interfaces, and outlive this.
   Handshaker(const Identity& identity, Outboxes& outboxes);
 
   uint64_t incarnation() const { return address_.incarnation; }
-  std::span<const Transport::Properties> interfaces() const { return interfaces_; }
+  const OwnInterfaces& interfaces() const { return interfaces_; }
+  bool follows_host() const { return follows_host_; }
+  void ChangeInterfaces(std::vector<OwnInterface> interfaces);
   const Address& address() const { return address_; }
   uint64_t job() const { return job_; }
   Cookies& cookies() { return cookies_; }
@@ -73,9 +77,11 @@ class Handshaker {
   const Credential& credential() const { return credential_; }
   Credential CredentialFor(const Address& peer) const { return {peer.token, secret_}; }
 
-  // From now on, it agrees to lossless channels through the port, which is its last interface.
+  // From now on, it agrees to lossless channels through the port, which is one of its interfaces.
   void OfferLosslessChannels(LocalPort& port) { local_port_ = &port; }
   LocalPort* local_port() const { return local_port_; }
+  // Its own queue; empty if it has none.
+  Locator local_locator() const { return LocalOf(address_.locators); }
   // Null unless it could have such a channel with the endpoint whose queue that is.
   std::unique_ptr<LocalLink> AttachTo(const Locator& peer) const {
     return local_port_ != nullptr ? local_port_->Attach(peer) : nullptr;
@@ -112,6 +118,7 @@ class Handshaker {
   crypto::Key NewKey();
   Address NewAddress(const Identity& identity);
   wire::ResetKey ResetKeyFor(wire::ConnectionId incoming_id) const;
+  std::vector<Locator> Locators() const;
   uint16_t MeasureWelcome() const;
   void Send(const Route& to, Packet packet, const Credential& credential, size_t least,
             size_t most);
@@ -119,7 +126,8 @@ class Handshaker {
   Outboxes& outboxes_;
   LocalPort* local_port_ = nullptr;
   std::function<uint64_t()> random_;
-  std::vector<Transport::Properties> interfaces_;
+  OwnInterfaces interfaces_;
+  bool follows_host_;
   Address address_;
   uint64_t job_;
   bool encrypt_;

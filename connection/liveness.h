@@ -9,8 +9,14 @@
 
 namespace holdfast {
 
-// Decides whether a peer is dead. It runs only while something is awaited from the peer, so an idle
-// connection costs no timer and no traffic.
+// When to give up on a peer.
+struct Patience {
+  Duration timeout = kForever;
+  // Whether a peer is lost once its host keeps saying that its port is closed.
+  bool trusts_icmp = true;
+};
+
+// Decides whether a peer is dead. It runs only while something is awaited from the peer.
 //
 // Silence is counted in ticks that we were awake for: after our own pause, the peer gets its full
 // time to answer.

@@ -1,5 +1,6 @@
 #include "connection/peer_directory.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,14 +29,34 @@ PeerDirectory::PeerDirectory(ConnectionTable& table, const Handshaker& self,
       make_(std::move(make)),
       queue_fill_(std::move(queue_fill)) {}
 
-Result<PeerId> PeerDirectory::Add(const Address& address) {
+// It has only a part of a local locator, which is of use if that names this host.
+Address PeerDirectory::Complete(Address published) const {
+  const size_t place = PlaceOfLocal(published.locators);
+  const Locator own = self_.local_locator();
+  if (place == published.locators.size() || own == Locator()) return published;
+  Locator& local = published.locators[place];
+  if (LocalHostOf(local) == (LocalHostOf(own) & kPublishedHostBits))
+    local = LocalLocator(LocalHostOf(own), LocalNameOf(local));
+  return published;
+}
+
+// An interface that appears later may bring another IP family, but never an opaque address.
+bool PeerDirectory::MayEverReach(const Address& address) const {
+  return !PairInterfaces(self_.interfaces().all(), address.locators).empty() ||
+         (self_.follows_host() && std::ranges::any_of(address.locators, [](const Locator& one) {
+            return RealmOf(one) != Realm::kOpaque && RealmOf(one) != Realm::kNone;
+          }));
+}
+
+Result<PeerId> PeerDirectory::Add(const Address& published) {
+  const Address address = Complete(published);
   const bool is_alias = address.incarnation == 0;
   if (address.locators.empty() ||
       address.locators.size() > (is_alias ? 1 : Address::kMaxLocators)) {
     return Invalid(absl::StrCat("an address must have from 1 to ", Address::kMaxLocators,
                                 " locators, and an alias 1"));
   }
-  if (PairInterfaces(self_.interfaces(), address.locators).empty()) {
+  if (!MayEverReach(address)) {
     return Invalid(absl::StrCat("cannot reach ", Describe(address), " from ",
                                 Describe(self_.address()), ", which is another kind of address"));
   }

@@ -24,7 +24,7 @@ class PeerDirectory {
                 size_t max_peers, Make make, std::function<QueueFill()> queue_fill);
 
   // As in Endpoint.
-  Result<PeerId> Add(const Address& address);
+  Result<PeerId> Add(const Address& published);
   Status Remove(PeerId id);
 
   // The connection for a peer that has dialed: its own, an alias of it, or a new one. It is idle or
@@ -32,6 +32,8 @@ class PeerDirectory {
   Connection* ForDialer(const Address& address, Time now);
 
  private:
+  Address Complete(Address published) const;
+  bool MayEverReach(const Address& address) const;
   // Null at the limit, if no stranger that has left can be forgotten to make room.
   Connection* Create(const Address& address);
   // If an alias that nobody has answered has a locator of `address`, makes it that peer.

@@ -21,6 +21,7 @@ class Trace {
   Trace(Address self, std::vector<std::string> interfaces, Duration epoch)
       : self_(std::move(self)), interfaces_(std::move(interfaces)), epoch_(epoch) {}
 
+  void SetInterfaces(std::vector<std::string> interfaces) { interfaces_ = std::move(interfaces); }
   void OnDatagram(const std::string& description, size_t size, const Locator& peer,
                   uint8_t interface, bool outgoing, Time now);
   void OnLine(std::string line, Time now) { Add({now, 0, std::move(line)}); }

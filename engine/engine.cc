@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include <functional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -40,12 +41,18 @@ Engine::Engine(const EngineSettings& settings)
       router_(sender_, arrivals_, mailbox_, initiator_, target_, settings.peer_events),
       directory_(
           connections_, self_, router_, settings.limits.peers,
-          [this, timeout = settings.peer_timeout](const Address& address) -> Connection& {
-            return connections_.Create(address, timeout, self_, channels_, scheduler_, log_,
+          [this, patience = Patience{settings.peer_timeout, settings.trust_icmp}](
+              const Address& address) -> Connection& {
+            return connections_.Create(address, patience, self_, channels_, scheduler_, log_,
                                        router_);
           },
           std::bind_front(FillOf, settings.target.events.sink, settings.peer_events.sink != nullptr,
                           settings.limits.operations)) {}
+
+void Engine::ChangeInterfaces(std::vector<OwnInterface> interfaces) {
+  self_.ChangeInterfaces(std::move(interfaces));
+  connections_.ForEach([](Connection& connection) { connection.Wake(); });
+}
 
 // Peers
 

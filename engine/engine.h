@@ -23,6 +23,7 @@ namespace holdfast {
 struct EngineSettings {
   Handshaker::Identity identity;  // With from 1 to Address::kMaxLocators interfaces.
   Duration peer_timeout = kForever;
+  bool trust_icmp = true;
   Limits limits;
   Notify peer_events;
   RmaTarget::Settings target;
@@ -43,9 +44,12 @@ class Engine {
   Counters& counters() { return counters_; }
   Survey survey() const { return {connections_, sender_, mailbox_, initiator_, log_}; }
   const DatagramInspector& inspector() const { return inspector_; }
-  // Lets connections within the host use the port, which is the last interface, without loss. The
-  // port outlives the engine.
+  // Lets connections within the host use the port, which is one of the interfaces, without loss.
+  // The port outlives the engine.
   void OfferLosslessChannels(LocalPort& port) { self_.OfferLosslessChannels(port); }
+
+  // The host's network has changed. Each interface keeps its place, and others may follow them.
+  void ChangeInterfaces(std::vector<OwnInterface> interfaces);
 
   // Trouble that someone should hear of. The owner takes the lines away.
   EventLog& log() { return log_; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/subnet.h"
+
 namespace holdfast {
 
 namespace {
@@ -24,6 +26,13 @@ bool Loses(const FaultRule& rule, bool& in_burst, Random& random) {
   return in_burst;
 }
 
+// An address that stands in for another of its interface, in another realm, has that one's number.
+size_t RailOf(std::span<const Transport::Properties> interfaces, size_t place) {
+  const Transport::Properties& one = interfaces[place];
+  const auto first = std::ranges::find(interfaces, one.name, &Transport::Properties::name);
+  return RealmOf(first->locator) != RealmOf(one.locator) ? first - interfaces.begin() : place;
+}
+
 }  // namespace
 
 void Mishap::Damage(std::vector<std::byte>& datagram) const {
@@ -41,10 +50,19 @@ FaultDice::FaultDice(const Setup& setup) : tally_(setup.tally), epoch_(setup.epo
     if (rule.on_process() || !rule.AppliesTo(setup.self)) continue;
     asks_for_kinds_ = asks_for_kinds_ || rule.kinds != 0;
     asks_for_peer_ = asks_for_peer_ || !rule.peers.empty();
-    Die& die = dice_.emplace_back(Die{&rule, index, Random(Mix(setup.seed, index))});
-    for (const Transport::Properties& interface : setup.interfaces) {
-      const bool covered = rule.rails.Selects(die.coverage.size(), interface.name);
-      die.coverage.push_back({Coverage{covered && rule.out}, Coverage{covered && rule.in}});
+    dice_.push_back(Die{&rule, index, Random(Mix(setup.seed, index))});
+  }
+  Cover(setup.interfaces);
+}
+
+void FaultDice::Cover(std::span<const Transport::Properties> interfaces) {
+  for (Die& die : dice_) {
+    die.coverage.resize(interfaces.size());
+    for (size_t place = 0; place < interfaces.size(); ++place) {
+      const bool covered =
+          die.rule->rails.Selects(RailOf(interfaces, place), interfaces[place].name);
+      die.coverage[place][static_cast<size_t>(Direction::kOut)].covered = covered && die.rule->out;
+      die.coverage[place][static_cast<size_t>(Direction::kIn)].covered = covered && die.rule->in;
     }
   }
 }

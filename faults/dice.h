@@ -55,6 +55,9 @@ class FaultDice {
 
   explicit FaultDice(const Setup& setup);
 
+  // The endpoint's interfaces have changed.
+  void Cover(std::span<const Transport::Properties> interfaces);
+
   // Whether any rule looks at this part of a Passage.
   bool asks_for_kinds() const { return asks_for_kinds_; }
   bool asks_for_peer() const { return asks_for_peer_; }

@@ -35,11 +35,11 @@ EngineSettings SettingsOf(uint8_t host, const Regions& regions) {
       .limits = {.unexpected_bytes = Limits::kMinBytes, .unexpected_messages = 8, .peers = 4},
       .target = {&regions}};
   for (uint8_t rail = 0; rail < 2; ++rail) {
-    settings.identity.interfaces.push_back({.locator = LocatorOf(host, rail),
-                                            .max_datagram = kDatagram,
-                                            .receive_buffer = 1 << 20,
-                                            .outlets = 2,
-                                            .prefix_bits = 16});
+    settings.identity.interfaces.push_back({{.locator = LocatorOf(host, rail),
+                                             .max_datagram = kDatagram,
+                                             .receive_buffer = 1 << 20,
+                                             .outlets = 2,
+                                             .prefix_bits = 16}});
   }
   return settings;
 }

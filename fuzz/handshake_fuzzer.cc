@@ -33,10 +33,10 @@ EngineSettings SettingsOf(size_t side, bool encrypt) {
                           .peer_timeout = std::chrono::minutes(1),
                           .limits = {.peers = 4}};
   for (size_t rail = 0; rail < 2; ++rail) {
-    settings.identity.interfaces.push_back({.locator = LocatorOf(side, rail),
-                                            .receive_buffer = 1 << 20,
-                                            .outlets = 2,
-                                            .prefix_bits = 16});
+    settings.identity.interfaces.push_back({{.locator = LocatorOf(side, rail),
+                                             .receive_buffer = 1 << 20,
+                                             .outlets = 2,
+                                             .prefix_bits = 16}});
   }
   return settings;
 }

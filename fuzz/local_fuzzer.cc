@@ -93,7 +93,7 @@ class Run final : CompletionSink {
       Side& side = sides_[index];
       side.port = MakeLocalPort(std::make_unique<Host>(machine_, index));
       side.engine.emplace(EngineSettings{
-          .identity = {.random = Random(index + 1), .interfaces = {side.port->properties()}}});
+          .identity = {.random = Random(index + 1), .interfaces = {{side.port->properties()}}}});
       side.engine->OfferLosslessChannels(*side.port);
       side.reader = *side.engine->AddPeer(sides_[0].engine->address());
       side.source = *sides_[0].engine->AddPeer(side.engine->address());

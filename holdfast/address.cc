@@ -3,7 +3,10 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <iterator>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -43,9 +46,98 @@ bool SizeSuits(Locator::Kind kind, size_t size) {
   return false;
 }
 
-// The bytes of an address hold only such locators.
-bool IsOfAnInterface(const Locator& locator) {
-  return locator.kind() != Locator::Kind::kNone && locator.kind() != Locator::Kind::kLocal;
+using Entry = std::vector<std::byte>;
+using Kind = Locator::Kind;
+
+// Of a local locator, an address holds the low bytes of each half.
+constexpr size_t kHostBytes = 2;
+constexpr size_t kNameBytes = 6;
+constexpr size_t kNameAt = sizeof(uint64_t);
+
+// A host's addresses are much alike. So an IP locator is written as the bytes in which it differs
+// from the last of its kind, after a bit for each byte that says whether it does.
+class Differences {
+ public:
+  Entry Write(const Locator& locator) {
+    const std::span<const std::byte> bytes = locator.bytes();
+    const std::span<std::byte> last = Last(locator.kind());
+    Entry entry(MaskSize(last));
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (std::exchange(last[i], bytes[i]) == bytes[i]) continue;
+      entry[i / 8] |= std::byte{1} << i % 8;
+      entry.push_back(bytes[i]);
+    }
+    return entry;
+  }
+
+  std::optional<Locator> Read(Kind kind, std::span<const std::byte> entry) {
+    const std::span<std::byte> last = Last(kind);
+    size_t next = MaskSize(last);
+    for (size_t i = 0; i < last.size() && next <= entry.size(); ++i) {
+      if ((entry[i / 8] >> i % 8 & std::byte{1}) != std::byte{} && next++ < entry.size())
+        last[i] = entry[next - 1];
+    }
+    return next == entry.size() ? Locator::From(kind, last) : std::nullopt;
+  }
+
+ private:
+  static size_t MaskSize(std::span<const std::byte> bytes) { return (bytes.size() + 7) / 8; }
+  std::span<std::byte> Last(Kind kind) {
+    return kind == Kind::kIpv4 ? std::span<std::byte>(ipv4_) : ipv6_;
+  }
+
+  std::array<std::byte, sizeof(in_addr) + kPortSize> ipv4_{};
+  std::array<std::byte, sizeof(in6_addr) + kPortSize> ipv6_{};
+};
+
+void Append(Entry& entries, uint8_t kind, std::span<const std::byte> entry) {
+  entries.push_back(static_cast<std::byte>(size_t{kind} << kSizeBits | (entry.size() - 1)));
+  std::ranges::copy(entry, std::back_inserter(entries));
+}
+
+Entry EntriesFor(std::span<const Locator> locators) {
+  Entry entries;
+  Differences differences;
+  for (const Locator& locator : locators) {
+    const std::span<const std::byte> bytes = locator.bytes();
+    if (bytes.empty()) continue;
+    Entry entry(bytes.begin(), bytes.end());
+    if (locator.kind() == Kind::kLocal) {
+      entry.resize(kNameAt + kNameBytes);
+      entry.erase(entry.begin() + kHostBytes, entry.begin() + kNameAt);
+    } else if (locator.kind() != Kind::kOpaque) {
+      entry = differences.Write(locator);
+    }
+    Append(entries, static_cast<uint8_t>(locator.kind()), entry);
+  }
+  return entries;
+}
+
+std::optional<Locator> ReadLocator(Kind kind, std::span<const std::byte> entry,
+                                   Differences& differences) {
+  if (kind == Kind::kIpv4 || kind == Kind::kIpv6) return differences.Read(kind, entry);
+  if (kind != Kind::kLocal) return Locator::From(kind, entry);
+  if (entry.size() != kHostBytes + kNameBytes) return std::nullopt;
+  std::array<std::byte, 2 * kNameAt> halves{};
+  std::ranges::copy(entry.first(kHostBytes), halves.begin());
+  std::ranges::copy(entry.last(kNameBytes), &halves[kNameAt]);
+  return Locator::From(kind, halves);
+}
+
+// The entries for as many locators as fit. The first of each kind has the first claim to the room,
+// so that peers on this host, and those with only one family, can make contact.
+Entry EntriesThatFit(std::span<const Locator> locators, size_t room) {
+  std::vector<Locator> chosen(locators.size());
+  for (const bool only_firsts : {true, false}) {
+    for (size_t i = 0; i < locators.size(); ++i) {
+      const auto earlier = locators.first(i);
+      if (only_firsts && std::ranges::count(earlier, locators[i].kind(), &Locator::kind) > 0)
+        continue;
+      const Locator before = std::exchange(chosen[i], locators[i]);
+      if (EntriesFor(chosen).size() > room) chosen[i] = before;
+    }
+  }
+  return EntriesFor(chosen);
 }
 
 }  // namespace
@@ -77,23 +169,20 @@ std::array<std::byte, Address::kSize> Address::ToBytes() const {
   std::array<std::byte, kSize> bytes{kAddressFormat};
   std::memcpy(&bytes[kIncarnationAt], &incarnation, sizeof incarnation);
   std::ranges::copy(token, &bytes[kTokenAt]);
-  std::span<std::byte> rest = std::span(bytes).subspan(kEntriesAt);
-  const auto append = [&](uint8_t kind, std::span<const std::byte> entry) {
-    rest[0] = static_cast<std::byte>(size_t{kind} << kSizeBits | (entry.size() - 1));
-    std::ranges::copy(entry, &rest[1]);
-    rest = rest.subspan(1 + entry.size());
-  };
-  if (rank) append(kRankKind, std::as_bytes(std::span(&*rank, 1)));
-  for (const Locator& locator : locators) {
-    if (!IsOfAnInterface(locator)) continue;
-    if (locator.bytes().size() >= rest.size()) break;
-    append(static_cast<uint8_t>(locator.kind()), locator.bytes());
+  constexpr size_t kRoom = kSize - kEntriesAt;
+  Entry entries;
+  if (rank) {
+    const size_t size = (static_cast<size_t>(std::bit_width(*rank | 1)) + 7) / 8;
+    Append(entries, kRankKind, std::as_bytes(std::span(&*rank, 1)).first(size));
   }
-  if (!host.empty() && rest.size() > 1) {
-    append(
-        kHostKind,
-        std::as_bytes(std::span(host)).first(std::min({host.size(), rest.size() - 1, kMaxEntry})));
+  std::ranges::copy(EntriesThatFit(locators, kRoom - entries.size()), std::back_inserter(entries));
+  // A name that was cut elsewhere could be another host's.
+  for (const std::string& name : {host, host.substr(0, host.find('.'))}) {
+    if (name.empty() || name.size() > kMaxEntry || entries.size() + name.size() >= kRoom) continue;
+    Append(entries, kHostKind, std::as_bytes(std::span(name)));
+    break;
   }
+  std::ranges::copy(entries, &bytes[kEntriesAt]);
   return bytes;
 }
 
@@ -110,6 +199,7 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     return Status(StatusCode::kInvalidArgument, "these bytes are not a holdfast address");
   };
   Address address;
+  Differences differences;
   std::memcpy(&address.incarnation, &bytes[kIncarnationAt], sizeof address.incarnation);
   std::copy_n(&bytes[kTokenAt], address.token.size(), address.token.begin());
   for (auto rest = bytes.subspan(kEntriesAt); !rest.empty() && rest[0] != std::byte{};) {
@@ -120,10 +210,9 @@ Result<Address> Address::FromBytes(std::span<const std::byte> bytes) {
     if (kind == kHostKind) {
       address.host.assign(reinterpret_cast<const char*>(entry.data()), size);
     } else if (kind == kRankKind) {
-      if (size != sizeof(uint32_t)) return invalid();
+      if (size > sizeof(uint32_t)) return invalid();
       std::memcpy(&address.rank.emplace(), entry.data(), size);
-    } else if (const auto locator = Locator::From(static_cast<Locator::Kind>(kind), entry);
-               locator && IsOfAnInterface(*locator)) {
+    } else if (const auto locator = ReadLocator(static_cast<Kind>(kind), entry, differences)) {
       address.locators.push_back(*locator);
     } else if (kind != kLaterKind) {
       return invalid();

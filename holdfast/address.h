@@ -66,15 +66,15 @@ struct Address {
   // The alias for "HOST:PORT" or "[IPV6]:PORT". Of a name with both kinds of address, IPv4 is used.
   static Result<Address> Resolve(std::string_view host_and_port);
 
-  // The form to hand to other processes. It keeps the token, the rank, the interfaces' locators
-  // that fit, and then what fits of the name. The rest come with the first contact.
+  // The form to hand to other processes. It keeps the token, the rank, the locators that fit, and
+  // then the name if that does. The rest come with the first contact.
   std::array<std::byte, kSize> ToBytes() const;
   static Result<Address> FromBytes(std::span<const std::byte> bytes);
 
   friend bool operator==(const Address&, const Address&) = default;
 
   uint64_t incarnation = 0;
-  std::vector<Locator> locators;  // One for each of its interfaces, and then a local one.
+  std::vector<Locator> locators;  // One for each of its interfaces, the likeliest first.
   std::string host;               // Its name, for messages. It may be empty.
   std::optional<uint32_t> rank;   // Its number in its job, if it has one.
   Token token{};                  // Random; or zeros, if the endpoint needs none.

@@ -52,13 +52,15 @@ notice() { cat "${@:3}" | put "$1/share/doc/holdfast/licences/$2"; }
 debian_notices() {
   notice "$1" abseil /usr/share/doc/libabsl-dev/copyright /usr/share/common-licenses/Apache-2.0
   notice "$1" libfabric /usr/share/doc/libfabric-dev/copyright
+  notice "$1" libmnl /usr/share/doc/libmnl0/copyright /usr/share/common-licenses/LGPL-2.1
   notice "$1" nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright
   notice "$1" openssl /usr/share/doc/libssl-dev/copyright /usr/share/common-licenses/Apache-2.0
   notice "$1" xxhash /usr/share/doc/libxxhash-dev/copyright
 }
 
 # Debian's static Abseil cannot go into a shared object. Its shared one has a namespace of its own.
-carry_abseil() {
+# A host may lack libmnl.
+carry_libraries() {
   ldd bazel-bin/cli/holdfast bazel-bin/packaging/libholdfast.so bazel-bin/provider/libholdfast-fi.so |
-    awk '$1 ~ /^libabsl/ { print $3 }' | sort -u | xargs install -Dm 644 -t "$1/lib/holdfast"
+    awk '$1 ~ /^lib(absl|mnl)/ { print $3 }' | sort -u | xargs install -Dm 644 -t "$1/lib/holdfast"
 }

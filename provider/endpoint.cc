@@ -78,6 +78,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->serves_open_mpi_4_1_ = IsOpenMpi41Mtl(caller);
   // MPI libraries retry a refused post for ever, and only the program itself could make room.
   options->limits.operations = Limits::kMaxCount;
+  options->trust_icmp = options->trust_icmp.value_or(!options->rank);
   options->peer_events = true;
   options->access_events = (info.caps & FI_RMA_EVENT) != 0;
   options->user_data = static_cast<Handler*>(endpoint.get());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "base/deadline.h"
 
@@ -22,6 +23,9 @@ constexpr Duration kRebaseAfter = 1s;
 constexpr double kLossMemory = 512;
 // Packets lost for each one acked, at which the cause no longer matters.
 constexpr uint64_t kHopelessLoss = 6;
+// A round of this many packets that loses over half is no chance event, at any loss that is
+// expected.
+constexpr uint64_t kTellingPackets = 24;
 // The deepest queue seen fades over about this many rounds.
 constexpr int kDepthMemory = 256;
 // A rival shows as a queue of this many targets, for this many rounds, of which next to none is
@@ -51,8 +55,15 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
   const bool our_queue =
       window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
 
-  if (round.lost_packets >= kHopelessLoss * std::max<uint64_t>(round.acked_packets, 1)) {
+  // One such round may be a burst. A second is a queue too shallow to show as delay.
+  const bool heavy = round.lost_packets > round.acked_packets &&
+                     round.lost_packets + round.acked_packets >= kTellingPackets;
+  const bool overflowing = std::exchange(last_round_was_heavy_, heavy) && heavy;
+
+  if (overflowing ||
+      round.lost_packets >= kHopelessLoss * std::max<uint64_t>(round.acked_packets, 1)) {
     window_ /= 2;
+    starting_ = starting_ && !overflowing;
   } else if (Competing(queue, our_queue, now)) {
     Compete(round, excess_loss, now);
   } else if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {

@@ -60,7 +60,8 @@ class CongestionWindow {
   double packet_size_;
   double peer_buffer_;
   double window_;
-  bool starting_ = true;  // Doubling, until the first sign of a queue.
+  bool starting_ = true;
+  bool last_round_was_heavy_ = false;  // Doubling, until the first sign of a queue.
   Duration base_round_trip_ = kForever;
   Time pinned_since_ = kNever;  // Since when even the smallest window has seen a long queue.
   Time competing_until_;

@@ -267,7 +267,9 @@ Channel::Received LocalChannel::Receive(const wire::Packet& packet, const Route&
       data = true;
       kept = reassembler().Accept(frame) != FrameFate::kViolation;
       routine = false;
-    } else if constexpr (std::is_same_v<Frame, wire::ParityFrame>) {
+    } else if constexpr (std::is_same_v<Frame, wire::ParityFrame> ||
+                         std::is_same_v<Frame, wire::NoticeFrame> ||
+                         std::is_same_v<Frame, wire::KeepAliveFrame>) {
       kept = false;
     } else if constexpr (std::is_same_v<Frame, wire::DataFrame>) {
       data = true;

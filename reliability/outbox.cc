@@ -59,9 +59,15 @@ void Outbox::Consume(size_t count) {
   last_burst_open_ = full_ = false;
 }
 
-Outboxes::Outboxes(std::span<const Transport::Properties> interfaces) {
-  for (const Transport::Properties& interface : interfaces)
-    boxes_.emplace_back(interface.max_datagram, interface.intact);
+void Outboxes::Fit(std::span<const OwnInterface> interfaces) {
+  for (size_t index = 0; index < interfaces.size(); ++index) {
+    const OwnInterface& interface = interfaces[index];
+    if (index == boxes_.size()) {
+      boxes_.emplace_back(interface.max_datagram, interface.intact);
+    } else if (boxes_[index].max_datagram() < interface.max_datagram) {
+      boxes_[index] = Outbox(interface.max_datagram, interface.intact);
+    }
+  }
 }
 
 void Outboxes::Add(const Route& to, std::span<const std::byte> datagram) {

@@ -10,6 +10,7 @@
 
 #include "holdfast/address.h"
 #include "holdfast/transport.h"
+#include "reliability/own_interfaces.h"
 #include "reliability/route.h"
 
 namespace holdfast {
@@ -25,6 +26,7 @@ class Outbox {
   // Whether its datagrams may do without checksums.
   bool unsealed() const { return unsealed_; }
 
+  size_t max_datagram() const { return max_datagram_; }
   bool empty() const { return bursts_.empty(); }
   bool full() const { return full_; }
   std::span<const Burst> bursts() const { return bursts_; }
@@ -54,7 +56,10 @@ class Outbox {
 // One outbox for each interface, so that a busy one holds up no other.
 class Outboxes {
  public:
-  explicit Outboxes(std::span<const Transport::Properties> interfaces);
+  explicit Outboxes(std::span<const OwnInterface> interfaces) { Fit(interfaces); }
+
+  // Adds outboxes, or enlarges them. One that is enlarged loses what it held.
+  void Fit(std::span<const OwnInterface> interfaces);
 
   Outbox& operator[](size_t interface) { return boxes_[interface]; }
   bool empty() const {

@@ -61,7 +61,7 @@ void Packetizer::SendWhole(const SendQueue::Work& work) {
   if (!WantsCopy()) return;
   wire::PacketWriter copy = Begin();
   WriteWhole(copy.frames(), {first, OperationNumber(sent.range.end)}, prompt);
-  FinishRedundant(copy);
+  FinishRedundant(copy, rail_.source_ports().current());
 }
 
 void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
@@ -105,7 +105,7 @@ void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
   if (all.size() > fragment || !WantsCopy()) return;
   wire::PacketWriter copy = Begin();
   WriteFragment(copy.frames(), work.sent_range, *work.message);
-  FinishRedundant(copy);
+  FinishRedundant(copy, rail_.source_ports().current());
 }
 
 size_t Packetizer::FragmentSize(const SendQueue::Work& work) const {
@@ -126,7 +126,7 @@ void Packetizer::SendParity(const SendQueue::Work& work, size_t fragment) {
   std::ranges::fill(parity, std::byte{});
   AddToParity(work.message->payload.contiguous().subspan(covered.begin, covered.size()), parity);
   Fill(packet);
-  FinishRedundant(packet);
+  FinishRedundant(packet, rail_.source_ports().current());
 }
 
 // Packets of one size leave in one system call.
@@ -135,8 +135,7 @@ void Packetizer::Fill(wire::PacketWriter& packet) const {
 }
 
 // Nothing waits for its ack, and its loss resends nothing.
-void Packetizer::FinishRedundant(wire::PacketWriter& packet) {
-  const uint8_t source_port = rail_.source_ports().current();
+void Packetizer::FinishRedundant(wire::PacketWriter& packet, uint8_t source_port) {
   wire::PacketHeader header = Header(source_port);
   header.redundant = true;
   Commit(rail_.remote(), packet.Finish(header, /*checksum=*/!outbox_.unsealed()), 1, source_port);
@@ -200,9 +199,39 @@ void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size
   wire::PacketWriter packet = size > 0 ? Begin(size) : Begin();
   wire::WritePing(packet.frames(), local);
   if (size > 0) wire::WritePadding(packet.frames());
-  Finish(packet, /*prompt=*/true, rail_.remote(), source_port);
+  FinishPing(packet, rail_.remote(), source_port);
+}
+
+PacketNumber Packetizer::FinishPing(wire::PacketWriter& packet, const Locator& to,
+                                    uint8_t source_port) {
+  const PacketNumber number = rail_.next_number();
+  Finish(packet, /*prompt=*/true, to, source_port);
   rail_.OnUntrackedSent();
   ++counters_.probes;
+  return number;
+}
+
+void Packetizer::SendKeepAlive(const wire::KeepAliveFrame& keep_alive) {
+  if (outbox_.full()) return;
+  wire::PacketWriter packet = Begin();
+  wire::WriteKeepAlive(packet.frames(), keep_alive);
+  FinishRedundant(packet, 0);
+}
+
+std::optional<PacketNumber> Packetizer::SendNotice(const Locator& local,
+                                                   const wire::NoticeFrame& notice) {
+  if (outbox_.full()) return std::nullopt;
+  wire::PacketWriter packet = Begin(Transport::kMinDatagram);
+  wire::WriteNotice(packet.frames(), notice);
+  wire::WritePing(packet.frames(), local);
+  return FinishPing(packet, rail_.remote(), 0);
+}
+
+std::optional<PacketNumber> Packetizer::SendChallenge(const Locator& local, const Locator& to) {
+  if (outbox_.full()) return std::nullopt;
+  wire::PacketWriter packet = Begin();
+  wire::WritePing(packet.frames(), local);
+  return FinishPing(packet, to, 0);
 }
 
 // It is no larger than any path carries, since this side may never learn what this one does.

@@ -2,6 +2,7 @@
 #define HOLDFAST_RELIABILITY_PACKETIZER_H_
 
 #include <cstddef>
+#include <optional>
 
 #include "holdfast/address.h"
 #include "holdfast/counters.h"
@@ -34,6 +35,12 @@ class Packetizer {
   // queue's backlog is above `backlog_threshold`. `local` is the rail's address at this end.
   void Run(const Locator& local, uint64_t backlog_threshold);
 
+  // These leave from the main source port, whose flow the peer's data needs. None is sent if the
+  // outbox is full. The last two ask for an ack, and return the packet's number.
+  void SendKeepAlive(const wire::KeepAliveFrame& keep_alive);
+  std::optional<PacketNumber> SendNotice(const Locator& local, const wire::NoticeFrame& notice);
+  std::optional<PacketNumber> SendChallenge(const Locator& local, const Locator& to);
+
  private:
   bool ack_due() const { return rail_.acks().due() <= now_ && !outbox_.full(); }
   void SendWhole(const SendQueue::Work& work);
@@ -50,12 +57,13 @@ class Packetizer {
   // As in redundancy.h.
   bool WantsCopy() const;
   void SendParity(const SendQueue::Work& work, size_t fragment);
-  void FinishRedundant(wire::PacketWriter& packet);
+  void FinishRedundant(wire::PacketWriter& packet, uint8_t source_port);
 
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
   void SendPing(const Locator& local, uint8_t source_port, size_t size);
   void SendAck();
+  PacketNumber FinishPing(wire::PacketWriter& packet, const Locator& to, uint8_t source_port);
 
   // Returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
   SentRange WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);

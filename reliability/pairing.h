@@ -3,31 +3,45 @@
 #ifndef HOLDFAST_RELIABILITY_PAIRING_H_
 #define HOLDFAST_RELIABILITY_PAIRING_H_
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
-#include "holdfast/transport.h"
-#include "wire/packet.h"
+#include "reliability/own_interfaces.h"
+#include "wire/rail_id.h"
 
 namespace holdfast {
 
 struct Pairing {
+  enum class Rank : uint8_t {
+    kLikely,
+    kSpare,       // It is tried only when the likely ones do not answer.
+    kLastResort,  // It is tried later still, and left as soon as another works.
+  };
+
   wire::RailId id;
-  bool spare = false;  // To be tried only when the others do not answer.
+  Rank rank = Rank::kLikely;
 };
 
-// All but the local one, which comes last if there is one.
-std::span<const Locator> NetworkLocators(std::span<const Locator> locators);
+// Other source ports take sockets, which a last resort is not worth.
+inline uint8_t SourcePortsFor(const OwnInterface& interface, Pairing::Rank rank) {
+  return rank == Pairing::Rank::kLastResort ? 1 : interface.outlets;
+}
 
-// The pairs that may lead to the peer; only trying them can tell.
+// The pairs that may lead to the peer, the likeliest first; only trying them can tell.
 //
-// A remote locator pairs with the interfaces on its subnet, or with any if there is none. Just
-// enough pairs to give every end one, spread evenly, come first, and the rest are spare. An address
-// that both sides have, such as a container bridge's, leads back here and is left out, unless the
-// peer has no other: then it is on this host, and all but one pair are spare. Beside shared memory,
-// all others are spare.
-std::vector<Pairing> PairInterfaces(std::span<const Transport::Properties> interfaces,
+// A remote locator pairs with the interfaces that have the longest route to it. Just enough pairs
+// to give every end one, spread evenly, are likely, and the rest are spare. A device is given
+// likely pairs in only one family. An address that both sides have, such as a container bridge's,
+// leads back here and is left out, unless the peer is on this host: then one pair is enough.
+std::vector<Pairing> PairNetworkInterfaces(std::span<const OwnInterface> interfaces,
+                                           std::span<const Locator> remotes);
+// The same with shared memory, beside which no other pair is likely.
+std::vector<Pairing> PairInterfaces(std::span<const OwnInterface> interfaces,
                                     std::span<const Locator> remotes);
+
+// Whether the peer has no network address but those that this host has, or had.
+bool IsOnThisHost(std::span<const OwnInterface> interfaces, std::span<const Locator> remotes);
 
 }  // namespace holdfast
 

@@ -17,6 +17,7 @@ constexpr Duration kDownAfter = 50ms;
 constexpr int kProbesToGoDown = 10;
 // A shorter silence is usually a peer that is waiting for its core.
 constexpr Duration kTrySparesAfter = 20ms;
+constexpr Duration kTryLastResortsAfter = 250ms;
 // A slow rail that stands by has its round trip measured afresh after this many probes.
 constexpr unsigned kProbesBetweenFreshStarts = 8;
 
@@ -50,14 +51,14 @@ void FailOver(TrackedRail& rail, Time last_proof, Time now, RailObserver observe
 // Probes a rail that is out of service. If no other works, its first answer puts it in service.
 void ProbeOutOfService(TrackedRail& rail, bool has_data, bool none_flows, Time now,
                        RailObserver observer) {
-  if (rail.TakePathProbeAnswer() && (none_flows || (!rail.spare && rail.state.OnAnswer()))) {
+  if (rail.TakePathProbeAnswer() && (none_flows || (rail.likely() && rail.state.OnAnswer()))) {
     if (rail.state.is_down()) {
       ++rail.meter().counters().returned;
       Tell(observer, RailEvent::Kind::kReturned, rail);
     }
     rail.state.Admit(now);
     rail.RequestProbe();  // For its round trip, and as proof against the others.
-  } else if (has_data && !rail.spare && rail.state.ProbeDue(now)) {
+  } else if (has_data && rail.likely() && rail.state.ProbeDue(now)) {
     rail.state.OnProbed(now, rail.missed_path_probes());
     rail.RequestPathProbe();
   }
@@ -72,8 +73,12 @@ void ProbeStandby(TrackedRail& rail) {
 
 }  // namespace
 
-bool PathHealth::NeedsSpares(const TrackedRail& primary, Time now) const {
-  return InTrouble(primary, now) && std::ranges::none_of(rails_, &TrackedRail::flowing);
+Pairing::Rank PathHealth::RankNeeded(const TrackedRail& primary, Time now) const {
+  if (!InTrouble(primary, now) || std::ranges::any_of(rails_, &TrackedRail::flowing))
+    return Pairing::Rank::kLikely;
+  return primary.black_holed() || now >= After(primary.stalled_since(), kTryLastResortsAfter)
+             ? Pairing::Rank::kLastResort
+             : Pairing::Rank::kSpare;
 }
 
 bool PathHealth::RestBesideSharedMemory(const TrackedRail& primary, Time now) {
@@ -103,17 +108,21 @@ void PathHealth::Judge(const TrackedRail& primary, bool has_data, Time now, Rail
     data_is_stranded = data_is_stranded || rail->OldestUncopied() != kNever;
   }
 
+  const Pairing::Rank needed = std::max(RankNeeded(primary, now), Pairing::Rank::kSpare);
   for (const auto& rail : rails_) {
     const bool is_primary = rail.get() == &primary;
     if (!any_flows || rail->flowing()) rail->alone_since = kNever;
     if (!rail->state.in_use()) {
-      if (!any_flows && stalled_one_probes) rail->RequestPathProbe();
+      if (!any_flows && stalled_one_probes && rail->rank <= needed) rail->RequestPathProbe();
       ProbeOutOfService(*rail, has_data, !any_flows, now, observer);
     } else if (!rail->flowing()) {
       // A black-holed rail that is not the primary gets no data, so only path probes can show that
       // it has been repaired. Those go to rails that are out of service.
       if (any_flows || (rail->black_holed() && !is_primary))
         FailOver(*rail, last_proof, now, observer);
+    } else if (rail->last_resort() && !primary.last_resort() && primary.flowing() &&
+               !rail->awaiting_acks()) {
+      rail->state.Rest();
     } else if (stalled_one_probes && (data_is_stranded || is_primary)) {
       // One answer shows that the fault is the rail's and not the peer's. If all rails asked each
       // time, bursts of loss would stall them in turn, and they would keep each other probing.

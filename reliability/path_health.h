@@ -17,13 +17,13 @@ class PathHealth {
   // They outlive this.
   explicit PathHealth(const TrackedRails& rails) : rails_(rails) {}
 
-  // Whether it is time to try the rails that are not likely to work, since no other does.
-  bool NeedsSpares(const TrackedRail& primary, Time now) const;
+  // How unlikely a rail it is time to try, since no other works.
+  Pairing::Rank RankNeeded(const TrackedRail& primary, Time now) const;
   // While shared memory works, it carries everything. This takes the other rails out of service as
   // they fall idle, and is true once all are. There is then nothing to judge.
   bool RestBesideSharedMemory(const TrackedRail& primary, Time now);
   // Takes rails out of service and back, and asks for the probes that show which. Only a connection
-  // that `has_data` probes the rails that are out of service, so an idle one needs no timer.
+  // that `has_data` probes the rails that are out of service.
   void Judge(const TrackedRail& primary, bool has_data, Time now, RailObserver observer);
 
   // The peer has sent data on the rail.

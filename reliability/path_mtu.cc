@@ -51,6 +51,15 @@ void PathMtu::DropTo(size_t size) {
                             size_ + 1));  // If chance was to blame, one MTU probe undoes this.
 }
 
+void PathMtu::SetLimit(size_t limit) {
+  if (std::exchange(limit_, static_cast<uint16_t>(limit)) == limit) return;
+  size_ = std::min(size_, limit_);
+  settled_ = std::min(settled_, limit_);
+  probe_size_ = 0;
+  probe_number_.reset();
+  next_search_ = {};
+}
+
 void PathMtu::Search(uint16_t first_size) {
   probe_size_ = first_size;
   too_large_ = limit_ + 1;

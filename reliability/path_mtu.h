@@ -37,6 +37,9 @@ class PathMtu {
   // Only this much is known to pass.
   void DropTo(size_t size);
 
+  // An interface at one end has a new MTU.
+  void SetLimit(size_t limit);
+
   // The size of the MTU probe to send now, or 0.
   size_t due_probe_size() const { return probe_number_ ? 0 : probe_size_; }
   void OnProbeSent(PacketNumber number) { probe_number_ = number; }

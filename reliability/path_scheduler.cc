@@ -35,8 +35,9 @@ bool Lossier(const Rail& rail, const Rail& than) {
   return rail.loss() > 2 * than.loss() + kLossMargin;
 }
 
-bool Worse(const Rail& rail, const Rail& than, Duration margin) {
+bool Worse(const TrackedRail& rail, const TrackedRail& than, Duration margin) {
   if (rail.local() || than.local()) return than.local();
+  if (rail.last_resort() != than.last_resort()) return rail.last_resort();
   return Slower(rail, than, margin) || (Lossier(rail, than) && !Slower(than, rail, margin));
 }
 
@@ -83,7 +84,7 @@ void PathScheduler::TakeTurns() {
 }
 
 uint64_t PathScheduler::BacklogThreshold(const TrackedRail& rail) const {
-  if (!rail.flowing() || primary_->local()) return kNoShare;
+  if (!rail.flowing() || primary_->local() || rail.last_resort()) return kNoShare;
   const bool primary_has_room = primary_->SendTime(SentRange::Kind::kBulk) != kNever;
   if (primary_has_room && Lossier(rail, *primary_)) return kNoShare;
   if (!Slower(rail, *primary_, kShareMargin)) return 0;

@@ -47,6 +47,7 @@ class Rail {
 
   wire::RailId id() const { return id_; }
   const Locator& remote() const { return remote_; }
+  void MoveTo(const Locator& remote) { remote_ = remote; }
   bool local() const { return IsLocal(remote_); }
   PathMtu& mtu() { return mtu_; }
   RailMeter& meter() { return meter_; }

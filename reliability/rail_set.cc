@@ -2,34 +2,76 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/subnet.h"
 #include "reliability/pairing.h"
 
 namespace holdfast {
 
-RailSet::RailSet(const Ends& ends, wire::RailId first, ResendBackoff& backoff, Counters& counters)
-    : ends_(ends), backoff_(backoff), counters_(counters), scheduler_(rails_, Add(first)) {
+RailSet::RailSet(Ends ends, wire::RailId first, ResendBackoff& backoff, Counters& counters)
+    : ends_(std::move(ends)),
+      backoff_(backoff),
+      counters_(counters),
+      scheduler_(rails_, Add(first)) {
   scheduler_.primary().state.Admit(Time());
-  for (const Pairing& pairing : PairInterfaces(ends.interfaces, ends.remotes)) {
-    if (!pairing.spare) Find(pairing.id)->spare = false;
-    has_spares_ = has_spares_ || pairing.spare;
-  }
+  Pair();
+}
+
+size_t RailSet::LimitOf(wire::RailId id) const {
+  const OwnInterface& interface = ends_.interfaces[id.from];
+  return IsLocal(interface.locator)
+             ? interface.max_datagram
+             : std::clamp(ends_.peer_datagram, Transport::kMinDatagram, interface.max_datagram);
 }
 
 TrackedRail& RailSet::Add(wire::RailId id) {
-  const Transport::Properties& interface = ends_.interfaces[id.from];
-  const bool local = IsLocal(interface.locator);
-  const size_t limit =
-      local ? interface.max_datagram
-            : std::clamp(ends_.peer_datagram, Transport::kMinDatagram, interface.max_datagram);
+  const OwnInterface& interface = ends_.interfaces[id.from];
+  const size_t limit = LimitOf(id);
+  const std::vector<Pairing> pairings = PairInterfaces(ends_.interfaces.all(), ends_.remotes);
+  const auto pairing = std::ranges::find(pairings, id, &Pairing::id);
+  const Pairing::Rank rank = pairing != pairings.end() ? pairing->rank : Pairing::Rank::kLastResort;
   const Rail::Path path{id,
                         ends_.remotes[id.to],
                         interface.usual_datagram != 0 ? interface.usual_datagram : limit,
                         limit,
-                        local ? interface.receive_buffer : ends_.peer_buffer,
-                        interface.outlets};
-  return *rails_.emplace_back(std::make_unique<TrackedRail>(path, backoff_, counters_));
+                        IsLocal(interface.locator) ? interface.receive_buffer : ends_.peer_buffer,
+                        SourcePortsFor(interface, rank)};
+  TrackedRail& rail =
+      *rails_.emplace_back(std::make_unique<TrackedRail>(path, backoff_, counters_));
+  rail.rank = rank;
+  return rail;
+}
+
+void RailSet::Pair() {
+  changes_seen_ = ends_.interfaces.changes();
+  has_unmade_ = false;
+  for (const auto& rail : rails_) {
+    rail->rank = Pairing::Rank::kLastResort;
+    rail->mtu().SetLimit(LimitOf(rail->id()));
+  }
+  for (const Pairing& pairing : PairInterfaces(ends_.interfaces.all(), ends_.remotes)) {
+    const bool made = std::ranges::count(rails_, pairing.id, &Rail::id) > 0;
+    if (made || pairing.rank <= widest_) {
+      Find(pairing.id)->rank = pairing.rank;
+    } else {
+      has_unmade_ = true;
+    }
+  }
+}
+
+void RailSet::Widen(Pairing::Rank rank) {
+  if (rank <= widest_) return;
+  widest_ = rank;
+  Pair();
+}
+
+void RailSet::OnNotice(const wire::NoticeFrame& notice) {
+  const size_t places = std::max(ends_.remotes.size(), notice.locators.size());
+  ends_.remotes = notice.locators;
+  ends_.remotes.resize(places);
+  ends_.peer_datagram = notice.max_datagram;
+  Pair();
 }
 
 TrackedRail* RailSet::Find(wire::RailId id) {
@@ -49,20 +91,18 @@ bool RailSet::EverWorked(wire::RailId id) const {
 bool RailSet::awaiting_acks() const { return std::ranges::any_of(rails_, &Rail::awaiting_acks); }
 
 void RailSet::OnTime(Time now, uint64_t backlog, RailObserver observer) {
+  if (changes_seen_ != ends_.interfaces.changes()) Pair();
   for (const auto& rail : rails_) {
     rail->OnTime(now);
     if (!rail->mtu().TakeNews()) continue;
     ++rail->meter().counters().mtu_changes;
     observer({RailEvent::Kind::kResized, rail->id().from, rail->remote(), rail->mtu().size()});
   }
-  if (rails_.size() == 1 && !has_spares_) return;
+  if (rails_.size() == 1 && !has_unmade_) return;
 
   const TrackedRail& primary = scheduler_.primary();
   if (health_.RestBesideSharedMemory(primary, now)) return;
-  if (has_spares_ && health_.NeedsSpares(primary, now)) {
-    has_spares_ = false;
-    for (const Pairing& pairing : PairInterfaces(ends_.interfaces, ends_.remotes)) Find(pairing.id);
-  }
+  if (has_unmade_) Widen(health_.RankNeeded(primary, now));
   health_.Judge(primary, /*has_data=*/backlog > 0, now, observer);
   scheduler_.Schedule(backlog, now);
 }
@@ -82,6 +122,9 @@ std::vector<LinkStatistics> RailSet::Statistics(Time now) const {
   std::vector<LinkStatistics> links;
   for (const auto& rail : rails_) {
     RailMeter meter = rail->meter();
+    // That it never worked is no fault.
+    if (rail->last_resort() && !rail->state.ever_worked() && meter.counters().received == 0)
+      continue;
     meter.OnStallEnded(rail->stalled_since(), now);
     LinkStatistics& link = links.emplace_back(meter.Read());
     link.interface = rail->id().from;

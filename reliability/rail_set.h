@@ -17,16 +17,23 @@ namespace holdfast {
 // of those carry what.
 class RailSet {
  public:
-  // Both spans outlive the set.
+  // The interfaces outlive the set.
   struct Ends {
-    std::span<const Transport::Properties> interfaces;
-    std::span<const Locator> remotes;
+    const OwnInterfaces& interfaces;
+    std::vector<Locator> remotes;
     size_t peer_datagram = 0;
     size_t peer_buffer = 0;
   };
 
   // `first` is the rail that the handshake has shown to work.
-  RailSet(const Ends& ends, wire::RailId first, ResendBackoff& backoff, Counters& counters);
+  RailSet(Ends ends, wire::RailId first, ResendBackoff& backoff, Counters& counters);
+
+  const TrackedRails& all() const { return rails_; }
+  // Where the peer says that the far end of a rail is. Empty if it has withdrawn that.
+  const Locator& Published(const Rail& rail) const { return ends_.remotes[rail.id().to]; }
+  void OnNotice(const wire::NoticeFrame& notice);
+  // Makes the rails of this rank and better.
+  void Widen(Pairing::Rank rank);
 
   // Makes the rail if it is new. Null if there is no such pair of interfaces.
   TrackedRail* Find(wire::RailId id);
@@ -64,6 +71,9 @@ class RailSet {
 
  private:
   TrackedRail& Add(wire::RailId id);
+  size_t LimitOf(wire::RailId id) const;
+  // Ranks the rails afresh, and makes those that are wanted.
+  void Pair();
 
   Ends ends_;
   ResendBackoff& backoff_;
@@ -71,7 +81,9 @@ class RailSet {
   TrackedRails rails_;
   PathHealth health_{rails_};
   PathScheduler scheduler_;
-  bool has_spares_ = false;  // That have not been made yet.
+  uint32_t changes_seen_ = 0;                      // Of the interfaces.
+  Pairing::Rank widest_ = Pairing::Rank::kLikely;  // That have been made.
+  bool has_unmade_ = false;
 };
 
 }  // namespace holdfast

@@ -57,6 +57,9 @@ class Recipient {
   virtual void OnComplete(Incoming& sink) = 0;
   virtual FrameFate OnControl(const wire::Control& control) = 0;
 
+  // The peer has a new locator at this place in its list.
+  virtual void OnPeerLocator(size_t /*place*/, const Locator& /*locator*/) {}
+
  protected:
   ~Recipient() = default;
 };

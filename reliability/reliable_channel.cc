@@ -3,24 +3,56 @@
 #include <algorithm>
 #include <optional>
 #include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "reliability/packetizer.h"
 
 namespace holdfast {
 
+ReliableChannel::ReliableChannel(Recipient& recipient, const Terms& terms, RailSet::Ends ends,
+                                 Shared& shared)
+    : Channel(recipient),
+      outgoing_(terms.outgoing),
+      cipher_(terms.cipher),
+      outboxes_(shared.outboxes),
+      counters_(shared.counters),
+      interfaces_(shared.interfaces),
+      rails_(std::move(ends), terms.first_rail, backoff_, counters_),
+      whereabouts_(interfaces_, terms.told, rails_, recipient) {
+  if (std::ranges::any_of(interfaces_.all(), &OwnInterface::forgetful))
+    keep_alive_.emplace(shared.kept_alive);
+}
+
 Channel::Received ReliableChannel::Receive(const wire::Packet& packet, const Route& from,
                                            Time arrived, Time now) {
   TrackedRail* rail = rails_.Find(packet.header.rail.Reversed());
-  if (rail == nullptr) return Received::kViolation;
+  if (rail == nullptr) rail = LearnRail(packet);
+  if (rail == nullptr)
+    return packet.header.rail.to < interfaces_.size() ? Received::kOlder : Received::kViolation;
   const PacketNumber number = rail->acks().tracker().expected().Unwrap(packet.header.number);
   const bool newest = number >= rail->first_unheard;
   if (newest) {
     rail->first_unheard = number + 1;
-    rails_.OnHeard();
+    OnNewest(*rail, packet.header, from);
   }
-  if (!Deliver(packet, number, *rail, from, arrived, now)) return Received::kViolation;
-  return newest ? Received::kNewest : Received::kOlder;
+  const Received received = Deliver(packet, number, *rail, from, arrived, now);
+  return newest || received == Received::kViolation ? received : Received::kOlder;
+}
+
+// The peer may be using an interface that we have yet to hear of.
+TrackedRail* ReliableChannel::LearnRail(const wire::Packet& packet) {
+  const std::optional<wire::Frame> first = wire::FrameReader(packet.frames).Next();
+  if (const auto* notice = first ? std::get_if<wire::NoticeFrame>(&*first) : nullptr)
+    whereabouts_.OnNotice(*notice);
+  return rails_.Find(packet.header.rail.Reversed());
+}
+
+void ReliableChannel::OnNewest(TrackedRail& rail, const wire::PacketHeader& header,
+                               const Route& from) {
+  rails_.OnHeard();
+  if (from.remote != rail.remote() && !header.alternate_port && from.interface == rail.id().from)
+    whereabouts_.OnOtherSource(rail, from.remote);
 }
 
 bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from, Time arrived,
@@ -33,7 +65,7 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
 
   const Range<PacketNumber> numbers{first, first + run.count()};
   rail->first_unheard = numbers.end;
-  rails_.OnHeard();
+  OnNewest(*rail, header, from);
   rail->meter().OnArrival(numbers, run.packet_size(), arrived);
   using Urgency = AckScheduler::Urgency;
   rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
@@ -42,26 +74,38 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
   return true;
 }
 
-bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
-                              const Route& from, Time arrived, Time now) {
+Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number,
+                                           TrackedRail& rail, const Route& from, Time arrived,
+                                           Time now) {
   const auto count_duplicate = [&] {
     ++counters_.duplicates;
     ++rail.meter().counters().duplicates;
   };
   if (rail.acks().tracker().Classify(number) != SequenceTracker::Arrival::kNew) {
     count_duplicate();
-    return true;
+    return Received::kNewest;
   }
   rail.meter().OnArrival({number, number + 1}, packet.size(), arrived);
 
   bool ping = false;
   bool data = false;
+  Received received = Received::kNewest;
   uint64_t covered = 1;  // If it is redundant: how many packets before it it stands in for.
 
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
-      return rail.OnAck(frame, from.source_port, arrived, now) ? FrameFate::kKept
-                                                               : FrameFate::kViolation;
+      if (!rail.OnAck(frame, from.source_port, arrived, now)) return FrameFate::kViolation;
+      whereabouts_.OnAck(rail, frame);
+      return FrameFate::kKept;
+    } else if constexpr (std::is_same_v<Kind, wire::NoticeFrame>) {
+      whereabouts_.OnNotice(frame);
+      return FrameFate::kKept;
+    } else if constexpr (std::is_same_v<Kind, wire::KeepAliveFrame>) {
+      // A peer that hears nothing of us sends these too, and must not keep us waiting for ever.
+      received = Received::kOlder;
+      if (keep_alive_) keep_alive_->OnPeers(frame, now);
+      PathHealth::OnPeerData(rail);
+      return FrameFate::kKept;
     } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
       ping = true;
       return FrameFate::kKept;
@@ -78,11 +122,11 @@ bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, T
   FrameFate worst = FrameFate::kKept;
   wire::FrameReader frames(packet.frames);
   while (frames.VisitNext([&](const auto& frame) { worst = std::max(worst, deliver(frame)); })) {
-    if (worst == FrameFate::kViolation) return false;
+    if (worst == FrameFate::kViolation) return Received::kViolation;
   }
-  if (!frames.ok()) return false;
+  if (!frames.ok()) return Received::kViolation;
   if (!packet.header.redundant && worst == FrameFate::kDuplicate) count_duplicate();
-  if (worst == FrameFate::kDeferred) return true;
+  if (worst == FrameFate::kDeferred) return received;
 
   using Urgency = AckScheduler::Urgency;
   const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
@@ -91,26 +135,43 @@ bool ReliableChannel::Deliver(const wire::Packet& packet, PacketNumber number, T
     counters_.rebuilt += rail.acks().RecordRebuilt({number - covered, number});
   if (ping || data) rail.OnAckElicited(packet.header, from.remote, ping);
   if (data && !ping) rails_.OnPeerData(rail);
-  return true;
+  return received;
+}
+
+Packetizer ReliableChannel::PacketizerFor(Rail& rail, Time now) {
+  return {outgoing_, rail.local() ? nullptr : cipher_, queue(),
+          rail,      outboxes_[rail.id().from],        counters_,
+          now};
+}
+
+// Also on a rail that we have no use for, since the peer may have.
+void ReliableChannel::SendKeepAlive(Time now) {
+  if (!keep_alive_->OnTime(now) || rails_.primary().local()) return;
+  const TrackedRails& rails = rails_.all();
+  for (size_t left = rails.size(); left > 0; --left) {
+    TrackedRail& rail = *rails[++kept_rail_ % rails.size()];
+    if ((rail.likely() || rail.state.in_use()) && interfaces_[rail.id().from].usable)
+      return PacketizerFor(rail, now).SendKeepAlive(keep_alive_->frame());
+  }
 }
 
 bool ReliableChannel::Transmit(Time now, RailObserver observer) {
   rails_.OnTime(now, queue().backlog(), observer);
   if (queue().idle()) backoff_.OnIdle();
   backoff_.OnTime(now);
+  whereabouts_.Transmit(now, [&](Rail& rail) { return PacketizerFor(rail, now); });
   rails_.ForEachShare([&](Rail& rail, uint64_t backlog_threshold) {
-    if (queue().backlog() <= backlog_threshold && rail.deadline() > now) return;
-    const uint8_t interface = rail.id().from;
-    Packetizer(outgoing_, rail.local() ? nullptr : cipher_, queue(), rail, outboxes_[interface],
-               counters_, now)
-        .Run(interfaces_[interface].locator, backlog_threshold);
+    if (queue().backlog() > backlog_threshold || rail.deadline() <= now)
+      PacketizerFor(rail, now).Run(interfaces_[rail.id().from].locator, backlog_threshold);
   });
+  if (keep_alive_ && now >= keep_alive_->deadline()) SendKeepAlive(now);
   return false;
 }
 
 Time ReliableChannel::deadline() const {
   Time deadline = queue().backlog() == 0 ? rails_.CopyTime() : kNever;
-  deadline = std::min(deadline, backoff_.deadline());
+  deadline = std::min({deadline, backoff_.deadline(), whereabouts_.deadline(),
+                       keep_alive_ ? keep_alive_->deadline() : kNever});
   rails_.ForEachShare([&](const Rail& rail, uint64_t backlog_threshold) {
     deadline = std::min(deadline, rail.deadline());
     if (queue().backlog() > backlog_threshold)

@@ -1,13 +1,15 @@
 #ifndef HOLDFAST_RELIABILITY_RELIABLE_CHANNEL_H_
 #define HOLDFAST_RELIABILITY_RELIABLE_CHANNEL_H_
 
-#include <span>
+#include <optional>
 
 #include "holdfast/counters.h"
 #include "reliability/channel.h"
+#include "reliability/keep_alive.h"
 #include "reliability/outbox.h"
 #include "reliability/rail_set.h"
 #include "reliability/resend_backoff.h"
+#include "reliability/whereabouts.h"
 
 namespace holdfast {
 
@@ -16,18 +18,24 @@ namespace holdfast {
 // It only routes between its parts. A packet is acked only if all its frames were kept.
 class ReliableChannel final : public Channel {
  public:
-  // `first_rail` is the one that the handshake has shown to work. The cipher, if there is one,
-  // outlives the channel, and encrypts all that does not go through shared memory.
-  ReliableChannel(Recipient& recipient, wire::ConnectionId outgoing, wire::PacketCipher* cipher,
-                  const RailSet::Ends& ends, wire::RailId first_rail, Outboxes& outboxes,
-                  Counters& counters)
-      : Channel(recipient),
-        outgoing_(outgoing),
-        cipher_(cipher),
-        outboxes_(outboxes),
-        counters_(counters),
-        interfaces_(ends.interfaces),
-        rails_(ends, first_rail, backoff_, counters) {}
+  // What an endpoint's channels share. It outlives them.
+  struct Shared {
+    const OwnInterfaces& interfaces;
+    Outboxes& outboxes;
+    Counters& counters;
+    size_t kept_alive = 0;
+  };
+  // What the handshake has settled.
+  struct Terms {
+    wire::ConnectionId outgoing;
+    // If there is one, it outlives the channel, and encrypts all but what goes through shared
+    // memory.
+    wire::PacketCipher* cipher;
+    wire::RailId first_rail;  // It has been shown to work.
+    uint32_t told;            // The version of our interfaces that the peer has.
+  };
+
+  ReliableChannel(Recipient& recipient, const Terms& terms, RailSet::Ends ends, Shared& shared);
 
   Inlined SendInline(const wire::MessageHeader& header, wire::Bytes payload) override {
     if (payload.size() > kMaxTinyMessage) return Inlined::kNo;
@@ -50,17 +58,23 @@ class ReliableChannel final : public Channel {
   std::vector<LinkStatistics> Links(Time now) const override { return rails_.Statistics(now); }
 
  private:
-  // False if the packet broke the protocol.
-  bool Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
-               const Route& from, Time arrived, Time now);
+  Packetizer PacketizerFor(Rail& rail, Time now);
+  void SendKeepAlive(Time now);
+  TrackedRail* LearnRail(const wire::Packet& packet);
+  void OnNewest(TrackedRail& rail, const wire::PacketHeader& header, const Route& from);
+  Received Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
+                   const Route& from, Time arrived, Time now);
 
   wire::ConnectionId outgoing_;
   wire::PacketCipher* cipher_;
   Outboxes& outboxes_;
   Counters& counters_;
-  std::span<const Transport::Properties> interfaces_;
+  const OwnInterfaces& interfaces_;
   ResendBackoff backoff_{queue()};
   RailSet rails_;
+  Whereabouts whereabouts_;
+  std::optional<KeepAlive> keep_alive_;
+  size_t kept_rail_ = 0;  // The rails take turns.
 };
 
 }  // namespace holdfast

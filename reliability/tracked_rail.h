@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "reliability/pairing.h"
 #include "reliability/path_state.h"
 #include "reliability/rail.h"
 
@@ -17,11 +18,15 @@ struct TrackedRail : Rail {
   // Whether data given to it now can be expected to arrive.
   bool flowing() const { return state.in_use() && stalled_since() == kNever && !black_holed(); }
 
+  // Unless it is likely, it is taken into use only when no other rail flows.
+  bool likely() const { return rank == Pairing::Rank::kLikely; }
+  bool last_resort() const { return rank == Pairing::Rank::kLastResort; }
+
+  Pairing::Rank rank = Pairing::Rank::kSpare;
   PacketNumber first_unheard;  // Past every packet that has arrived, kept or not.
 
   // PathHealth's.
   PathState state;
-  bool spare = true;             // It is taken into use only when no other rail flows.
   bool refused = false;          // The peer's host has said that its port is closed.
   Time alone_since = kNever;     // Since when it has been stalled while another flows.
   Time hastened_stall = kNever;  // The start of the last stall in which data arrived on it.

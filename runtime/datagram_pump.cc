@@ -21,7 +21,9 @@ constexpr size_t kBacklogBatch = 8;
 constexpr size_t kReceiveBudget = 64 << 10;
 constexpr size_t kEventCost = 256;
 
-// An interface at which nothing has ever arrived may lead nowhere, and must not slow every poll.
+// An interface at which nothing has ever arrived, or that others have long been used in place of,
+// must not slow every poll.
+constexpr Duration kUnusedAfter = std::chrono::milliseconds(50);
 constexpr Duration kUnusedInterfaceInterval = std::chrono::microseconds(200);
 
 // Reading a socket takes as long as a message through shared memory does. So while shared memory is
@@ -33,16 +35,10 @@ constexpr Duration kMaxQuietInterval = std::chrono::milliseconds(4);
 
 }  // namespace
 
-DatagramPump::DatagramPump(Engine& engine, const Transports& transports, Platform& platform)
-    : engine_(engine), platform_(platform) {
-  for (const std::shared_ptr<Transport>& transport : transports) {
-    const Transport::Properties properties = transport->properties();
-    interfaces_.push_back({.transport = transport,
-                           .local = IsLocal(properties.locator),
-                           .proven = interfaces_.empty()});
-    descriptors_.insert(descriptors_.end(), properties.descriptors.begin(),
-                        properties.descriptors.end());
-  }
+void DatagramPump::Adopt(size_t index, std::shared_ptr<Transport> transport) {
+  interfaces_.resize(std::max(interfaces_.size(), index + 1));
+  const bool local = IsLocal(transport->properties().locator);
+  interfaces_[index] = {.transport = std::move(transport), .local = local, .proven = index == 0};
 }
 
 bool DatagramPump::Receive(Time& now) {
@@ -73,17 +69,19 @@ bool DatagramPump::Receive(uint8_t index, Time& now) {
     }
     if (events.size() < kBacklogBatch) break;
   }
-  if (received) waiting_since_ = interface.last_used = now;
+  if (received) {
+    waiting_since_ = now;
+    NoteUse(interface, now);
+  }
   if (!interface.local) PlanNextRead(interface, now);
   return received;
 }
 
 void DatagramPump::PlanNextRead(Interface& interface, Time now) const {
-  const Interface& last = interfaces_.back();
-  const Duration share = last.local && last.last_used > interface.last_used
-                             ? (now - interface.last_used) / kQuietShare
-                             : Duration();
-  const Duration least = interface.proven ? Duration() : kUnusedInterfaceInterval;
+  const Duration share =
+      local_used_ > interface.last_used ? (now - interface.last_used) / kQuietShare : Duration();
+  const bool in_use = interface.proven && network_used_ - interface.last_used < kUnusedAfter;
+  const Duration least = in_use ? Duration() : kUnusedInterfaceInterval;
   interface.last_read = now;
   interface.next_read = now + std::max(least, std::min(share, kMaxQuietInterval));
   interface.wait_before_read = std::max(least, std::min(share, kWaitBeforeQuietSocket));
@@ -102,7 +100,7 @@ bool DatagramPump::Send(uint8_t index, Time now) {
   if (outbox.empty() || now < interface.retry_at) return false;
   const size_t taken = interface.transport->Send(outbox.bursts(), now);
   engine_.counters().sent += taken;
-  interface.last_used = now;
+  NoteUse(interface, now);
   if (interface.proven) interface.next_read = {};
   outbox.Consume(taken);
 

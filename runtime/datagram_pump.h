@@ -13,11 +13,15 @@ namespace holdfast {
 // Moves datagrams between one engine and its transports. Its owner serialises the calls.
 class DatagramPump {
  public:
-  // There is a transport for each of the engine's interfaces. The engine and the platform outlive
-  // this.
-  DatagramPump(Engine& engine, const Transports& transports, Platform& platform);
+  // Both outlive this. Before it is used, it must have a transport for each of the engine's
+  // interfaces.
+  DatagramPump(Engine& engine, Platform& platform) : engine_(engine), platform_(platform) {}
 
-  const std::vector<int>& descriptors() const { return descriptors_; }
+  bool Has(size_t index) const {
+    return index < interfaces_.size() && interfaces_[index].transport;
+  }
+  void Adopt(size_t index, std::shared_ptr<Transport> transport);
+  void Release(size_t index) { interfaces_[index].transport.reset(); }
 
   // Each is true if any datagram moved. Receiving takes time, and so brings `now` up to date.
   bool Receive(Time& now);
@@ -40,13 +44,17 @@ class DatagramPump {
   };
 
   bool Receive(uint8_t index, Time& now);
+  void NoteUse(Interface& interface, Time now) {
+    interface.last_used = (interface.local ? local_used_ : network_used_) = now;
+  }
   void PlanNextRead(Interface& interface, Time now) const;
   bool Send(uint8_t index, Time now);
 
   Engine& engine_;
   Platform& platform_;
   std::vector<Interface> interfaces_;
-  std::vector<int> descriptors_;
+  Time local_used_;    // When shared memory last carried anything,
+  Time network_used_;  // and any other interface.
   Time last_poll_;
   Time waiting_since_;  // Since when polls have followed each other closely, and found nothing.
 };

@@ -180,7 +180,10 @@ void DomainCore::SendHeld() {
 bool DomainCore::RunDrivers(Time now, bool unattended) {
   if (out_of_memory_) throw std::bad_alloc();  // In another thread, while this one waited.
   bool moved = false;
-  for (Driver* driver : drivers_) moved = driver->Progress(now, unattended) || moved;
+  for (Driver* driver : drivers_) {
+    moved = driver->Progress(now, unattended) || moved;
+    if (driver->TakeNewDescriptors()) WakeLeader();
+  }
   if (moved || now - last_progress_ > kSpinGap) spinning_since_ = now;
   last_progress_ = now;
   return moved;

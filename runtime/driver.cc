@@ -1,7 +1,10 @@
 #include "runtime/driver.h"
 
+#include <sys/epoll.h>
+
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,46 +14,100 @@
 
 namespace holdfast {
 
+namespace {
+
+std::shared_ptr<LocalPort> LocalPortOf(const InterfaceSet& interfaces) {
+  for (size_t place = 0; place < interfaces.size(); ++place) {
+    if (auto port = std::dynamic_pointer_cast<LocalPort>(interfaces.transport(place))) return port;
+  }
+  return nullptr;
+}
+
+std::vector<Transport::Properties> PropertiesOf(const InterfaceSet& interfaces) {
+  return {interfaces.described().begin(), interfaces.described().end()};
+}
+
+}  // namespace
+
 Driver::Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& log, QueueCore* queue)
     : platform_(platform),
       log_(log),
       queue_(queue),
-      local_port_(std::dynamic_pointer_cast<LocalPort>(setup.transports.back())),
+      interfaces_(setup.interfaces),
+      local_port_(LocalPortOf(*interfaces_)),
       engine_(setup.engine),
       injector_(MakeInjector(setup)),
-      reporter_(setup.options, {engine_, injector_.get(), platform, setup.transports,
+      reporter_(setup.options, {engine_, injector_.get(), platform, *interfaces_,
                                 [this](const std::string& line) { Log(line, platform_.Now()); }}),
-      pump_(engine_, Wrap(setup.transports), platform) {
+      pump_(engine_, platform) {
+  Connect();
   // Only a reliable channel can repair faults to datagrams.
-  const auto last = static_cast<uint8_t>(setup.transports.size() - 1);
-  if (local_port_ && !(injector_ && injector_->Concerns(last)))
+  const auto local = static_cast<uint8_t>(PlaceOfLocal(engine_.address().locators));
+  if (local_port_ && !(injector_ && injector_->Concerns(local)))
     engine_.OfferLosslessChannels(*local_port_);
 }
 
 std::unique_ptr<FaultInjector> Driver::MakeInjector(const EndpointSetup& setup) {
   if (setup.faults.empty()) return nullptr;
   return std::make_unique<FaultInjector>(setup.faults, setup.options.fault_seed, engine_,
-                                         setup.engine.identity.interfaces, platform_,
-                                         platform_.Now(), [this](const std::string& line) {
+                                         PropertiesOf(*interfaces_), platform_, platform_.Now(),
+                                         [this](const std::string& line) {
                                            Log(line, platform_.Now());
                                            reporter_.SaveAll();
                                          });
 }
 
-Transports Driver::Wrap(Transports transports) {
-  for (size_t index = 0; index < transports.size(); ++index) {
-    std::shared_ptr<Transport>& transport = transports[index];
-    const auto interface = static_cast<uint8_t>(index);
-    if (injector_) transport = injector_->Wrap(transport, interface);
-    Trace* trace = reporter_.trace();
-    if (trace == nullptr) continue;
-    const auto tracing = std::make_shared<TracingTransport>(
-        transport, *trace, engine_.inspector(), interface, [this] { return platform_.Now(); });
-    if (transport == local_port_)
-      local_port_->Observe(std::bind_front(&TracingTransport::OnSentBeside, tracing.get()));
-    transport = tracing;
+std::shared_ptr<Transport> Driver::Wrap(uint8_t interface) {
+  std::shared_ptr<Transport> transport = interfaces_->transport(interface);
+  if (injector_) transport = injector_->Wrap(transport, interface);
+  Trace* trace = reporter_.trace();
+  if (trace == nullptr) return transport;
+  const auto tracing = std::make_shared<TracingTransport>(
+      transport, *trace, engine_.inspector(), interface, [this] { return platform_.Now(); });
+  if (transport == local_port_)
+    local_port_->Observe(std::bind_front(&TracingTransport::OnSentBeside, tracing.get()));
+  return tracing;
+}
+
+// Gives the pump the transports that it lacks.
+void Driver::Connect() {
+  descriptors_.clear();
+  for (size_t place = 0; place < interfaces_->size(); ++place) {
+    if (!pump_.Has(place)) pump_.Adopt(place, Wrap(static_cast<uint8_t>(place)));
+    std::ranges::copy(interfaces_->described()[place].descriptors,
+                      std::back_inserter(descriptors_));
   }
-  return transports;
+  if (interfaces_->descriptor() >= 0) descriptors_.push_back(interfaces_->descriptor());
+  if (all_descriptors_.valid()) WatchDescriptors();
+}
+
+// Adding one again fails, and does no harm. One that is closed leaves by itself.
+void Driver::WatchDescriptors() {
+  for (const int descriptor : descriptors_) {
+    epoll_event readable{.events = EPOLLIN};
+    epoll_ctl(all_descriptors_.get(), EPOLL_CTL_ADD, descriptor, &readable);
+  }
+}
+
+std::vector<int> Driver::LastingDescriptors() {
+  if (!interfaces_->follows_host() || descriptors_.empty()) return descriptors_;
+  if (!all_descriptors_.valid()) all_descriptors_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  if (!all_descriptors_.valid()) return descriptors_;
+  WatchDescriptors();
+  return {all_descriptors_.get()};
+}
+
+void Driver::FollowHost(Time now) {
+  using enum InterfaceSet::Change;
+  const auto change = interfaces_->Follow(now, [this](size_t place) { pump_.Release(place); });
+  if (change == kNone) return;
+  if (change == kInterfaces) {
+    engine_.ChangeInterfaces(interfaces_->described());
+    if (injector_) injector_->Cover(PropertiesOf(*interfaces_));
+    reporter_.OnInterfacesChanged();
+  }
+  Connect();
+  new_descriptors_ = true;
 }
 
 std::string Driver::WithEndpointName(const std::string& line, Time now) {
@@ -64,6 +121,7 @@ bool Driver::Progress(Time now, bool unattended) {
     now = platform_.Now();
   }
   if (now >= reporter_.next_look()) reporter_.OnTime(now, unattended);
+  if (now >= interfaces_->next_look()) FollowHost(now);
   engine_.Poll(now);
   const bool received = pump_.Receive(now);
   return (has_work() && Flush(now)) || received;
@@ -80,8 +138,8 @@ bool Driver::Flush(Time now) {
 }
 
 Time Driver::Deadline(Time now) {
-  return std::min(
-      {pump_.Deadline(now), reporter_.deadline(), injector_ ? injector_->deadline() : kNever});
+  return std::min({pump_.Deadline(now), reporter_.deadline(), interfaces_->Deadline(),
+                   injector_ ? injector_->deadline() : kNever});
 }
 
 // The injector may be delaying datagrams, and a program may be waiting on the queue's descriptor.

@@ -3,9 +3,11 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/engine.h"
+#include "process/descriptor.h"
 #include "runtime/datagram_pump.h"
 #include "runtime/endpoint_setup.h"
 #include "runtime/fault_injector.h"
@@ -25,8 +27,14 @@ class Driver {
   Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& log, QueueCore* queue);
 
   Engine& engine() { return engine_; }
+  const InterfaceSet& interfaces() const { return *interfaces_; }
   Reporter& reporter() { return reporter_; }
-  const std::vector<int>& descriptors() const { return pump_.descriptors(); }
+  // They change with the host's interfaces.
+  const std::vector<int>& descriptors() const { return descriptors_; }
+  // True, once, after they have.
+  bool TakeNewDescriptors() { return std::exchange(new_descriptors_, false); }
+  // For a program, which asks once: one descriptor that stands for all those.
+  std::vector<int> LastingDescriptors();
 
   // Logs a line under this endpoint's name.
   void Log(const std::string& line, Time now) { log_.Add(WithEndpointName(line, now), now); }
@@ -76,19 +84,26 @@ class Driver {
  private:
   std::unique_ptr<FaultInjector> MakeInjector(const EndpointSetup& setup);
   // From the engine outwards, a datagram meets the trace and then the injector.
-  Transports Wrap(Transports transports);
+  std::shared_ptr<Transport> Wrap(uint8_t interface);
+  void Connect();
+  void FollowHost(Time now);
+  void WatchDescriptors();
   // Puts the endpoint's name before the line, and traces it.
   std::string WithEndpointName(const std::string& line, Time now);
 
   Platform& platform_;
   holdfast::Log& log_;
   QueueCore* queue_;
+  std::shared_ptr<InterfaceSet> interfaces_;
   std::shared_ptr<LocalPort> local_port_;  // It may be null, and must outlive the engine.
   Engine engine_;
   LocalEndpoint local_{engine_.address().incarnation};
   std::unique_ptr<FaultInjector> injector_;
   Reporter reporter_;
   DatagramPump pump_;
+  std::vector<int> descriptors_;
+  bool new_descriptors_ = false;
+  Descriptor all_descriptors_;  // An epoll instance, once the program has asked.
 };
 
 }  // namespace holdfast

@@ -40,12 +40,16 @@ Endpoint::~Endpoint() {
   static_cast<void>(core_->Close(std::nullopt));  // What it gives up, it logs.
 }
 
-Address Endpoint::address() const { return core_->address(); }
+Address Endpoint::address() const {
+  return core_
+      ->Inspect([](Driver& driver, Time) { return std::optional(driver.engine().address()); })
+      .value_or(core_->first_address());
+}
 
 Counters Endpoint::counters() const { return core_->counters(); }
 
 std::vector<int> Endpoint::descriptors() const {
-  return core_->Inspect([](const Driver& driver, Time) { return driver.descriptors(); });
+  return core_->Inspect([](Driver& driver, Time) { return driver.LastingDescriptors(); });
 }
 
 std::vector<LinkStatistics> Endpoint::links() const {

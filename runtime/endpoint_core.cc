@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "operations/operation_limit.h"
 #include "runtime/ending.h"
-#include "transports/interfaces.h"
 
 namespace holdfast {
 
@@ -44,11 +43,10 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       address_(driver->engine().address()),
       max_unread_(options.limits.operations),
       driver_(std::move(driver)) {
-  const std::vector<std::string> unknown = UnknownInterfaces(options.interfaces);
   domain_->Enter([&](DomainCore::Lock&) {
     const Time now = domain_->platform().Now();
     driver_->reporter().OnTime(now, /*unattended=*/false);
-    for (const std::string& name : unknown)
+    for (const std::string& name : driver_->interfaces().unknown_names())
       driver_->Log("there is no interface " + Quoted(name) + " here; using the others listed", now);
     domain_->Attach(*driver_);
   });

@@ -54,7 +54,7 @@ class EndpointCore {
   ~EndpointCore();
 
   bool inherited() const { return domain_->inherited(); }
-  const Address& address() const { return address_; }
+  const Address& first_address() const { return address_; }
   Counters counters();
 
   // Returns `read(driver, now)`; or an empty value, once the endpoint is closed.

@@ -12,8 +12,6 @@
 namespace holdfast {
 namespace {
 
-constexpr size_t kMaxDatagram = 65507;
-
 Status Validate(const EndpointOptions& options) {
   const Limits& limits = options.limits;
   if (limits.send_bytes < Limits::kMinBytes || limits.unexpected_bytes < Limits::kMinBytes)
@@ -38,19 +36,17 @@ bool NeedsToken(const EndpointOptions& options) {
   return !bound.ok() || bound->port() == 0;
 }
 
-Result<std::vector<Transport::Properties>> InterfacesOf(const Transports& transports) {
-  std::vector<Transport::Properties> interfaces;
-  for (const std::shared_ptr<Transport>& transport : transports) {
-    Transport::Properties& properties = interfaces.emplace_back(transport->properties());
-    if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator() ||
-        properties.outlets == 0) {
-      return Invalid(
-          absl::StrCat("a transport must have a locator and an outlet, and carry datagrams of ",
-                       Transport::kMinDatagram, " bytes"));
-    }
-    properties.max_datagram = std::min(properties.max_datagram, kMaxDatagram);
+Result<std::shared_ptr<InterfaceSet>> OpenInterfaces(const EndpointOptions& options,
+                                                     Platform& platform) {
+  if (!options.custom_transport) return platform.OpenInterfaces(options);
+  const Transport::Properties properties = options.custom_transport->properties();
+  if (properties.max_datagram < Transport::kMinDatagram || properties.locator == Locator() ||
+      properties.outlets == 0) {
+    return Invalid(
+        absl::StrCat("a transport must have a locator and an outlet, and carry datagrams of ",
+                     Transport::kMinDatagram, " bytes"));
   }
-  return interfaces;
+  return InterfaceSet::Of({options.custom_transport});
 }
 
 }  // namespace
@@ -61,25 +57,24 @@ Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& pla
   if (Status valid = Validate(options); !valid.ok()) return valid;
   Result<FaultRules> faults = ParseFaults(options.faults);
   if (!faults.ok()) return faults.status();
-  Result<Transports> transports = options.custom_transport ? Transports{options.custom_transport}
-                                                           : platform.OpenTransports(options);
-  if (!transports.ok()) return transports.status();
-  Result<std::vector<Transport::Properties>> interfaces = InterfacesOf(*transports);
+  Result<std::shared_ptr<InterfaceSet>> interfaces = OpenInterfaces(options, platform);
   if (!interfaces.ok()) return interfaces.status();
 
   EngineSettings engine{.identity = {.random = [&platform] { return platform.Seed(); },
                                      .job_key = options.job_key,
-                                     .interfaces = *std::move(interfaces),
+                                     .interfaces = (*interfaces)->described(),
                                      .host = platform.HostName(),
                                      .rank = options.rank,
                                      .needs_token = NeedsToken(options),
                                      .secret = options.secret,
-                                     .encrypt = options.encrypt},
+                                     .encrypt = options.encrypt,
+                                     .follows_host = (*interfaces)->follows_host()},
                         .peer_timeout = options.peer_timeout,
+                        .trust_icmp = options.trust_icmp.value_or(true),
                         .limits = options.limits,
                         .peer_events = {options.peer_events ? queue : nullptr, options.user_data},
                         .target = {&regions, {queue, options.user_data}, options.access_events}};
-  return EndpointSetup{std::move(options), *std::move(faults), *std::move(transports),
+  return EndpointSetup{std::move(options), *std::move(faults), *std::move(interfaces),
                        std::move(engine)};
 }
 

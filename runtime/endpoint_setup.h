@@ -17,7 +17,7 @@ struct EndpointSetup {
 
   EndpointOptions options;
   FaultRules faults;
-  Transports transports;
+  std::shared_ptr<InterfaceSet> interfaces;
   EngineSettings engine;
 };
 

@@ -30,6 +30,7 @@ class FaultInjector {
                 std::span<const Transport::Properties> interfaces, Platform& platform, Time now,
                 Announce announce);
 
+  void Cover(std::span<const Transport::Properties> interfaces) { dice_.Cover(interfaces); }
   // Whether any rule could strike the interface's datagrams.
   bool Concerns(uint8_t interface) const {
     return dice_.Concerns(interface, Direction::kOut) || dice_.Concerns(interface, Direction::kIn);

@@ -5,16 +5,13 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "holdfast/options.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
-#include "holdfast/transport.h"
+#include "transports/interface_set.h"
 
 namespace holdfast {
-
-using Transports = std::vector<std::shared_ptr<Transport>>;
 
 // What one domain takes from the world: its clock, its randomness, its transports and its way to
 // wait. The operating system supplies one, and the simulator another.
@@ -31,7 +28,7 @@ class Platform {
   virtual uint64_t Seed() = 0;
   virtual std::string HostName() = 0;
   // From 1 to Address::kMaxLocators of them.
-  virtual Result<Transports> OpenTransports(const EndpointOptions& options) = 0;
+  virtual Result<std::shared_ptr<InterfaceSet>> OpenInterfaces(const EndpointOptions& options) = 0;
 
   // How long after the last datagram a waiting caller keeps polling before it sleeps.
   virtual Duration spin() const = 0;

@@ -23,7 +23,10 @@ void AddDeviceCounts(Statistics& statistics,
                      std::vector<std::map<std::string, uint64_t>>& at_open) {
   for (size_t index = 0; index < statistics.interfaces.size(); ++index) {
     Statistics::Interface& interface = statistics.interfaces[index];
-    interface.device = ReadDeviceCounts(interface.name);
+    // A device with several addresses is counted once.
+    if (std::ranges::count(statistics.interfaces.begin(), statistics.interfaces.begin() + index,
+                           interface.name, &Statistics::Interface::name) == 0)
+      interface.device = ReadDeviceCounts(interface.name);
     if (at_open.size() == index) at_open.push_back(interface.device);
     for (auto& [name, count] : interface.device)
       count -= std::min(count, at_open[index].try_emplace(name, count).first->second);
@@ -37,8 +40,7 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
       stats_dir_(options.stats_dir),
       trace_dir_(options.trace_dir),
       summary_(options.summary) {
-  for (const std::shared_ptr<Transport>& transport : sources_.transports)
-    names_.push_back(transport->properties().name);
+  OnInterfacesChanged();
   Platform& platform = sources_.platform;
   if (!stats_dir_.empty() || !trace_dir_.empty()) writer_.emplace(platform.real());
   if (!trace_dir_.empty()) trace_.emplace(sources_.engine.address(), names_, platform.Epoch());
@@ -46,6 +48,13 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
   if (stats_dir_.empty()) return;
   collector_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
   if (platform.real()) device_counts_at_open_ = std::make_shared<DeviceCounts>();
+}
+
+void Reporter::OnInterfacesChanged() {
+  names_.clear();
+  for (const OwnInterface& interface : sources_.interfaces.described())
+    names_.push_back(interface.name);
+  if (trace_) trace_->SetInterfaces(names_);
 }
 
 Counters Reporter::counters() const {
@@ -62,7 +71,7 @@ std::vector<InterfaceStatistics> Reporter::interfaces() const {
                  ? sources_.injector->dice().spoiled(static_cast<uint8_t>(interface), direction)
                  : 0;
     };
-    interfaces.push_back({names_[interface], sources_.transports[interface]->overflows(),
+    interfaces.push_back({names_[interface], sources_.interfaces.transport(interface)->overflows(),
                           spoiled(Direction::kIn), spoiled(Direction::kOut)});
   }
   return interfaces;

@@ -25,7 +25,7 @@ class Reporter {
     Engine& engine;
     const FaultInjector* injector;  // Null without fault rules.
     Platform& platform;
-    Transports transports;
+    const InterfaceSet& interfaces;
     std::function<void(const std::string& line)> log;
   };
 
@@ -33,6 +33,7 @@ class Reporter {
 
   Counters counters() const;
   std::vector<InterfaceStatistics> interfaces() const;
+  void OnInterfacesChanged();
   // Null unless it was asked for.
   Trace* trace() { return trace_ ? &*trace_ : nullptr; }
 

@@ -42,7 +42,10 @@ constexpr std::array kDefinitions{
                 "all that reach the peer"},
                [](const std::string& value, EndpointOptions& options) {
                  options.interfaces = value;
-                 return SelectInterfaces(value, InterfaceAddresses()).status();
+                 // A libfabric provider's devices are known only once it is opened.
+                 if (options.transport != TransportKind::kUdp) return Status();
+                 const Result<std::vector<InterfaceAddress>> all = InterfaceAddresses();
+                 return all.ok() ? SelectInterfaces(value, *all).status() : all.status();
                }},
     Definition{
         {"port_range", "The UDP ports that every socket is held to, such as 20000-20099", "any"},
@@ -78,6 +81,14 @@ constexpr std::array kDefinitions{
           return Require(options.peer_timeout > Duration::zero(), value,
                          "a time above zero with its unit, such as 30s or 5m, or inf");
         }},
+    Definition{{"trust_icmp",
+                "Whether a peer is lost as soon as its host says that its port is closed, as a "
+                "firewall may too",
+                "no in an MPI job, and otherwise yes"},
+               [](const std::string& value, EndpointOptions& options) {
+                 return Require(absl::SimpleAtob(value, &options.trust_icmp.emplace()), value,
+                                "yes or no");
+               }},
     Definition{
         {"unexpected_bytes",
          "The payload bytes to hold for messages that no receive has matched yet", "67108864"},
@@ -184,10 +195,15 @@ Status ApplySetting(std::string_view name, std::string_view value, EndpointOptio
 
 Status ApplyEnvironment(EndpointOptions& options,
                         absl::FunctionRef<bool(const std::string&)> heeded) {
+  std::vector<std::pair<std::string, std::string>> assignments;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(kPrefix)) continue;
-    const std::pair<std::string, std::string> assignment =
-        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    if (std::string_view(*entry).starts_with(kPrefix))
+      assignments.push_back(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
+  }
+  // The transport says what the interfaces can be.
+  std::ranges::stable_partition(
+      assignments, [](const auto& one) { return one.first == "FI_HOLDFAST_TRANSPORT"; });
+  for (const auto& assignment : assignments) {
     const std::string value(absl::StripAsciiWhitespace(assignment.second));
     if (value.empty()) continue;
     const std::string name = absl::AsciiStrToLower(assignment.first.substr(kPrefix.size()));

@@ -29,8 +29,6 @@ StatsCollector::StatsCollector(const EndpointOptions& options, Engine& engine, D
                 .self = IdentityOf(engine.address()),
                 .opened = WallClock(now)},
       last_progress_(now) {
-  for (const Locator& locator : engine.address().locators)
-    constant_.interfaces.push_back({.address = locator.ToString()});
   Sample(now);
 }
 
@@ -40,7 +38,7 @@ Milliseconds StatsCollector::WallClock(Time time) const {
 
 std::vector<Statistics::Sample> StatsCollector::Totals(std::span<const LinkStatistics> links,
                                                        Time now) const {
-  std::vector<Statistics::Sample> totals(constant_.interfaces.size(), {WallClock(now)});
+  std::vector<Statistics::Sample> totals(engine_.address().locators.size(), {WallClock(now)});
   const auto add = [&](size_t interface, const LinkCounters& counters) {
     totals[interface].received += counters.received;
     totals[interface].received_bytes += counters.received_bytes;
@@ -75,9 +73,13 @@ Statistics StatsCollector::Describe(const Counters& counters,
 
   const std::vector<Statistics::Sample> latest = Totals(links, now);
   for (size_t index = 0; index < interfaces.size(); ++index) {
-    Statistics::Interface& interface = statistics.interfaces[index];
+    Statistics::Interface& interface = statistics.interfaces.emplace_back();
+    interface.address = engine_.address().locators[index].ToString();
     static_cast<InterfaceStatistics&>(interface) = interfaces[index];
-    for (const auto& samples : history_) interface.history.push_back(samples[index]);
+    // One that appeared later had carried nothing.
+    for (const auto& samples : history_)
+      interface.history.push_back(index < samples.size() ? samples[index]
+                                                         : Statistics::Sample{samples[0].time});
     interface.history.push_back(latest[index]);
   }
   for (const LinkStatistics& link : links) statistics.links.push_back(Describe(link));

@@ -19,11 +19,54 @@
 #include "transports/interfaces.h"
 #include "transports/ip.h"
 #include "transports/libfabric.h"
+#include "transports/libfabric_endpoint.h"
 #include "transports/shared_memory.h"
 #include "transports/udp.h"
 
 namespace holdfast {
 namespace {
+
+class SystemInterfaces final : public InterfaceSource {
+ public:
+  explicit SystemInterfaces(const EndpointOptions& options)
+      : transport_(options.transport), provider_(options.libfabric_provider) {}
+
+  Result<std::vector<InterfaceAddress>> Addresses() override { return InterfaceAddresses(); }
+  Result<std::shared_ptr<Transport>> Open(const Binding& binding) override {
+    return transport_ == TransportKind::kLibfabric ? OpenLibfabricTransport(provider_, binding)
+                                                   : OpenUdpTransport(binding);
+  }
+  bool forgetful() const override { return true; }
+  bool TakeNews() override { return news_.Take(); }
+  int descriptor() const override { return news_.descriptor(); }
+
+ private:
+  TransportKind transport_;
+  std::string provider_;
+  NetworkNews news_;  // From before the first survey, so that no change falls between the two.
+};
+
+// For a libfabric provider whose addresses are its own. Each device is one interface.
+Result<std::shared_ptr<InterfaceSet>> OpenDevices(const EndpointOptions& options,
+                                                  const std::vector<InterfaceAddress>& devices,
+                                                  std::shared_ptr<LocalPort> local) {
+  const Result<std::vector<InterfaceAddress>> selected =
+      SelectInterfaces(options.interfaces, devices);
+  if (!selected.ok()) return selected.status();
+  std::vector<std::shared_ptr<Transport>> transports;
+  Status failure;
+  for (const InterfaceAddress& device : *selected) {
+    if (transports.size() + 1 == Address::kMaxLocators) break;
+    const Result<std::shared_ptr<Transport>> opened =
+        OpenLibfabricTransport(options.libfabric_provider, Binding{device});
+    if (opened.ok()) transports.push_back(*opened);
+    if (failure.ok()) failure = opened.status();
+  }
+  // One that the user did not ask for can be done without.
+  if (transports.empty() || (!failure.ok() && !options.interfaces.empty())) return failure;
+  transports.push_back(std::move(local));
+  return InterfaceSet::Of(transports);
+}
 
 class SystemPlatform final : public Platform {
  public:
@@ -48,24 +91,16 @@ class SystemPlatform final : public Platform {
     return system.nodename;
   }
 
-  Result<Transports> OpenTransports(const EndpointOptions& options) override {
-    const Result<std::vector<Binding>> bindings = PlanBindings(options);
-    if (!bindings.ok()) return bindings.status();
-    Transports transports;
-    for (const Binding& binding : *bindings) {
-      const Result<std::shared_ptr<Transport>> opened =
-          options.transport == TransportKind::kLibfabric
-              ? OpenLibfabricTransport(options.libfabric_provider, binding)
-              : OpenUdpTransport(binding);
-      // One that the user did not ask for, or whose link is down, can be done without.
-      const bool optional = !transports.empty() && (options.interfaces.empty() || !binding.running);
-      if (!opened.ok() && !optional) return opened.status();
-      if (opened.ok()) transports.push_back(*opened);
-      if (transports.front()->properties().locator.kind() == Locator::Kind::kOpaque) break;
+  Result<std::shared_ptr<InterfaceSet>> OpenInterfaces(const EndpointOptions& options) override {
+    std::unique_ptr<LocalHost> host = options.shared_memory ? OpenLocalHost(Seed()) : nullptr;
+    std::shared_ptr<LocalPort> local = host ? MakeLocalPort(std::move(host)) : nullptr;
+    if (options.transport == TransportKind::kLibfabric) {
+      const auto devices = LibfabricEndpoint::Devices(options.libfabric_provider);
+      if (!devices.ok()) return devices.status();
+      if (!devices->empty()) return OpenDevices(options, *devices, std::move(local));
     }
-    if (std::unique_ptr<LocalHost> host = options.shared_memory ? OpenLocalHost(Seed()) : nullptr)
-      transports.push_back(MakeLocalPort(std::move(host)));
-    return transports;
+    return InterfaceSet::Open(options, std::make_unique<SystemInterfaces>(options),
+                              std::move(local));
   }
 
   // Long enough to cover a lost packet's recovery on a local network; waking takes about as long.

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "transports/ip.h"
 #include "wire/checksum.h"
+#include "wire/handshake_packet.h"
 
 namespace holdfast::sim {
 namespace {
@@ -26,6 +27,10 @@ bool Continues(const TransportEvent& last, const TransportEvent& next) {
          burst.peer == next.burst.peer && burst.outlet == next.burst.outlet &&
          !next.burst.bytes.empty() && next.burst.bytes.size() <= burst.stride &&
          burst.bytes.size() % burst.stride == 0;
+}
+
+bool IsHandshake(const Network::Datagram& datagram) {
+  return wire::ApparentNonce(datagram.bytes).has_value();
 }
 
 }  // namespace
@@ -162,6 +167,8 @@ Network::Port* Network::Find(const Locator& locator) const {
 void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
   AddToDigest(wire::Hash(datagram.bytes), now);
   if (filter_ && !filter_(datagram)) return;
+  if (site_.Leave(datagram.from, datagram.to, IsHandshake(datagram), now) != Site::Fate::kPasses)
+    return;
   Time leaves = now;
   if (Port* port = Find(datagram.to)) {
     const auto time_for = [&](size_t bytes) {
@@ -180,8 +187,10 @@ void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
 void Network::DeliverDue(Time now) {
   while (next_arrival() <= now) {
     InFlight item = std::move(in_flight_.extract(in_flight_.begin()).mapped());
-    const Datagram& datagram = item.datagram;
-    Port* port = Find(datagram.to);
+    Datagram& datagram = item.datagram;
+    const Site::Fate fate = site_.Arrive(datagram.from, datagram.to, IsHandshake(datagram), now);
+    if (fate == Site::Fate::kVanishes) continue;
+    Port* port = fate == Site::Fate::kPasses ? Find(datagram.to) : nullptr;
     if (port == nullptr) {
       if (item.error != 0 || !options_.reports_closed_ports) continue;
       std::vector<std::byte> quote = datagram.bytes;

@@ -17,6 +17,7 @@
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
+#include "sim/site.h"
 
 namespace holdfast::sim {
 
@@ -34,6 +35,7 @@ struct NetworkOptions {
   bool reports_sources = true;
   bool reports_closed_ports = true;
   double busy = 0;             // The chance that a port refuses a datagram for now.
+  bool forgetful = false;      // Endpoints keep their flows alive, as they do on a real network.
   bool shared_memory = false;  // Every endpoint has a local port too, as if all were on one host.
 };
 
@@ -65,6 +67,7 @@ class Network {
   // As if the port's process had died: it neither sends nor receives again.
   void Unplug(const Locator& locator);
 
+  Site& site() { return site_; }
   void SetFilter(Filter filter) { filter_ = std::move(filter); }
   void Send(Datagram datagram, Time now, Duration extra_delay = {});
 
@@ -93,6 +96,7 @@ class Network {
   absl::flat_hash_map<Locator, Port*, LocatorHash>
       ports_;  // By the locator of each outlet that has been used.
   std::multimap<Time, InFlight> in_flight_;
+  Site site_;
   Filter filter_;
   uint64_t overflows_ = 0;
   uint64_t digest_ = 0;

@@ -33,7 +33,10 @@ std::shared_ptr<SharedQueue> NewQueue() {
 class SharedHost::Kernel final : public LocalHost {
  public:
   Kernel(SharedHost& host, uint64_t seed, std::function<void()> readable)
-      : host_(host), name_(seed | 1), may_read_(seed % 8 >= 2), readable_(std::move(readable)) {
+      : host_(host),
+        name_((seed | 1) & kLocalNameBits),
+        may_read_(seed % 8 >= 2),
+        readable_(std::move(readable)) {
     host.living_[name_] = this;
   }
   Kernel(const Kernel&) = delete;

@@ -30,6 +30,51 @@ constexpr int kMaxRoundsToEnd = 100'000;
 
 }  // namespace
 
+// For one endpoint, which listens on `port` unless it binds another.
+class World::HostInterfaces final : public InterfaceSource {
+ public:
+  HostInterfaces(World& world, Host& host, uint16_t port)
+      : world_(world), host_(host), port_(port), heard_(host.readdressings) {}
+
+  Result<std::vector<InterfaceAddress>> Addresses() override {
+    std::vector<InterfaceAddress> all;
+    for (const std::string& own : host_.addresses) {
+      InterfaceAddress& one = all.emplace_back(InterfaceAddress{absl::StrCat("rail", all.size())});
+      if (own.empty()) continue;
+      const Result<SocketAddress> address = SocketAddress::Resolve(own + ":0");
+      if (!address.ok()) return address.status();
+      one.address = *address;
+    }
+    return all;
+  }
+
+  Result<std::shared_ptr<Transport>> Open(const Binding& binding) override {
+    const SocketAddress address =
+        binding.discovered ? binding.address.WithPort(port_) : binding.address;
+    Result<std::shared_ptr<Transport>> opened = world_.network_.Open(
+        address.ToLocator(), [&world = world_, &host = host_] { world.Wake(host); },
+        binding.discovered ? binding.name : "rail0");
+    std::erase_if(host_.ports, std::mem_fn(&std::weak_ptr<Transport>::expired));
+    if (opened.ok()) host_.ports.emplace_back(*opened);
+    return opened;
+  }
+
+  bool forgetful() const override { return world_.network_.options().forgetful; }
+  // An endpoint that was killed opens nothing more.
+  bool TakeNews() override {
+    return std::exchange(heard_, host_.readdressings) != host_.readdressings &&
+           deaths_ == host_.deaths;
+  }
+  int descriptor() const override { return -1; }
+
+ private:
+  World& world_;
+  Host& host_;
+  uint16_t port_;
+  uint64_t heard_;
+  uint64_t deaths_ = host_.deaths;
+};
+
 class World::HostPlatform final : public Platform {
  public:
   HostPlatform(World& world, Host& host) : world_(world), host_(host) {}
@@ -45,28 +90,17 @@ class World::HostPlatform final : public Platform {
   uint64_t Seed() override { return world_.random_.Next(); }
   std::string HostName() override { return absl::StrCat("host", host_.number); }
 
-  Result<Transports> OpenTransports(const EndpointOptions& options) override {
-    const int port = options.ports.low != 0 ? options.ports.low : next_port_++;
-    std::erase_if(host_.ports, std::mem_fn(&std::weak_ptr<Transport>::expired));
-    Transports transports;
-    for (const std::string& own : host_.addresses) {
-      const Result<Address> address =
-          Address::Resolve(options.bind.empty() ? absl::StrCat(own, ":", port) : options.bind);
-      if (!address.ok()) return address.status();
-      const Result<std::shared_ptr<Transport>> opened = world_.network_.Open(
-          address->locators.front(), [this] { Wake(); }, absl::StrCat("rail", transports.size()));
-      if (!opened.ok()) return opened.status();
-      transports.push_back(*opened);
-      host_.ports.emplace_back(*opened);
-      if (!options.bind.empty()) break;
-    }
+  Result<std::shared_ptr<InterfaceSet>> OpenInterfaces(const EndpointOptions& options) override {
+    const auto port =
+        static_cast<uint16_t>(options.ports.low != 0 ? options.ports.low : next_port_++);
+    std::shared_ptr<SharedHost::Port> local;
     if (world_.network_.options().shared_memory && options.shared_memory) {
       std::erase_if(host_.local_ports, std::mem_fn(&std::weak_ptr<SharedHost::Port>::expired));
-      const auto local = world_.shared_host_.Open(Seed(), [this] { Wake(); });
-      transports.push_back(local);
+      local = world_.shared_host_.Open(Seed(), [this] { Wake(); });
       host_.local_ports.emplace_back(local);
     }
-    return transports;
+    return InterfaceSet::Open({.bind = options.bind},
+                              std::make_unique<HostInterfaces>(world_, host_, port), local);
   }
 
   // Every call asks this before it waits.
@@ -81,10 +115,7 @@ class World::HostPlatform final : public Platform {
     host_.blocked = host_.woken = false;
   }
 
-  void Wake() override {
-    host_.woken = host_.blocked;
-    world_.deadlines_.Set(host_, world_.now_);
-  }
+  void Wake() override { world_.Wake(host_); }
 
   void KillProcess() override { world_.CutOff(host_); }
   Status PauseProcess(Duration duration) override {
@@ -126,6 +157,25 @@ Domain World::AddHost(std::vector<std::string> addresses) {
   return DomainCore::Handle(core);
 }
 
+void World::Readdress(size_t host, size_t rail, const std::string& address) {
+  std::vector<std::string>& addresses = hosts_[host].addresses;
+  addresses.resize(std::max(addresses.size(), rail + 1));
+  const auto set_absent = [&](bool absent) {
+    if (const Result<SocketAddress> own = SocketAddress::Resolve(addresses[rail] + ":0"); own.ok())
+      network_.site().SetAbsent(own->ToLocator(), absent);
+  };
+  set_absent(true);
+  addresses[rail] = address;
+  set_absent(false);
+  ++hosts_[host].readdressings;
+  Wake(hosts_[host]);
+}
+
+void World::Wake(Host& host) {
+  host.woken = host.blocked;
+  deadlines_.Set(host, now_);
+}
+
 void World::Pause(size_t host, Duration duration) {
   hosts_[host].paused_until = std::max(hosts_[host].paused_until, After(now_, duration));
   for (const std::weak_ptr<Transport>& port : hosts_[host].ports) {
@@ -151,6 +201,7 @@ void World::CutOff(Host& host) {
     if (const auto open = port.lock()) open->Unplug();
   }
   if (observer_.killed) observer_.killed(host.number);
+  ++host.deaths;
   host.dying = true;
   host.paused_until = {};
   NoteCall(host);

@@ -45,6 +45,10 @@ class World {
   // The address of a host's interface, with each rail on a subnet of its own.
   static std::string AddressOf(size_t host, size_t rail);
 
+  // Gives one of a host's interfaces another address, or none if that is empty. The next number
+  // adds an interface.
+  void Readdress(size_t host, size_t rail, const std::string& address);
+
   // Makes the hosts one job: each endpoint that opens from now on has its host's number for its
   // rank, and these fault rules beside its own. The times in rules run from the world's beginning.
   void SetJobFaults(std::string faults) { job_faults_ = std::move(faults); }
@@ -84,11 +88,14 @@ class World {
  private:
   static constexpr Time kBeginning{std::chrono::hours(1)};
 
+  class HostInterfaces;
   class HostPlatform;
   struct Host : Timer {
     size_t number = 0;
     std::weak_ptr<DomainCore> domain;
     std::vector<std::string> addresses;
+    uint64_t readdressings = 0;
+    uint64_t deaths = 0;
     std::vector<std::weak_ptr<Transport>> ports;
     std::vector<std::weak_ptr<SharedHost::Port>> local_ports;
     Time paused_until;
@@ -117,6 +124,7 @@ class World {
   void CutOff(Host& host);
   static void AbortIfDying(Host& host);
 
+  void Wake(Host& host);
   void NoteCall(Host& host);
   void Block(const Wait& wait);
   // Does all that is due at this moment.

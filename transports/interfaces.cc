@@ -3,11 +3,8 @@
 #include <arpa/inet.h>
 #include <fnmatch.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <string>
 
 #include "absl/strings/numbers.h"
@@ -49,8 +46,12 @@ class Pattern {
   }
 
   bool Matches(const InterfaceAddress& interface) const {
-    if (network_ == Locator()) return fnmatch(name_.c_str(), interface.name.c_str(), 0) == 0;
-    return InSubnet(interface.address.ToLocator(), network_, prefix_);
+    if (network_ != Locator())
+      return interface.has_address() && InSubnet(interface.address.ToLocator(), network_, prefix_);
+    const auto fits = [&](const std::string& name) {
+      return fnmatch(name_.c_str(), name.c_str(), 0) == 0;
+    };
+    return fits(interface.name) || std::ranges::any_of(interface.aliases, fits);
   }
 
  private:
@@ -60,7 +61,7 @@ class Pattern {
 };
 
 Status NothingSelected(std::string_view list, const std::vector<InterfaceAddress>& candidates) {
-  if (candidates.empty()) return {StatusCode::kSystem, "no network interface has an address"};
+  if (candidates.empty()) return {StatusCode::kSystem, "this host has no network interface"};
   std::vector<std::string> names;
   for (const InterfaceAddress& candidate : candidates) {
     if (std::find(names.begin(), names.end(), candidate.name) == names.end())
@@ -68,22 +69,6 @@ Status NothingSelected(std::string_view list, const std::vector<InterfaceAddress
   }
   return Invalid(
       absl::StrCat(Quoted(list), " selects none of the interfaces: ", absl::StrJoin(names, ", ")));
-}
-
-// Loopback is used only if no other link is up, and IPv6 only where there is no IPv4.
-bool Redundant(const InterfaceAddress& one, const std::vector<InterfaceAddress>& selected,
-               bool by_default) {
-  return std::any_of(selected.begin(), selected.end(), [&](const InterfaceAddress& other) {
-    return (by_default && one.loopback && !other.loopback && other.running) ||
-           (one.address.is_v6() && !other.address.is_v6() && other.name == one.name);
-  });
-}
-
-bool SharesSubnet(const InterfaceAddress& one, const std::vector<InterfaceAddress>& all) {
-  return std::any_of(all.begin(), all.end(), [&](const InterfaceAddress& other) {
-    return other.name != one.name && !one.loopback &&
-           InSubnet(one.address.ToLocator(), other.address.ToLocator(), other.prefix_bits);
-  });
 }
 
 }  // namespace
@@ -120,75 +105,17 @@ Result<std::vector<InterfaceAddress>> SelectInterfaces(
   return selected;
 }
 
-std::vector<std::string> UnknownInterfaces(const std::string& list) {
+std::vector<std::string> UnknownInterfaces(const std::string& list,
+                                           const std::vector<InterfaceAddress>& candidates) {
   std::vector<std::string> unknown;
   for (const absl::string_view item :
        absl::StrSplit(absl::string_view(list).substr(0, list.find('^')),
                       absl::ByAnyChar(kSeparators), absl::SkipEmpty())) {
     const std::string name(item);
-    if (name.find_first_of("*?[/") == std::string::npos &&
-        !SelectInterfaces(name, InterfaceAddresses()).ok())
+    if (name.find_first_of("*?[/") == std::string::npos && !SelectInterfaces(name, candidates).ok())
       unknown.push_back(name);
   }
   return unknown;
-}
-
-Result<std::vector<Binding>> PlanBindings(const EndpointOptions& options,
-                                          const std::vector<InterfaceAddress>& all) {
-  const PortRange ports = options.ports;
-  if (ports.low > ports.high || (ports.low == 0 && ports.high != 0)) {
-    return Invalid("a port range must run upwards from at least 1");
-  }
-  uint16_t port = 0;
-  if (!options.bind.empty()) {
-    const Result<SocketAddress> named = SocketAddress::Resolve(options.bind);
-    if (!named.ok()) return named.status();
-    port = named->port();
-    if (!named->is_wildcard() || options.interfaces.empty()) {
-      Binding binding{{}, ports};
-      for (const InterfaceAddress& interface : all) {
-        if (interface.address.ToLocator() == named->WithPort(0).ToLocator())
-          binding = {interface, ports};
-      }
-      binding.address = *named;
-      return std::vector{binding};
-    }
-  }
-  const Result<std::vector<InterfaceAddress>> selected = SelectInterfaces(options.interfaces, all);
-  if (!selected.ok()) return selected.status();
-  std::vector<Binding> bindings;
-  for (const InterfaceAddress& interface : *selected) {
-    // The last locator is the local one.
-    if (bindings.size() == Address::kMaxLocators - 1 ||
-        Redundant(interface, *selected,
-                  options.interfaces.empty() || options.interfaces.starts_with('^')))
-      continue;
-    bindings.push_back({interface, ports, SharesSubnet(interface, all)});
-    bindings.back().address = interface.address.WithPort(port);
-  }
-  return bindings;
-}
-
-Result<SocketAddress> Bind(int socket, const Binding& binding) {
-  const PortRange ports = binding.ports;
-  const bool ranged = binding.address.port() == 0 && ports.low != 0;
-  const int count = ranged ? ports.high - ports.low + 1 : 1;
-  int error = EADDRINUSE;
-  // Processes that start together then seldom try the same ports.
-  for (int step = 0; step < count && error == EADDRINUSE; ++step) {
-    SocketAddress address = binding.address;
-    if (ranged)
-      address = address.WithPort(static_cast<uint16_t>(ports.low + (getpid() + step) % count));
-    socklen_t size = address.size();
-    if (bind(socket, &address.any, size) == 0 && getsockname(socket, &address.any, &size) == 0)
-      return address;
-    error = errno;
-  }
-  return SystemError(
-      absl::StrCat(
-          "cannot listen on ", binding.address.ToString(),
-          ranged ? absl::StrCat(" at any port of the range ", ports.low, "-", ports.high) : ""),
-      error);
 }
 
 }  // namespace holdfast

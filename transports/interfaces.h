@@ -1,4 +1,4 @@
-// Chooses among this host's interfaces.
+// The lists by which users choose among this host's interfaces.
 
 #ifndef HOLDFAST_TRANSPORTS_INTERFACES_H_
 #define HOLDFAST_TRANSPORTS_INTERFACES_H_
@@ -7,9 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "holdfast/options.h"
 #include "holdfast/status.h"
-#include "transports/ip.h"
+#include "transports/host_network.h"
 
 namespace holdfast {
 
@@ -19,23 +18,9 @@ namespace holdfast {
 Result<std::vector<InterfaceAddress>> SelectInterfaces(
     std::string_view list, const std::vector<InterfaceAddress>& candidates);
 
-// The items of such a list that name one interface to use, and that this host does not have.
-std::vector<std::string> UnknownInterfaces(const std::string& list);
-
-// Where one transport is to listen.
-struct Binding : InterfaceAddress {
-  PortRange ports;  // To choose from, if the address has port 0.
-  // Another interface is on the same subnet, so the routing table cannot be left to choose.
-  bool pinned = false;
-};
-
-// What the options' bind, interfaces and ports mean together: from 1 to Address::kMaxLocators.
-Result<std::vector<Binding>> PlanBindings(
-    const EndpointOptions& options,
-    const std::vector<InterfaceAddress>& all = InterfaceAddresses());
-
-// Binds a socket to the binding's address, and returns that with its port.
-Result<SocketAddress> Bind(int socket, const Binding& binding);
+// The items of such a list that name one interface to use, and that is not among the candidates.
+std::vector<std::string> UnknownInterfaces(const std::string& list,
+                                           const std::vector<InterfaceAddress>& candidates);
 
 }  // namespace holdfast
 

@@ -1,18 +1,13 @@
 #include "transports/ip.h"
 
-#include <ifaddrs.h>
 #include <linux/sock_diag.h>
-#include <net/if.h>
 #include <netdb.h>
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <memory>
 #include <span>
-#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -109,46 +104,6 @@ std::string SocketAddress::ToString() const {
   getnameinfo(&any, size(), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
   return is_v6() ? absl::StrCat("[", host.data(), "]:", port())
                  : absl::StrCat(host.data(), ":", port());
-}
-
-std::vector<InterfaceAddress> InterfaceAddresses() {
-  ifaddrs* all = nullptr;
-  if (getifaddrs(&all) != 0) return {};
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(all, freeifaddrs);
-  std::vector<InterfaceAddress> found;
-  for (const ifaddrs* entry = all; entry != nullptr; entry = entry->ifa_next) {
-    const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
-    if (family != AF_INET && family != AF_INET6) continue;
-    InterfaceAddress interface {
-      .name = entry->ifa_name, .address = SocketAddress::From(*entry->ifa_addr),
-      .running = (entry->ifa_flags & IFF_RUNNING) != 0,
-      .loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0
-    };
-    if (family == AF_INET6 &&
-        (!interface.running || IN6_IS_ADDR_LINKLOCAL(&interface.address.v6.sin6_addr)))
-      continue;
-    const Locator mask = SocketAddress::From(*entry->ifa_netmask).ToLocator();
-    for (const std::byte byte : mask.bytes())
-      interface.prefix_bits += static_cast<uint8_t>(std::popcount(static_cast<uint8_t>(byte)));
-    found.push_back(interface);
-  }
-  const auto rank = [](const InterfaceAddress& a) {
-    return std::tuple(!a.running, a.loopback, a.address.is_v6());
-  };
-  std::stable_sort(found.begin(), found.end(),
-                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
-  return found;
-}
-
-Locator Advertised(const SocketAddress& bound) {
-  if (bound.is_wildcard()) {
-    for (const InterfaceAddress& interface : InterfaceAddresses()) {
-      if (interface.address.is_v6() == bound.is_v6()) {
-        return interface.address.WithPort(bound.port()).ToLocator();
-      }
-    }
-  }
-  return bound.ToLocator();
 }
 
 size_t UsableReceiveBuffer(int socket) {

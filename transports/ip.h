@@ -1,4 +1,4 @@
-// IP addresses in the kernel's form, and what the host's interfaces say about them.
+// IP addresses in the kernel's form, and what can be asked of a socket.
 
 #ifndef HOLDFAST_TRANSPORTS_IP_H_
 #define HOLDFAST_TRANSPORTS_IP_H_
@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/status.h"
@@ -39,21 +38,6 @@ union SocketAddress {
   sockaddr_in v4;
   sockaddr any;
 };
-
-struct InterfaceAddress {
-  std::string name;
-  SocketAddress address;
-  uint8_t prefix_bits = 0;
-  bool running = true;
-  bool loopback = false;
-};
-
-// The interfaces' addresses, most suitable first: IPv4, IPv6, loopback, and then the IPv4 ones
-// whose link is down, since it may come up. Link-local IPv6 addresses are left out.
-std::vector<InterfaceAddress> InterfaceAddresses();
-
-// Where others can reach a socket that is bound to `bound`, which may be a wildcard.
-Locator Advertised(const SocketAddress& bound);
 
 // The local address, with port 0, that the kernel would send to `remote` from. It sends nothing.
 Result<SocketAddress> SourceToward(const SocketAddress& remote);

@@ -7,7 +7,7 @@
 
 #include "holdfast/status.h"
 #include "holdfast/transport.h"
-#include "transports/interfaces.h"
+#include "transports/bindings.h"
 
 namespace holdfast {
 
@@ -15,7 +15,7 @@ namespace holdfast {
 //
 // It asks for no more than udp, verbs and efa all offer: every datagram lies in registered memory
 // behind the provider's prefix, and it uses no inject, source address or selective completion.
-// Providers with IP addresses listen at `binding`; others choose their own.
+// Providers with IP addresses listen at `binding`; others on the device with its index.
 Result<std::shared_ptr<Transport>> OpenLibfabricTransport(const std::string& provider,
                                                           const Binding& binding);
 

@@ -7,9 +7,11 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -37,9 +39,18 @@ bool UsesIp(const fi_info& info) {
          info.addr_format == FI_SOCKADDR_IN6;
 }
 
-// holdfast's own provider offers no datagram endpoints, so this can never find it.
-Info Find(const LibfabricLibrary& library, const std::string& provider,
-          const SocketAddress* source) {
+bool SamePort(const fi_info& a, const fi_info& b) {
+  const auto source = [](const fi_info& info) {
+    return std::span(static_cast<const std::byte*>(info.src_addr), info.src_addrlen);
+  };
+  return std::strcmp(a.domain_attr->name, b.domain_attr->name) == 0 &&
+         std::ranges::equal(source(a), source(b));
+}
+
+// holdfast's own provider offers no datagram endpoints, so this can never find it. There is one for
+// each port of each device.
+std::vector<Info> Find(const LibfabricLibrary& library, const std::string& provider,
+                       const SocketAddress* source) {
   const Info hints = library.Copy(nullptr);
   hints->ep_attr->type = FI_EP_DGRAM;
   hints->caps = FI_MSG;
@@ -55,10 +66,36 @@ Info Find(const LibfabricLibrary& library, const std::string& provider,
   fi_info* all = nullptr;
   library.getinfo(FI_VERSION(1, 9), nullptr, nullptr, kIncludeHidden, hints.get(), &all);
   const Info owner(all, library.freeinfo);
-  while (all != nullptr && !absl::EqualsIgnoreCase(all->fabric_attr->prov_name, provider)) {
-    all = all->next;
+  std::vector<Info> found;
+  for (; all != nullptr; all = all->next) {
+    if (absl::EqualsIgnoreCase(all->fabric_attr->prov_name, provider) &&
+        std::ranges::none_of(found, [&](const Info& other) { return SamePort(*other, *all); }))
+      found.push_back(library.Copy(all));
   }
-  return all == nullptr ? Info(nullptr, library.freeinfo) : library.Copy(all);
+  return found;
+}
+
+Status NoSuchProvider(const std::string& provider) {
+  return {StatusCode::kSystem, absl::StrCat("libfabric has no provider ", Quoted(provider),
+                                            " with datagram endpoints on this host")};
+}
+
+// A domain is named for its device, as mlx5_0-dgram is. The device also answers to the names and
+// the address of its network interfaces, such as ib0.
+InterfaceAddress DeviceOf(const fi_info& info, int index,
+                          const std::vector<InterfaceAddress>& all) {
+  const std::string domain = info.domain_attr->name;
+  InterfaceAddress device{
+      .name = domain.substr(0, domain.rfind('-')), .index = index, .aliases = {domain}};
+  for (const InterfaceAddress& one : all) {
+    std::error_code ignored;
+    if (!std::filesystem::exists(
+            absl::StrCat("/sys/class/infiniband/", device.name, "/device/net/", one.name), ignored))
+      continue;
+    device.aliases.push_back(one.name);
+    if (!device.has_address()) device.address = one.address;
+  }
+  return device;
 }
 
 // Runs libfabric calls in turn until one fails, and remembers which.
@@ -172,32 +209,49 @@ void OpenObjects(fi_info& info, LibfabricEndpoint& e, Steps& steps) {
 
 }  // namespace
 
+Result<std::vector<InterfaceAddress>> LibfabricEndpoint::Devices(const std::string& provider) {
+  const Result<LibfabricLibrary> library = LibfabricLibrary::Load();
+  if (!library.ok()) return library.status();
+  const std::vector<Info> infos = Find(*library, provider, nullptr);
+  if (infos.empty()) return NoSuchProvider(provider);
+  std::vector<InterfaceAddress> devices;
+  if (UsesIp(*infos.front())) return devices;
+  const Result<std::vector<InterfaceAddress>> all = InterfaceAddresses();
+  for (const Info& info : infos) {
+    devices.push_back(DeviceOf(*info, static_cast<int>(devices.size()),
+                               all.ok() ? *all : std::vector<InterfaceAddress>()));
+  }
+  return devices;
+}
+
 Result<std::unique_ptr<LibfabricEndpoint>> LibfabricEndpoint::Open(const std::string& provider,
                                                                    const Binding& binding) {
   const Result<LibfabricLibrary> library = LibfabricLibrary::Load();
   if (!library.ok()) return library.status();
-  Info info = Find(*library, provider, nullptr);
-  if (!info) {
-    return Status(StatusCode::kSystem, absl::StrCat("libfabric has no provider ", Quoted(provider),
-                                                    " with datagram endpoints on this host"));
-  }
+  std::vector<Info> infos = Find(*library, provider, nullptr);
+  if (infos.empty()) return NoSuchProvider(provider);
   auto opened = std::make_unique<LibfabricEndpoint>();
   std::string purpose = "cannot open libfabric's provider " + provider;
-  opened->uses_ip = UsesIp(*info);
+  opened->uses_ip = UsesIp(*infos.front());
+  opened->binding = binding;
+  const size_t device = opened->uses_ip ? 0 : static_cast<size_t>(binding.index);
   if (opened->uses_ip) {
-    opened->binding = binding;
     // libfabric takes no range, so a port that is free is found for it.
-    const Result<SocketAddress> source =
-        binding.ports.low != 0 ? Bind(UdpSocket::Create(binding).get(), binding) : binding.address;
+    const Result<SocketAddress> source = binding.ports.low != 0 || binding.preferred_port != 0
+                                             ? Bind(UdpSocket::Create(binding).get(), binding)
+                                             : binding.address;
     if (!source.ok()) return source.status();
     purpose = absl::StrCat("cannot listen on ", source->ToString(), " through libfabric");
-    info = Find(*library, provider, &*source);
-    if (!info) return Status(StatusCode::kSystem, purpose + ": no interface has that address");
+    infos = Find(*library, provider, &*source);
+    if (infos.empty())
+      return Status(StatusCode::kSystem, purpose + ": no interface has that address");
     // fi_getinfo drops the port of a wildcard address.
-    std::memcpy(info->src_addr, &*source, std::min<size_t>(source->size(), info->src_addrlen));
+    std::memcpy(infos[0]->src_addr, &*source,
+                std::min<size_t>(source->size(), infos[0]->src_addrlen));
   }
+  if (device >= infos.size()) return Status(StatusCode::kSystem, purpose + ": its device has gone");
   Steps steps(*library, purpose);
-  OpenObjects(*info, *opened, steps);
+  OpenObjects(*infos[device], *opened, steps);
   if (!steps.status().ok()) return steps.status();
   return opened;
 }

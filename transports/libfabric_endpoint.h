@@ -13,13 +13,15 @@
 
 #include "holdfast/address.h"
 #include "holdfast/status.h"
-#include "transports/interfaces.h"
+#include "transports/bindings.h"
 
 namespace holdfast {
 
 // The libfabric objects behind one enabled datagram endpoint, and its packet memory: a row of
 // slots, first those for sending. They are declared in the order that they are opened.
 struct LibfabricEndpoint {
+  // The provider's devices, each with the index to open it by. None if it has IP addresses.
+  static Result<std::vector<InterfaceAddress>> Devices(const std::string& provider);
   static Result<std::unique_ptr<LibfabricEndpoint>> Open(const std::string& provider,
                                                          const Binding& binding);
 
@@ -54,7 +56,7 @@ struct LibfabricEndpoint {
   Owned<fid_ep> endpoint;
   int wait_descriptor = -1;
   Locator locator;
-  Binding binding;  // Empty unless it uses IP.
+  Binding binding;
 };
 
 }  // namespace holdfast

@@ -16,6 +16,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "base/random.h"
+#include "base/subnet.h"
 #include "process/descriptor.h"
 #include "wire/checksum.h"
 
@@ -141,8 +142,8 @@ std::unique_ptr<LocalHost> OpenLocalHost(uint64_t seed) {
     queue = AttachSegment(id).queue;
   }
   if (!queue) return nullptr;
-  auto opened = std::make_unique<SystemHost>(*host, (seed | 1) << 32 | static_cast<uint32_t>(id),
-                                             std::move(queue));
+  auto opened = std::make_unique<SystemHost>(
+      *host, ((seed | 1) << 32 & kLocalNameBits) | static_cast<uint32_t>(id), std::move(queue));
   return opened->Listen() ? std::move(opened) : nullptr;
 }
 

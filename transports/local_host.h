@@ -14,7 +14,8 @@
 namespace holdfast {
 
 // What shared memory needs of the operating system, for one endpoint. The simulator supplies
-// another. Endpoints on one host are told apart by a name, which is never 0.
+// another. Endpoints on one host are told apart by a name, which is never 0, and is within
+// kLocalNameBits.
 class LocalHost {
  public:
   struct Attachment {

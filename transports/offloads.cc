@@ -26,7 +26,8 @@ Offloads OffloadsOf(const std::string& interface) {
     return ioctl(probe.get(), SIOCETHTOOL, &request) == 0 ? std::optional(value.data != 0)
                                                           : std::nullopt;
   };
-  return {kernel_has(kUdpSegment), kernel_has(kUdpGro), device_has(ETHTOOL_GTXCSUM),
+  const bool segments = HasUdpOption(probe.get(), kUdpSegment);
+  return {segments, segments && kernel_has(kUdpGro), device_has(ETHTOOL_GTXCSUM),
           device_has(ETHTOOL_GGRO)};
 }
 

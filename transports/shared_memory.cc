@@ -45,7 +45,8 @@ struct Peer {
 class SharedMemoryPort final : public LocalPort {
  public:
   explicit SharedMemoryPort(std::unique_ptr<LocalHost> host) : host_(std::move(host)) {
-    host_->queue().lease = host_->name();  // So that no other process's is likely to be the same.
+    host_->queue().lease =
+        host_->name() ^ host_->host();  // No other process's is likely to be the same.
   }
 
   Properties properties() const override {

@@ -5,7 +5,7 @@
 
 #include "holdfast/status.h"
 #include "holdfast/transport.h"
-#include "transports/interfaces.h"
+#include "transports/bindings.h"
 
 namespace holdfast {
 

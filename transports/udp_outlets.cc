@@ -15,12 +15,17 @@ constexpr Duration kAnswerTime = std::chrono::milliseconds(250);
 
 }  // namespace
 
-UdpOutlets::UdpOutlets(Binding binding)
-    : binding_(std::move(binding)), ready_(epoll_create1(EPOLL_CLOEXEC)) {
+UdpOutlets::UdpOutlets(Binding binding) : binding_(std::move(binding)) {
   binding_.address = binding_.address.WithPort(0);
+  binding_.preferred_port = 0;
+  if (!binding_.on_new_descriptor) ready_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
 }
 
 void UdpOutlets::Open() {
+  if (!ready_.valid() && binding_.on_new_descriptor) {
+    ready_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
+    binding_.on_new_descriptor();
+  }
   while (sockets_.size() < kCount) {
     Descriptor socket = UdpSocket::Create(binding_);
     epoll_event readable{.events = EPOLLIN, .data = {.u64 = sockets_.size()}};

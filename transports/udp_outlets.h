@@ -7,7 +7,7 @@
 
 #include "holdfast/transport.h"
 #include "process/descriptor.h"
-#include "transports/interfaces.h"
+#include "transports/bindings.h"
 #include "transports/udp_socket.h"
 
 namespace holdfast {
@@ -23,7 +23,7 @@ class UdpOutlets {
 
   explicit UdpOutlets(Binding binding);
 
-  // Readable when any of them is. Negative if it could not be made.
+  // Readable when any of them is. Negative if it has not been made.
   int descriptor() const { return ready_.get(); }
 
   // False if no port could be had.

@@ -18,7 +18,7 @@ namespace holdfast {
 namespace {
 
 constexpr size_t kMaxOffloadBytes = 65507;
-constexpr size_t kMaxOffloadSegments = 64;
+constexpr size_t kMaxOffloadSegments = 63;  // Of 64, kernels before 5.16 count the header too.
 constexpr Duration kOffloadRetry = std::chrono::seconds(10);
 
 constexpr size_t kMaxErrorEvents = 64;
@@ -65,7 +65,7 @@ UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::m
     SetOption(fd, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_UNICAST_IF : IP_UNICAST_IF, index);
   }
   // A kernel that lacks segmentation would ignore the request, and send one huge datagram.
-  if (!SetOption(fd, SOL_UDP, kUdpSegment, 0)) offload_from_ = kNever;
+  if (!HasUdpOption(fd, kUdpSegment)) offload_from_ = kNever;
 
   for (size_t i = 0; i < kReceiveBatch; ++i) {
     receives_[i].data = {&receive_bytes_[i * kReceiveSlot], kReceiveSlot};
@@ -84,7 +84,7 @@ bool UdpSocket::Connect(const SocketAddress& peer) {
 size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
   size_t taken = 0;
   bool retried = false;
-  bool too_large = false;
+  bool offload_was_blameless = false;
   while (const size_t staged = Stage(bursts, taken, /*offload=*/now >= offload_from_)) {
     const int sent = SendStaged(staged);
     for (int i = 0; i < sent; ++i) taken += datagrams_in_send_[i];
@@ -103,14 +103,14 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
       offload_from_ = now + kOffloadRetry;
       continue;
     }
-    // It was the size that was refused just now, and not the offload.
-    if (error == EMSGSIZE && offload_from_ == now + kOffloadRetry) too_large = true;
+    // It was the size or the address that was refused just now.
+    if (offload_from_ == now + kOffloadRetry) offload_was_blameless = true;
     // Only the error queue can say whose port was closed.
     if (error != ECONNREFUSED && error != EMSGSIZE)
       AddError({sends_[0].address.ToLocator(), error});
     taken += datagrams_in_send_[0];
   }
-  if (too_large) offload_from_ = now;
+  if (offload_was_blameless) offload_from_ = now;
   return taken;
 }
 

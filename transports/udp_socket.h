@@ -12,7 +12,7 @@
 
 #include "holdfast/transport.h"
 #include "process/descriptor.h"
-#include "transports/interfaces.h"
+#include "transports/bindings.h"
 #include "transports/ip.h"
 
 namespace holdfast {

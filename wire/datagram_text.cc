@@ -26,6 +26,14 @@ std::string Text(const wire::AckFrame& ack) {
 
 std::string Text(const wire::PingFrame& /*ping*/) { return "ping"; }
 
+std::string Text(const wire::NoticeFrame& notice) {
+  std::string text = absl::StrCat("notice ", notice.version, " of locators");
+  for (const Locator& locator : notice.locators) absl::StrAppend(&text, " ", locator.ToString());
+  return text;
+}
+
+std::string Text(const wire::KeepAliveFrame& /*keep_alive*/) { return "keep-alive"; }
+
 std::string Text(const wire::MessageFrame& frame) {
   constexpr std::array kVerbs{"message", "put", "get", "accumulate", "fetch", "reply"};
   const wire::MessageHeader& header = frame.header;

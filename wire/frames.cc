@@ -113,6 +113,19 @@ void WritePing(Writer& writer, const Locator& locator) {
   PutLocator(writer, locator);
 }
 
+void WriteNotice(Writer& writer, const NoticeFrame& notice) {
+  writer.Put(kNoticeType);
+  writer.PutVarint(notice.version);
+  writer.PutVarint(notice.max_datagram);
+  writer.Put(static_cast<uint8_t>(notice.locators.size()));
+  for (const Locator& locator : notice.locators) PutLocator(writer, locator);
+}
+
+void WriteKeepAlive(Writer& writer, const KeepAliveFrame& keep_alive) {
+  writer.Put(kKeepAliveType);
+  writer.PutVarint(static_cast<uint64_t>(keep_alive.interval / std::chrono::milliseconds(1)));
+}
+
 void WritePadding(Writer& writer) {
   const std::span<std::byte> rest = writer.Extend(writer.room());
   std::fill(rest.begin(), rest.end(), std::byte{kPaddingType});
@@ -199,6 +212,19 @@ std::optional<Frame> FrameReader::Next() {
 }
 
 PingFrame FrameReader::ReadPing() { return {GetLocator(reader_)}; }
+
+NoticeFrame FrameReader::ReadNotice() {
+  NoticeFrame notice{reader_.GetVarint<uint32_t>(), reader_.GetVarint<uint32_t>()};
+  const size_t count = reader_.Get<uint8_t>();
+  reader_.Require(count <= Address::kMaxLocators);
+  while (reader_.ok() && notice.locators.size() < count)
+    notice.locators.push_back(GetLocator(reader_));
+  return notice;
+}
+
+KeepAliveFrame FrameReader::ReadKeepAlive() {
+  return {std::chrono::milliseconds(reader_.GetVarint<uint32_t>())};
+}
 
 AckFrame FrameReader::ReadAck(uint8_t type) {
   AckFrame ack{.largest = reader_.Get<PacketNumber::Wire>(),

@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <variant>
+#include <vector>
 
 #include "holdfast/address.h"
 #include "holdfast/message.h"
@@ -33,6 +34,8 @@ inline constexpr uint8_t kOfferType = 0x05;
 inline constexpr uint8_t kOfferReplyType = 0x06;
 inline constexpr uint8_t kParityType = 0x07;
 inline constexpr uint8_t kAckWithRebuiltType = 0x08;
+inline constexpr uint8_t kNoticeType = 0x09;
+inline constexpr uint8_t kKeepAliveType = 0x0a;
 // This type and all above it are for later releases. Each is followed by its length, and is
 // skipped.
 inline constexpr uint8_t kFirstLaterType = 0x40;
@@ -68,6 +71,24 @@ struct PingFrame {
 };
 
 void WritePing(Writer& writer, const Locator& locator);
+
+// The sender's interfaces have changed since the handshake. A higher version replaces a lower.
+struct NoticeFrame {
+  friend bool operator==(const NoticeFrame&, const NoticeFrame&) = default;
+
+  uint32_t version = 0;
+  uint32_t max_datagram = 0;
+  std::vector<Locator> locators;  // One that is empty has been withdrawn.
+};
+
+void WriteNotice(Writer& writer, const NoticeFrame& notice);
+
+// Keeps a flow in the memory of firewalls and NAT. It is not acked, and is no sign of life.
+struct KeepAliveFrame {
+  Duration interval{};  // The sender asks for no more than one in this time.
+};
+
+void WriteKeepAlive(Writer& writer, const KeepAliveFrame& keep_alive);
 
 // Fills the rest of the packet, to find out whether one of its size passes. Readers skip it.
 void WritePadding(Writer& writer);
@@ -201,7 +222,7 @@ size_t ControlSize(const Control& control);
 void WriteControl(Writer& writer, OperationNumber operation, const Control& control);
 
 using Frame = std::variant<AckFrame, PingFrame, MessageFrame, DataFrame, ControlFrame, OfferFrame,
-                           OfferReplyFrame, ParityFrame>;
+                           OfferReplyFrame, ParityFrame, NoticeFrame, KeepAliveFrame>;
 
 // Yields the frames of one packet. A frame points into the packet and into the reader.
 class FrameReader {
@@ -228,6 +249,10 @@ class FrameReader {
         return show(ReadAck(type));
       case kPingType:
         return show(ReadPing());
+      case kNoticeType:
+        return show(ReadNotice());
+      case kKeepAliveType:
+        return show(ReadKeepAlive());
       case kDataType:
         return show(ReadData());
       case kControlType:
@@ -252,6 +277,8 @@ class FrameReader {
     return kPaddingType;
   }
   PingFrame ReadPing();
+  NoticeFrame ReadNotice();
+  KeepAliveFrame ReadKeepAlive();
   AckFrame ReadAck(uint8_t type);
   MessageFrame ReadMessage(uint8_t type);
   DataFrame ReadData();

@@ -61,6 +61,10 @@ bool LooksLikePacket(Bytes datagram) {
   return HasForm(datagram, kPlainForm) || HasForm(datagram, kEncryptedForm);
 }
 
+bool LooksRedundant(Bytes datagram) {
+  return LooksLikePacket(datagram) && (Reader(datagram).Get<uint8_t>() & kRedundantBit) != 0;
+}
+
 bool LooksLikeVersion1Packet(Bytes datagram) { return HasForm(datagram, kVersion1Form); }
 
 ConnectionId ApparentConnection(Bytes datagram) {

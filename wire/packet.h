@@ -71,6 +71,7 @@ struct EncryptedPacket {
 
 // Guesses from the first bytes of a datagram that need not be whole.
 bool LooksLikePacket(Bytes datagram);
+bool LooksRedundant(Bytes datagram);
 bool LooksLikeVersion1Packet(Bytes datagram);
 ConnectionId ApparentConnection(Bytes datagram);
 

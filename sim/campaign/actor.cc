@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/subnet.h"
 #include "sim/campaign/content.h"
 
 namespace holdfast::sim {
@@ -25,7 +26,8 @@ Endpoint Open(Domain& domain, const CompletionQueue& queue, const Actor::Stage& 
                                       setup.unexpected_messages, setup.peers},
                            .secret = setup.secret != 0 ? "the secret of a simulated job" : "",
                            .encrypt = setup.encrypt != 0 && host % setup.encrypt == 0,
-                           .admit_anyone = stage.with_aliases},
+                           .admit_anyone = stage.with_aliases,
+                           .trust_icmp = setup.distrust_icmp == 0},
                           queue);
   Check(endpoint.ok(), "a scenario's endpoint opens");
   return *std::move(endpoint);
@@ -92,9 +94,19 @@ void Actor::Do(const Step& step) {
         Deregister(step);
         break;
       case Verb::kRestart:
+      case Verb::kReject:
+      case Verb::kUnplug:
+      case Verb::kPlug:
         break;
     }
   }
+}
+
+bool Actor::HasHeard(const Life& other) const {
+  return std::ranges::any_of(endpoint_.links(), [&](const LinkStatistics& link) {
+    const Result<Address> peer = endpoint_.PeerAddress(link.peer);
+    return link.counters.received > 0 && peer.ok() && peer->incarnation == other.incarnation;
+  });
 }
 
 uint64_t Actor::BytesSent() const {
@@ -115,10 +127,14 @@ Status Actor::Close(Duration wait) {
 std::optional<Addressee> Actor::Name(const Step& step) {
   if (step.peer == Step::kAnyone) return Addressee();
   const Actor& other = stage_.current(step.peer);
-  const Result<PeerId> id = endpoint_.AddPeer(
-      step.alias > 0 ? Address{.locators = {other.address_.locators[step.alias - 1]}}
-      : stage_.setup.shared_memory == 2 ? other.address_
-                                        : *Address::FromBytes(other.address_.ToBytes()));
+  Address address = *Address::FromBytes(other.address_.ToBytes());
+  if (stage_.setup.shared_memory == 1) std::erase_if(address.locators, IsLocal);
+  if (address.locators.empty()) return std::nullopt;
+  if (step.alias > 0)
+    address = {
+        .locators = {
+            other.address_.locators[std::min(step.alias, other.address_.locators.size()) - 1]}};
+  const Result<PeerId> id = endpoint_.AddPeer(address);
   if (!id.ok()) return std::nullopt;
   return Addressee{*id, step.peer, step.alias > 0 ? nullptr : &other.life_};
 }

@@ -42,7 +42,10 @@ class Actor {
   // connection that the endpoint has forgotten, only those headers count.
   uint64_t BytesSent() const;
 
-  // Any but a restart. Only a close blocks.
+  // Whether a packet has come from it, which shows that both ends have the connection.
+  bool HasHeard(const Life& other) const;
+
+  // Any but a restart and what befalls the host. Only a close blocks.
   void Do(const Step& step);
   Status Close(Duration wait);
 

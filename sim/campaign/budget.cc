@@ -76,8 +76,10 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   std::vector<double> loads(watches);
   for (const auto& [connection, load] : by_session) loads.push_back(load);
 
-  const bool struck = disturbed || !scenario.faults.empty();
-  const Duration calm = disturbed || scenario.has_lasting_faults() ? kForever : scenario.calm();
+  const bool struck = disturbed || !scenario.faults.empty() || scenario.is_untidy();
+  const Duration calm = disturbed || scenario.has_lasting_faults() || scenario.is_untidy()
+                            ? kForever
+                            : scenario.calm();
   const double late_retries = struck ? Ratio(std::min(elapsed, calm), kRetryInterval) : 0;
   const double early_retries = struck ? kEarlyRetries : 0;
   const double signs_of_life =

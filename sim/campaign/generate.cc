@@ -12,6 +12,7 @@
 #include "faults/parser.h"
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
+#include "sim/campaign/generate_site.h"
 #include "wire/datagram_kinds.h"
 
 namespace holdfast::sim {
@@ -46,6 +47,7 @@ class Generator {
       if (Chance(15)) AddDroppedKind();
     }
     if (Chance(20)) AddBlackHoleUnderLoad();
+    AddSiteTroubles(random_, span_, setup_, steps_);
     std::stable_sort(steps_.begin(), steps_.end(),
                      [](const Step& a, const Step& b) { return a.at < b.at; });
     Result<FaultRules> rules = ParseFaults(faults_);

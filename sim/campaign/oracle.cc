@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/random.h"
 #include "sim/campaign/content.h"
+#include "sim/campaign/moves.h"
 
 namespace holdfast::sim {
 
@@ -65,7 +66,7 @@ bool ConnectionsMayFail(const Scenario& scenario) {
       longest_silence -= rule.pause;
   }
   return Duration(scenario.setup.timeout) < longest_silence ||
-         scenario.setup.peers < Limits().peers;
+         scenario.setup.peers < Limits().peers || SiteMaySever(scenario);
 }
 
 std::string Describe(const Message& message) {
@@ -319,8 +320,10 @@ std::optional<std::string> Oracle::Awaited() const {
       return absl::StrCat("access ", rma.serial, " never completed");
   }
   for (const Receipt& receipt : ledger_.receipts) {
+    // Where ICMP is distrusted, a receive waits for good for a peer that has never answered.
     const bool hopeless =
-        receipt.life->ended || (receipt.peer.life != nullptr && receipt.peer.life->ended);
+        receipt.life->ended ||
+        (receipt.peer.life != nullptr && receipt.peer.life->ended && setup_.distrust_icmp == 0);
     if (receipt.state == State::kOutstanding &&
         (hopeless || receipt.claimed != nullptr || all_cancelled_))
       return Describe(receipt) + " never completed";

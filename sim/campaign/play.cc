@@ -1,6 +1,7 @@
 #include "sim/campaign/play.h"
 
 #include <algorithm>
+#include <bitset>
 #include <deque>
 #include <map>
 #include <set>
@@ -10,7 +11,9 @@
 #include "faults/parser.h"
 #include "sim/campaign/actor.h"
 #include "sim/campaign/budget.h"
+#include "sim/campaign/moves.h"
 #include "wire/datagram_kinds.h"
+#include "wire/packet.h"
 
 namespace holdfast::sim {
 
@@ -22,7 +25,8 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 constexpr Duration kPatience = 2min;
 constexpr size_t kStepsBetweenChecks = 16;
 
-NetworkOptions NetworkOf(const Setup& setup) {
+NetworkOptions NetworkOf(const Scenario& scenario) {
+  const Setup& setup = scenario.setup;
   return {.latency = Duration(setup.latency),
           .bits_per_second = setup.megabits * 1'000'000,
           .queue_bytes = setup.queue,
@@ -32,7 +36,12 @@ NetworkOptions NetworkOf(const Setup& setup) {
           .reports_sources = setup.hide_sources == 0,
           .reports_closed_ports = setup.hide_refusals == 0,
           .busy = static_cast<double>(setup.busy) / 100,
+          .forgetful = scenario.is_untidy(),
           .shared_memory = setup.shared_memory != 0};
+}
+
+Locator LocatorOf(const std::string& address) {
+  return Address::Resolve(address + ":0")->locators.front();
 }
 
 class Player {
@@ -67,8 +76,10 @@ class Player {
     for (size_t host = 0; host < setup_.hosts; ++host) {
       std::vector<std::string> addresses;
       for (size_t rail = 0; rail < setup_.rails; ++rail) {
-        addresses.push_back(setup_.one_subnet != 0 ? World::AddressOf(host + 256 * rail, 0)
-                                                   : World::AddressOf(host, rail));
+        addresses.push_back(AddressOf(setup_, host, rail));
+        if (host == 0 && setup_.forget != 0)
+          world_.network().site().Protect(LocatorOf(addresses.back()),
+                                          {Duration(setup_.forget), setup_.nat != 0});
       }
       domains_.push_back(world_.AddHost(addresses));
       current_.push_back(&actors_.emplace_back(stage_, domains_[host], host, false));
@@ -91,7 +102,9 @@ class Player {
       auto next = agenda.extract(agenda.begin());
       if (next.key() > world_.now()) world_.RunFor(next.key() - world_.now());
       const Step& step = *next.mapped();
-      if (next.key() = world_.paused_until(step.host); next.key() > world_.now()) {
+      if (step.verb >= Verb::kReject) {
+        Befall(step);
+      } else if (next.key() = world_.paused_until(step.host); next.key() > world_.now()) {
         agenda.insert(std::move(next));
       } else if (step.verb == Verb::kRestart) {
         Restart(step);
@@ -104,7 +117,28 @@ class Player {
                   100 * Duration(setup_.latency));
   }
 
+  void Befall(const Step& step) {
+    if (step.verb == Verb::kReject) {
+      for (size_t rail = 0; rail < setup_.rails; ++rail) {
+        world_.network().site().Reject(LocatorOf(AddressOf(setup_, step.host, rail)),
+                                       world_.now() + Duration(step.wait));
+      }
+      return;
+    }
+    for (size_t host = 0; host < setup_.hosts; ++host) {
+      if (host != step.host && LeavesPublishedAddresses(scenario_, step.host) &&
+          !current_[step.host]->HasHeard(current_[host]->life()))
+        ledger_.removals.insert(std::minmax<size_t>(host, step.host));
+    }
+    world_.Readdress(
+        step.host, step.rail,
+        step.verb == Verb::kPlug ? AddressOf(setup_, step.host, step.rail, step.address) : "");
+    unplugged_[step.host].set(step.rail, step.verb == Verb::kUnplug);
+  }
+
+  // A program could not start on a host with no address.
   void Restart(const Step& step) {
+    if (unplugged_[step.host].any()) return;
     if (!current_[step.host]->life().ended) world_.Kill(step.host);
     world_.RunFor({});
     current_[step.host]->ReapAll();
@@ -176,7 +210,8 @@ class Player {
                     [](const FaultRule& rule) { return !rule.rails.empty(); });
     // From the network, encrypted data cannot be told from a probe.
     if (setup_.rails < 2 || setup_.hosts < 2 || setup_.encrypt != 0 || setup_.shared_memory != 0 ||
-        !rails_struck || scenario_.has_lasting_faults() || !oracle_.undisturbed())
+        !rails_struck || scenario_.has_lasting_faults() || scenario_.is_untidy() ||
+        !oracle_.undisturbed())
       return;
     const Time paused_until = world_.paused_until(0);
     const Duration round_trip(2 * setup_.latency);
@@ -202,12 +237,22 @@ class Player {
 
   void CheckQuiet() {
     if (Has(Verb::kWatch) || !oracle_.undisturbed()) return;
-    for (const Time give_up = world_.now() + kPatience; world_.now() < give_up;) {
+    bool quiet = false;
+    for (const Time give_up = world_.now() + kPatience; !quiet && world_.now() < give_up;) {
       const uint64_t before = world_.network().digest();
+      size_t keep_alives = 0;
+      size_t others = 0;
+      world_.network().SetFilter([&](const Network::Datagram& datagram) {
+        ++(wire::LooksRedundant(datagram.bytes) ? keep_alives : others);
+        return true;
+      });
       world_.RunFor(2s);
-      if (world_.network().digest() == before) return;
+      world_.network().SetFilter(nullptr);
+      // One that NAT gives a new port draws a challenge and its ack.
+      quiet = scenario_.is_untidy() ? others <= 2 * setup_.nat * keep_alives
+                                    : world_.network().digest() == before;
     }
-    oracle_.Require(!oracle_.undisturbed(), "quiet", "idle endpoints keep sending");
+    oracle_.Require(quiet || !oracle_.undisturbed(), "quiet", "idle endpoints keep sending");
   }
 
   void Close() {
@@ -228,7 +273,7 @@ class Player {
 
   const Scenario& scenario_;
   const Setup& setup_;
-  World world_{setup_.seed, NetworkOf(setup_)};
+  World world_{setup_.seed, NetworkOf(scenario_)};
   Ledger ledger_;
   Oracle oracle_{scenario_, ledger_};
   RmaOracle rma_oracle_{oracle_, ledger_};
@@ -244,6 +289,7 @@ class Player {
       std::ranges::any_of(scenario_.steps, [](const Step& step) { return step.alias > 0; })};
   std::deque<Actor> actors_;
   std::vector<Actor*> current_;
+  std::map<size_t, std::bitset<8>> unplugged_;  // By host, and then by rail.
   bool closing_ = false;
   bool disturbed_ = false;
 };

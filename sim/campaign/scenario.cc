@@ -25,9 +25,10 @@ constexpr uint64_t kGigabyte = 1 << 30;
 constexpr uint64_t kMaxOperations = 200'000;
 constexpr uint64_t kMaxBytes = kGigabyte;
 
-constexpr std::array kVerbs{"send", "receive", "receive-many", "claim",  "probe", "cancel",
-                            "drop", "release", "watch",        "remove", "close", "restart",
-                            "put",  "get",     "add",          "fence",  "flush", "deregister"};
+constexpr std::array kVerbs{"send",   "receive", "receive-many", "claim",  "probe", "cancel",
+                            "drop",   "release", "watch",        "remove", "close", "restart",
+                            "put",    "get",     "add",          "fence",  "flush", "deregister",
+                            "reject", "unplug",  "plug"};
 constexpr std::array kFlaws{"none", "key", "range", "rights"};
 
 constexpr std::array kLevels{"buffered", "acknowledged", "matched"};
@@ -55,6 +56,9 @@ constexpr auto kSetupFields = std::to_array<Field<Setup>>({
     {"peers", &Setup::peers, 1, Limits::kMaxCount},
     {"secret", &Setup::secret, 0, 1},
     {"encrypt", &Setup::encrypt, 0, 64},
+    {"distrust_icmp", &Setup::distrust_icmp, 0, 1},
+    {"forget", &Setup::forget, 0, kHour, true},
+    {"nat", &Setup::nat, 0, 1},
 });
 
 constexpr auto kStepFields = std::to_array<Field<Step>>({
@@ -76,6 +80,8 @@ constexpr auto kStepFields = std::to_array<Field<Step>>({
     {"wait", &Step::wait, 0, kHour, true},
     {"foreign", &Step::foreign, 0, 1},
     {"flaw", &Step::flaw, 0, Step::kForbidden, false, kFlaws},
+    {"rail", &Step::rail, 0, 4},
+    {"address", &Step::address, 0, 2},
 });
 
 template <typename Record>
@@ -237,6 +243,9 @@ std::string Scenario::Format() const {
 
 Duration Scenario::calm() const {
   Duration calm(steps.empty() ? 0 : steps.back().at);
+  for (const Step& step : steps) {
+    if (step.verb == Verb::kReject) calm = std::max(calm, Duration(step.at + step.wait));
+  }
   Duration lingering{};
   for (const FaultRule& rule : faults) {
     const Schedule& schedule = rule.schedule;
@@ -244,6 +253,11 @@ Duration Scenario::calm() const {
     lingering += rule.pause + rule.hold + rule.delay + rule.jitter;
   }
   return calm + lingering;
+}
+
+bool Scenario::is_untidy() const {
+  return setup.forget != 0 ||
+         std::ranges::any_of(steps, [](const Step& step) { return step.verb >= Verb::kReject; });
 }
 
 bool Scenario::has_lasting_faults() const {

@@ -32,6 +32,10 @@ enum class Verb : uint8_t {
   kFence,
   kFlush,
   kDeregister,
+  // These befall the host, and are not its program's doing.
+  kReject,
+  kUnplug,
+  kPlug,
 };
 
 // One thing that one host's program does. Any list of steps is a valid workload, so that any can
@@ -41,6 +45,7 @@ struct Step {
   enum Form : uint64_t { kPosted, kRequested, kCopied, kTried };
   enum Flaw : uint64_t { kSound, kWrongKey, kOutOfBounds, kForbidden };
 
+  bool moves() const { return verb == Verb::kUnplug || verb == Verb::kPlug; }
   friend bool operator==(const Step&, const Step&) = default;
 
   Verb verb = Verb::kSend;
@@ -59,9 +64,11 @@ struct Step {
   uint64_t bare = 0;  // If 1, a send or a put has no immediate data.
   uint64_t count = 1;
   uint64_t which = 0;      // Of the outstanding operations, from the newest.
-  uint64_t wait = 0;       // For a close.
+  uint64_t wait = 0;       // For a close; or how long a firewall rejects.
   uint64_t foreign = 0;    // If 1, a restart joins another job.
   uint64_t flaw = kSound;  // Of a put or a get.
+  uint64_t rail = 0;       // That loses its address, or gets one.
+  uint64_t address = 0;    // Which one it gets. 0 is its first.
 };
 
 struct Setup {
@@ -89,6 +96,9 @@ struct Setup {
   uint64_t peers = Limits().peers;
   uint64_t secret = 0;   // If 1, the hosts share one.
   uint64_t encrypt = 0;  // If n, every nth host asks for encryption.
+  uint64_t distrust_icmp = 0;
+  uint64_t forget = 0;  // If not 0, host 0 is behind a firewall that forgets a flow idle this long.
+  uint64_t nat = 0;     // If 1, a flow that it learns anew gets another port.
 };
 
 // All that decides a simulated run. docs/simulation.md has its file format.
@@ -103,6 +113,8 @@ struct Scenario {
   // When the steps are over, and so is every fault that ever will be.
   Duration calm() const;
   bool has_lasting_faults() const;
+  // Whether a firewall forgets or rejects, or an address changes.
+  bool is_untidy() const;
 
   friend bool operator==(const Scenario&, const Scenario&) = default;
 

@@ -28,8 +28,8 @@ struct Side final : ConnectionHandler {
       : identity{
             .random = Random(seed),
             .job_key = job,
-            .interfaces = {{.locator = *Locator::From(Locator::Kind::kOpaque, Pattern(4, seed)),
-                            .receive_buffer = 1 << 20}},
+            .interfaces = {{{.locator = *Locator::From(Locator::Kind::kOpaque, Pattern(4, seed)),
+                             .receive_buffer = 1 << 20}}},
             .needs_token = false} {}
 
   wire::Allowances Allow(const Connection& /*connection*/) override { return allowances; }
@@ -94,8 +94,8 @@ struct Side final : ConnectionHandler {
                           *this,
                           10,
                           [this](const Address& address) -> Connection& {
-                            return table.Create(address, kPeerTimeout, self, channels, scheduler,
-                                                log, *this);
+                            return table.Create(address, Patience{kPeerTimeout}, self, channels,
+                                                scheduler, log, *this);
                           },
                           [] { return PeerDirectory::QueueFill::kNone; }};
   Acceptor acceptor{self, table, directory, log, counters};

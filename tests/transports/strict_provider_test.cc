@@ -70,6 +70,37 @@ class StrictProvider : public testing::TestWithParam<uint64_t> {
 };
 INSTANTIATE_TEST_SUITE_P(, StrictProvider, testing::Range<uint64_t>(1, 6));
 
+TEST_P(StrictProvider, EachDeviceIsARailAndTheListOfInterfacesChoosesAmongThem) {
+  provider_.devices = 3;
+  Domain domain = Must(Domain::Open({.background_thread = false}));
+  const auto over = [](const std::string& interfaces) {
+    return EndpointOptions{.transport = TransportKind::kLibfabric,
+                           .libfabric_provider = "strict",
+                           .interfaces = interfaces,
+                           .shared_memory = false};
+  };
+  const auto names = [&](const std::string& interfaces) {
+    std::string all;
+    for (const InterfaceStatistics& one : Node(domain, over(interfaces))->interfaces())
+      all += one.name + " ";
+    return all;
+  };
+  EXPECT_EQ(names("strict2,strict0-dgram"), "strict2 strict0 ");
+  EXPECT_EQ(names("^strict1"), "strict0 strict2 ");
+  EXPECT_TRUE(Is(domain.OpenEndpoint(over("lo")).status(), StatusCode::kInvalidArgument,
+                 "selects none of the interfaces: strict0, strict1, strict2"));
+
+  Node a(domain, over(""));
+  Node b(domain, over(""));
+  const PeerId peer = Must(a->AddPeer(Must(Address::FromBytes(b->address().ToBytes()))));
+  const Buffer sent = Pattern(8'000'000);
+  Buffer got(sent.size());
+  const Request send = a->StartSend(peer, sent);
+  ASSERT_TRUE(Ok(b->Receive(got).status));
+  EXPECT_TRUE(got == sent);
+  EXPECT_EQ(std::ranges::count(a->links(), LinkState::kInUse, &LinkStatistics::state), 3);
+}
+
 TEST_P(StrictProvider, CarriesMessagesWithAPrefixOnBothSidesAsEfa) {
   ExpectEchoes();
   EXPECT_EQ(rejected_, 0U);

@@ -26,10 +26,14 @@ void ExpectExchange(Node& a, Node& b) {
   }
 }
 
+Binding BindingOf(const EndpointOptions& options) {
+  return Must(PlanBindings(options, {}, /*shared=*/false)).bindings.front();
+}
+
 class Sockets : public testing::TestWithParam<std::tuple<TransportKind, std::string>> {
  protected:
   void SetUp() override {
-    if (!OpenUdpTransport(Must(PlanBindings(Options())).front()).ok())
+    if (!OpenUdpTransport(BindingOf(Options())).ok())
       GTEST_SKIP() << "no such loopback address here";
   }
   static EndpointOptions Options(const std::string& faults = "") {
@@ -159,21 +163,6 @@ TEST(Interfaces, AreSelectedByNameWildcardSubnetAndExclusion) {
   EXPECT_EQ(select("10.0.0.0/33"), "'10.0.0.0/33' is not a subnet, such as 10.1.0.0/16");
 }
 
-TEST(Interfaces, ByDefaultAllButLoopbackAreUsedAndThoseThatShareASubnetArePinned) {
-  const auto at = [](const char* text) { return Must(SocketAddress::Resolve(text)); };
-  const std::vector<InterfaceAddress> all = {{"a", at("10.1.0.1:0"), 24},
-                                             {"a", at("10.2.0.1:0"), 24},
-                                             {"b", at("10.1.0.2:0"), 24},
-                                             {"a", at("[fd00::1]:0"), 64},
-                                             {"lo", at("127.0.0.1:0"), 8, true, true},
-                                             {"down", at("10.3.0.1:0"), 24, false}};
-  std::string plan;
-  for (const Binding& one : Must(PlanBindings({}, all)))
-    plan += one.name + (one.pinned ? "! " : " ");
-  EXPECT_EQ(plan, "a! a b! down ");
-  EXPECT_EQ(Must(PlanBindings({.interfaces = "^a,down"}, all)).size(), 1U);
-}
-
 TEST_P(Sockets, StayWithinThePortRangeAndNameItWhenItIsFull) {
   const Domain domain = Must(Domain::Open());
   EndpointOptions options = Options();
@@ -185,7 +174,7 @@ TEST_P(Sockets, StayWithinThePortRangeAndNameItWhenItIsFull) {
 }
 
 TEST(Udp, AnOutletHasItsOwnPortAndHearsTheAnswer) {
-  const Binding loopback = Must(PlanBindings({.bind = "127.0.0.1:0"})).front();
+  const Binding loopback = BindingOf({.bind = "127.0.0.1:0"});
   const std::shared_ptr<Transport> a = Must(OpenUdpTransport(loopback));
   const std::shared_ptr<Transport> b = Must(OpenUdpTransport(loopback));
   const Buffer bytes = Pattern(10);

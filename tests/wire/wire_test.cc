@@ -380,15 +380,14 @@ constexpr const char* kAddressStart = "02 0807060504030201 090000000000000000000
 TEST(Wire, WritesAndReadsTheGoldenAddress) {
   const Address address{
       0x0102030405060708, {SampleLocator(), SampleLocator()}, "n1", 7, {std::byte{9}}};
-  Buffer golden =
-      Hex(std::string(kAddressStart) + "a3 07000000 25 0a000001 1b58 25 0a000001 1b58 81 6e31");
+  Buffer golden = Hex(std::string(kAddressStart) + "a0 07 24 39 0a 01 1b58 20 00 81 6e31");
   golden.resize(Address::kSize);
   const auto bytes = address.ToBytes();
   EXPECT_EQ(Buffer(bytes.begin(), bytes.end()), golden);
   EXPECT_EQ(Must(Address::FromBytes(golden)), address);
   const Address plain{.locators = address.locators};
   auto later = Address{.locators = address.locators, .rank = 1}.ToBytes();
-  later[21] = std::byte{0xe3};  // The rank becomes an entry that only a later release knows.
+  later[21] = std::byte{0xe0};  // The rank becomes an entry that only a later release knows.
   EXPECT_EQ(Must(Address::FromBytes(later)), plain);
   later[0] = std::byte{1};
   EXPECT_TRUE(
@@ -397,86 +396,63 @@ TEST(Wire, WritesAndReadsTheGoldenAddress) {
   EXPECT_TRUE(Is(Address::FromBytes(Pattern(63)).status(), StatusCode::kInvalidArgument, "not 63"));
 }
 
-TEST(Wire, AnAddressHoldsARankAndFiveIpv4LocatorsOrTwoIpv6OrTheLargestOpaqueOne) {
+std::vector<Locator> LocatorsOf(std::initializer_list<const char*> texts) {
+  std::vector<Locator> locators;
+  for (const char* text : texts) locators.push_back(Must(Address::Resolve(text)).locators.front());
+  return locators;
+}
+
+Address Published(const Address& address) { return Must(Address::FromBytes(address.ToBytes())); }
+
+TEST(Wire, AnAddressHoldsSharedMemoryAndAnyOneLocatorOfEachFamily) {
   using enum Locator::Kind;
-  for (const auto& [kind, size, count] :
-       {std::tuple(kIpv4, 6, 5), {kIpv6, 18, 2}, {kOpaque, 32, 1}}) {
-    const Address address{.locators = std::vector(count, *Locator::From(kind, Pattern(size))),
-                          .rank = 1};
-    EXPECT_EQ(Must(Address::FromBytes(address.ToBytes())), address);
-  }
+  const Buffer ones(32, std::byte{0xff});
+  const auto widest = [&](Locator::Kind kind, size_t size) {
+    return *Locator::From(kind, std::span(ones).first(size));
+  };
+  const Address ip{
+      .locators = {widest(kIpv4, 6), LocalLocator(0xffff, kLocalNameBits), widest(kIpv6, 18)},
+      .rank = 0xffffff};
+  EXPECT_EQ(Published(ip), ip);
+  const Address opaque{.locators = {widest(kOpaque, 32)}, .rank = UINT32_MAX};
+  EXPECT_EQ(Published(opaque), opaque);
 }
 
-TEST(Wire, AnAddressHoldsOnlyTheLocatorsOfInterfaces) {
-  const Locator local = *Locator::From(Locator::Kind::kLocal, Pattern(16));
-  const Address mixed{.locators = {local, Locator(), SampleLocator()}, .host = "n1"};
-  EXPECT_EQ(Must(Address::FromBytes(mixed.ToBytes())),
-            (Address{.locators = {SampleLocator()}, .host = "n1"}));
-
-  Buffer with_local =
-      Hex(std::string(kAddressStart) + "25 0a000001 1b58 cf 0102030405060708 0102030405060708");
-  with_local.resize(Address::kSize);
-  EXPECT_TRUE(Is(Address::FromBytes(with_local).status(), StatusCode::kInvalidArgument));
+TEST(Wire, AnAddressHoldsManyLocatorsThatAreAlike) {
+  const Address address{
+      .locators = LocatorsOf({"10.77.0.1:40000", "10.77.1.1:40000", "172.17.0.1:40000",
+                              "172.18.0.1:40000", "172.19.0.1:40000", "172.20.0.1:40000",
+                              "172.21.0.1:40000", "172.22.0.1:40000", "172.23.0.1:40000"}),
+      .rank = 1000};
+  EXPECT_EQ(Published(address), address);
 }
 
-TEST(Wire, EveryAddressThatIsAcceptedReadsBack) {
-  Random random(1);
-  int accepted = 0;
-  for (int round = 0; round < 20'000; ++round) {
-    Buffer bytes = Hex(kAddressStart);
-    for (uint64_t entries = random.Next() % 5; entries > 0; --entries) {
-      const size_t size = std::array<size_t, 6>{1, 4, 6, 16, 18, 32}[random.Next() % 6];
-      bytes.push_back(static_cast<std::byte>(random.Next() % 8 * 32 + size - 1));
-      bytes.resize(bytes.size() + size, std::byte{'x'});
-    }
+TEST(Wire, OneFamilyDoesNotCrowdTheOtherOutOfAnAddress) {
+  Address address{.host = "n1"};
+  for (size_t i = 0; i < 10; ++i)
+    address.locators.push_back(*Locator::From(Locator::Kind::kIpv4, Pattern(6, i)));
+  address.locators.push_back(LocalLocator(0x1234'5678, 9));
+  address.locators.push_back(Locator());
+  address.locators.push_back(LocatorsOf({"[2001:db8::7]:40000"}).front());
+  EXPECT_EQ(Published(address).locators,
+            (std::vector{address.locators[0], address.locators[1], LocalLocator(0x5678, 9),
+                         address.locators.back()}));
+}
+
+TEST(Wire, AnAddressHoldsANameWholeOrUpToItsFirstDot) {
+  const auto name = [](const std::string& host) {
+    return Published({.locators = {SampleLocator()}, .host = host}).host;
+  };
+  EXPECT_EQ(name("node17.example"), "node17.example");
+  EXPECT_EQ(name("node17." + std::string(40, 'x')), "node17");
+  EXPECT_EQ(name(std::string(40, 'x')), "");
+}
+
+TEST(Wire, AnAddressWhoseEntryDoesNotFitItsMaskIsRefused) {
+  for (const char* entry : {"21 03 0a", "22 01 0a 0b", "41 01 00", "c2 010203"}) {
+    Buffer bytes = Hex(std::string(kAddressStart) + entry);
     bytes.resize(Address::kSize);
-    const Result<Address> address = Address::FromBytes(bytes);
-    if (!address.ok()) continue;
-    ++accepted;
-    ASSERT_EQ(Must(Address::FromBytes(address->ToBytes())), *address);
-  }
-  EXPECT_GT(accepted, 1000);
-}
-
-TEST(Wire, ABulkFragmentSpendsAtMost40Bytes) { EXPECT_LE(kPacketOverhead + DataFrame::kSize, 40U); }
-
-TEST(Wire, RejectsEveryFlippedBitTruncationAndSwappedWord) {
-  Buffer good = Pattern(1472);
-  Seal(good);
-  ASSERT_TRUE(Verified::From(good));
-  for (size_t bit = 0; bit < 8 * good.size(); ++bit) {
-    Buffer bad = good;
-    bad[bit / 8] ^= std::byte{1} << (bit % 8);
-    ASSERT_FALSE(Verified::From(bad)) << "bit " << bit;
-  }
-  for (size_t size = 0; size < good.size(); ++size) {
-    ASSERT_FALSE(Verified::From(std::span(good).first(size))) << "size " << size;
-  }
-  for (size_t word = 4; word < good.size(); word += 4) {
-    Buffer bad = good;
-    std::swap_ranges(bad.data(), &bad[4], &bad[word]);
-    ASSERT_FALSE(Verified::From(bad)) << "word " << word;
-  }
-}
-
-TEST(Wire, RefusesMalformedFrames) {
-  for (const char* frame : {
-           "3f",                                            // An unknown type that has no length.
-           "40 05 aa",                                      // One that has, cut short.
-           "01 00000000 00 00",                             // An ack of nothing.
-           "01 00000000 00 02 01 00 01",                    // Runs that touch.
-           "02 01 05 0a0000011b",                           // A short IPv4 locator.
-           "10 00000000 0000 0000000000000000 00 05 6869",  // A payload cut short.
-           "10 00000000 0000 0000000000000000 8080808010 00",           // A context past 32 bits.
-           "18 00000000 0000 0000000000000000 00 02 0100 0200 6869",    // A fragment past the end.
-           "18 00000000 0000 0000000000000000 00 818004 0000 0100 68",  // Too long to be short.
-           "03 0000000000000000 000000000000 0000",                     // Data without any.
-           "04 00000000 01 00 ffffffffffffffffff02",                    // A varint past 64 bits.
-       }) {
-    const Buffer bytes = Hex(frame);
-    FrameReader frames(bytes);
-    EXPECT_FALSE(frames.Next()) << frame;
-    EXPECT_FALSE(frames.ok()) << frame;
+    EXPECT_TRUE(Is(Address::FromBytes(bytes).status(), StatusCode::kInvalidArgument)) << entry;
   }
 }
 

@@ -22,6 +22,7 @@ struct Controls {
   // As efa. If false, as verbs: fi_info::mode and the receive side list FI_MSG_PREFIX, the send
   // side lists no mode, and a send buffer goes out from its first byte.
   bool prefix_on_sends = true;
+  int devices = 1;  // Their domains are strict0-dgram and so on.
   size_t send_queue_size = 256;
   // The chances that a post is refused with -FI_EAGAIN, though there is room.
   double busy_sends = 0;

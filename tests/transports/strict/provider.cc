@@ -17,6 +17,7 @@
 #include <deque>
 #include <map>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -336,13 +337,7 @@ bool Suits(const fi_info& hints) {
          hints.domain_attr->threading == FI_THREAD_DOMAIN;
 }
 
-int GetInfo(uint32_t /*version*/, const char* /*node*/, const char* /*service*/, uint64_t /*flags*/,
-            const fi_info* hints, fi_info** out) {
-  if (hints == nullptr || hints->ep_attr == nullptr || hints->domain_attr == nullptr ||
-      !Suits(*hints)) {
-    return -FI_ENODATA;
-  }
-  fi_info& info = *(*out = fi_allocinfo());
+void Describe(fi_info& info, int device) {
   info.caps = FI_MSG | FI_SEND | FI_RECV;
   info.mode = info.rx_attr->mode = FI_MSG_PREFIX | FI_CONTEXT2;
   info.tx_attr->mode = controls.prefix_on_sends ? info.mode : 0;
@@ -356,8 +351,18 @@ int GetInfo(uint32_t /*version*/, const char* /*node*/, const char* /*service*/,
   info.domain_attr->data_progress = FI_PROGRESS_MANUAL;
   info.domain_attr->av_type = FI_AV_MAP;
   info.domain_attr->mr_mode = kMemoryModes;
-  info.domain_attr->name = strdup("strict");
+  info.domain_attr->name = strdup(("strict" + std::to_string(device) + "-dgram").c_str());
   info.fabric_attr->name = strdup("strict");
+}
+
+int GetInfo(uint32_t /*version*/, const char* /*node*/, const char* /*service*/, uint64_t /*flags*/,
+            const fi_info* hints, fi_info** out) {
+  if (hints == nullptr || hints->ep_attr == nullptr || hints->domain_attr == nullptr ||
+      !Suits(*hints)) {
+    return -FI_ENODATA;
+  }
+  for (int device = 0; device < controls.devices; ++device, out = &(*out)->next)
+    Describe(*(*out = fi_allocinfo()), device);
   return 0;
 }
 

@@ -29,10 +29,10 @@ Result<std::string> CallerBind(const SocketAddress& remote, TransportKind transp
   return std::string(remote.is_v6() ? "[::]:0" : "0.0.0.0:0");
 }
 
-// Other variables are ignored, but one who has set these two relies on them.
-Status InheritProtection(EndpointOptions& options) {
+// Other variables are ignored, but one who has set these relies on them.
+Status InheritSettings(EndpointOptions& options) {
   return ApplyEnvironment(options, [&](const std::string& name) {
-    return (name == "secret_file" && options.secret.empty()) ||
+    return name == "trust_icmp" || (name == "secret_file" && options.secret.empty()) ||
            (name == "encrypt" && !options.encrypt);
   });
 }
@@ -54,7 +54,7 @@ Result<std::unique_ptr<Conversation>> Conversation::Open(const Arguments& argume
   if (!bind.ok()) return bind.status();
   options.bind = *bind;
   options.job_key = topic;
-  if (Status inherited = InheritProtection(options); !inherited.ok()) return inherited;
+  if (Status inherited = InheritSettings(options); !inherited.ok()) return inherited;
   options.limits.send_bytes = options.limits.unexpected_bytes = kBufferLimit;
 
   // With one peer, the tool says itself what it waits for and why it fails.

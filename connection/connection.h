@@ -150,7 +150,7 @@ class Connection final : public ConnectionScheduler::Client,
   // reverse of incoming_id(). Each is false if the datagram lacks the peer's proof.
   bool OnDialReply(const wire::HandshakePacket& reply, const wire::Verified& datagram,
                    const Route& from, Time now);
-  bool OnReset(const wire::Reset& reset, Time now);
+  bool OnReset(const wire::Reset& reset, const Route& from, Time now);
 
   // What this side's handshake promises the peer.
   wire::Allowances Allow();
@@ -217,7 +217,7 @@ class Connection final : public ConnectionScheduler::Client,
 
   // These are in connection_handshake.cc.
   void Redial();
-  void OnRefusal(const wire::HandshakePacket& refusal, const Route& from);
+  void OnRefusal(const wire::HandshakePacket& refusal, const Route& from, Time now);
   void OnChallenge(const wire::HandshakePacket& challenge, Time now);
   void OnWelcome(const wire::HandshakePacket& welcome, Time now);
   void Establish(Agreement agreement);
@@ -235,6 +235,8 @@ class Connection final : public ConnectionScheduler::Client,
   // These are in connection_liveness.cc.
   void OnHeard(Time now);
   bool Awaits(const ConnectionHandler::Demand& demand) const;
+  // Something other than the peer says that it is not at an address. True if that may count.
+  [[nodiscard]] bool HeedsHint(const Locator& about, Time now);
   // Something that anyone on the path could forge says that the peer is gone. True once that has
   // gone on for a while, and the peer has answered no probe meanwhile.
   [[nodiscard]] bool ConfirmsAbsence(bool on_every_rail, Time now);

@@ -48,7 +48,7 @@ void Connection::Redial() {
 bool Connection::OnDialReply(const Packet& reply, const wire::Verified& datagram, const Route& from,
                              Time now) {
   if (reply.type == Packet::Type::kRefusal) {
-    OnRefusal(reply, from);
+    OnRefusal(reply, from, now);
     return true;
   }
   const wire::RailId rail = reply.rail;
@@ -61,13 +61,17 @@ bool Connection::OnDialReply(const Packet& reply, const wire::Verified& datagram
   return true;
 }
 
-void Connection::OnRefusal(const Packet& refusal, const Route& from) {
+void Connection::OnRefusal(const Packet& refusal, const Route& from, Time now) {
   // One of the peer's addresses may lead to another endpoint altogether.
-  const bool by_another =
-      address_.incarnation != 0 &&
-      (refusal.reason == Reason::kOtherIncarnation || refusal.reason == Reason::kOtherVersion);
-  if (by_another) active_->errors.Add(from, SendErrors::kAnotherEndpoint);
-  if (by_another && !active_->dialer->RuleOut(address_, from.remote)) return;
+  if (address_.incarnation != 0 &&
+      (refusal.reason == Reason::kOtherIncarnation || refusal.reason == Reason::kOtherVersion)) {
+    active_->errors.Add(from, SendErrors::kAnotherEndpoint);
+    if (refusal.reason == Reason::kOtherIncarnation && !HeedsHint(from.remote, now)) return;
+    const Dialer::RuledOut ruled_out = active_->dialer->RuleOut(address_, from.remote);
+    if (ruled_out == Dialer::RuledOut::kNotYet || (ruled_out == Dialer::RuledOut::kWhereLikely &&
+                                                   !ConfirmsAbsence(/*on_every_rail=*/true, now)))
+      return;
+  }
   refusal.reason == Reason::kStaleCookie ? Redial() : AbortAsTold(refusal.reason, Explain(refusal));
 }
 
@@ -153,7 +157,7 @@ void Connection::Establish(Agreement agreement) {
   handler_.OnOpen(*this);
 }
 
-bool Connection::OnReset(const wire::Reset& reset, Time now) {
+bool Connection::OnReset(const wire::Reset& reset, const Route& from, Time now) {
   // Before the welcome there is no key to check it with. The next confirm will be refused.
   if (!is_established()) return true;
   if (reset.signature == reset.SignatureUnder(active_->peer_reset_key)) {
@@ -163,7 +167,9 @@ bool Connection::OnReset(const wire::Reset& reset, Time now) {
   }
   // An endpoint that has taken the peer's place cannot sign for it. On a rail that never worked,
   // that is merely some other endpoint with the same address.
-  if (channel().EverWorked(reset.rail) && ConfirmsAbsence(/*on_every_rail=*/true, now))
+  if (!channel().EverWorked(reset.rail)) return false;
+  active_->errors.Add(from, SendErrors::kAnotherEndpoint);
+  if (HeedsHint(from.remote, now) && ConfirmsAbsence(/*on_every_rail=*/true, now))
     AbortAsTold(Reason::kOtherIncarnation, Explain(Reason::kOtherIncarnation));
   return false;
 }

@@ -76,17 +76,13 @@ void Connection::OnSendError(const Route& to, int error, Time now) {
   active_->errors.Add(to, error);
   // An alias that nobody has answered may simply not have started yet.
   if (error != ECONNREFUSED || address_.incarnation == 0) return;
-  // A firewall says the same as a host whose port is closed, but has no say within a host.
-  if (!patience_.trusts_icmp && !IsLocal(to.remote) && state_ != State::kDraining) {
-    if (state_ != State::kClosing) return;
-    active_->linger_ends = std::min(active_->linger_ends, now + kLingerWhenRefused);
-    return Wake();
-  }
+  if (!HeedsHint(to.remote, now)) return;
 
-  const UnreachableOn refused = is_established() ? channel().OnPortUnreachable(to)
-                                : active_->dialer->RuleOut(address_, to.remote)
-                                    ? UnreachableOn::kAllRails
-                                    : UnreachableOn::kNoRail;
+  const UnreachableOn refused =
+      is_established() ? channel().OnPortUnreachable(to)
+      : active_->dialer->RuleOut(address_, to.remote) != Dialer::RuledOut::kNotYet
+          ? UnreachableOn::kAllRails
+          : UnreachableOn::kNoRail;
   if (refused == UnreachableOn::kNoRail) return;
   if (close_has_begun()) return Abort(StatusCode::kPeerClosed, "has closed");
   if (refused == UnreachableOn::kForCertain ||
@@ -94,6 +90,17 @@ void Connection::OnSendError(const Route& to, int error, Time now) {
     Abort(is_established() ? StatusCode::kPeerLost : StatusCode::kPeerAbsent,
           "is gone: nothing listens at its port any more");
   }
+}
+
+// A firewall says the same as a host whose port is closed, and NAT may give the peer's port to
+// another endpoint for a while. Neither has a say within a host.
+bool Connection::HeedsHint(const Locator& about, Time now) {
+  if (patience_.trusts_icmp || IsLocal(about) || state_ == State::kDraining) return true;
+  if (state_ == State::kClosing) {
+    active_->linger_ends = std::min(active_->linger_ends, now + kLingerWhenRefused);
+    Wake();
+  }
+  return false;
 }
 
 bool Connection::ConfirmsAbsence(bool on_every_rail, Time now) {

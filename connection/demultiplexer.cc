@@ -80,7 +80,7 @@ void Demultiplexer::OnOther(const wire::Verified& datagram, const Route& from, T
     Connection* connection = table_.FindByIncomingId(wire::Reverse(reset->connection));
     if (connection == nullptr) {
       ++counters_.stray;
-    } else if (!connection->OnReset(*reset, now)) {
+    } else if (!connection->OnReset(*reset, from, now)) {
       ++counters_.denied;
     }
   } else if (const std::optional<wire::HandshakePacket> handshake =

@@ -101,19 +101,22 @@ std::optional<Agreement> Dialer::OnWelcome(const Packet& welcome) {
                    confirming_->told};
 }
 
-bool Dialer::RuleOut(const Address& peer, const Locator& remote) {
+Dialer::RuledOut Dialer::RuleOut(const Address& peer, const Locator& remote) {
   const std::span<const OwnInterface> own = self_.interfaces().all();
+  const auto everywhere_if = [](bool so) { return so ? RuledOut::kEverywhere : RuledOut::kNotYet; };
   // The published part of a local locator can fit another host by chance.
-  if (IsLocal(remote)) return IsOnThisHost(own, peer.locators);
+  if (IsLocal(remote)) return everywhere_if(IsOnThisHost(own, peer.locators));
   const auto found = std::ranges::find(peer.locators, remote);
   // An endpoint that listens on every interface may answer from another address.
   if (found == peer.locators.end())
-    return std::ranges::count_if(peer.locators, std::not_fn(IsLocal)) == 1;
+    return everywhere_if(std::ranges::count_if(peer.locators, std::not_fn(IsLocal)) == 1);
   ruled_out_.set(found - peer.locators.begin());
-  return std::ranges::all_of(
-      PairNetworkInterfaces(own, peer.locators), [&](const Pairing& pairing) {
-        return pairing.rank > Pairing::Rank::kLikely || ruled_out_.test(pairing.id.to);
-      });
+  // The likeliest come first.
+  for (const Pairing& pairing : PairNetworkInterfaces(own, peer.locators)) {
+    if (ruled_out_.test(pairing.id.to)) continue;
+    return pairing.rank == Pairing::Rank::kLikely ? RuledOut::kNotYet : RuledOut::kWhereLikely;
+  }
+  return RuledOut::kEverywhere;
 }
 
 }  // namespace holdfast

@@ -48,8 +48,9 @@ class Dialer {
   // Nothing if it does not answer our confirm, or is malformed.
   std::optional<Agreement> OnWelcome(const Packet& welcome);
 
-  // The peer is not at `remote`. True if that is now known of every place where it is likely to be.
-  [[nodiscard]] bool RuleOut(const Address& peer, const Locator& remote);
+  // The peer is not at `remote`. Says of which of its addresses that is now known.
+  enum class RuledOut { kNotYet, kWhereLikely, kEverywhere };
+  [[nodiscard]] RuledOut RuleOut(const Address& peer, const Locator& remote);
 
  private:
   struct Confirming {

@@ -196,7 +196,7 @@ class Conversation final : CompletionSink {
     const OperationNumber operation = OperationNumber() + Number();
     const uint64_t offset = Number();
     const Range<uint64_t> range{offset % 65'536, offset % 65'536 + Number() % kDatagram};
-    switch (UpTo(5)) {
+    switch (UpTo(7)) {
       case 0: {
         const PacketNumber first = PacketNumber() + Number() % 100'000;
         const std::array<Range<PacketNumber>, 1> acked{{{first, first + 1 + Number() % 100'000}}};
@@ -213,9 +213,23 @@ class Conversation final : CompletionSink {
       case 3:
         return frames.PutBytes(
             std::as_bytes(std::span<const uint8_t>(input_.ConsumeBytes<uint8_t>(UpTo(64)))));
+      case 6:
+        return ForgeNotice(frames);
+      case 7:
+        return wire::WriteKeepAlive(frames, {std::chrono::milliseconds(Number() >> 32)});
       default:
         return ForgeMessage(frames, operation, range);
     }
+  }
+
+  void ForgeNotice(wire::Writer& frames) {
+    wire::NoticeFrame notice{static_cast<uint32_t>(Number()), static_cast<uint32_t>(Number())};
+    notice.locators.resize(UpTo(Address::kMaxLocators));
+    for (Locator& locator : notice.locators) {
+      const auto host = static_cast<uint8_t>(UpTo(3));
+      if (host != 0) locator = LocatorOf(host, static_cast<uint8_t>(UpTo(2)));
+    }
+    wire::WriteNotice(frames, notice);
   }
 
   void ForgeMessage(wire::Writer& frames, OperationNumber operation, Range<uint64_t> range) {

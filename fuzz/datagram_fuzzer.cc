@@ -22,7 +22,7 @@ namespace {
 // Writes a frame with `write`, and reads it back.
 template <typename Kind, typename Write, typename Compare>
 void CheckRoundTrip(Bytes payload, Write write, Compare same) {
-  std::vector<std::byte> buffer(payload.size() + 64);
+  std::vector<std::byte> buffer(payload.size() + 1024);
   Writer writer(buffer);
   write(writer);
   writer.PutBytes(payload);
@@ -101,6 +101,18 @@ void CheckFrame(const OfferReplyFrame& reply) {
   CheckRoundTrip<OfferReplyFrame>(
       {}, [&](Writer& writer) { WriteOfferReply(writer, reply); },
       [&](const OfferReplyFrame& again) { return again.verdict == reply.verdict; });
+}
+
+void CheckFrame(const NoticeFrame& notice) {
+  CheckRoundTrip<NoticeFrame>(
+      {}, [&](Writer& writer) { WriteNotice(writer, notice); },
+      [&](const NoticeFrame& again) { return again == notice; });
+}
+
+void CheckFrame(const KeepAliveFrame& keep_alive) {
+  CheckRoundTrip<KeepAliveFrame>(
+      {}, [&](Writer& writer) { WriteKeepAlive(writer, keep_alive); },
+      [&](const KeepAliveFrame& again) { return again.interval == keep_alive.interval; });
 }
 
 void Parse(Bytes datagram) {

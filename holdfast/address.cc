@@ -124,15 +124,24 @@ std::optional<Locator> ReadLocator(Kind kind, std::span<const std::byte> entry,
   return Locator::From(kind, halves);
 }
 
-// The entries for as many locators as fit. The first of each kind has the first claim to the room,
-// so that peers on this host, and those with only one family, can make contact.
+// Whether a locator has a first claim to the room. The first of each kind has, so that peers on
+// this host, and those with only one family, can make contact. A link-local one is long and seldom
+// needed, so it has only if it is the likeliest of all.
+bool ComesFirst(std::span<const Locator> locators, size_t place) {
+  in6_addr ipv6{};
+  if (locators[place].kind() == Kind::kIpv6)
+    std::memcpy(&ipv6, locators[place].bytes().data(), sizeof ipv6);
+  return std::ranges::none_of(locators.first(place), [&](const Locator& earlier) {
+    return earlier.kind() == locators[place].kind() ||
+           (IN6_IS_ADDR_LINKLOCAL(&ipv6) && earlier.kind() == Kind::kIpv4);
+  });
+}
+
 Entry EntriesThatFit(std::span<const Locator> locators, size_t room) {
   std::vector<Locator> chosen(locators.size());
   for (const bool only_firsts : {true, false}) {
     for (size_t i = 0; i < locators.size(); ++i) {
-      const auto earlier = locators.first(i);
-      if (only_firsts && std::ranges::count(earlier, locators[i].kind(), &Locator::kind) > 0)
-        continue;
+      if (only_firsts && !ComesFirst(locators, i)) continue;
       const Locator before = std::exchange(chosen[i], locators[i]);
       if (EntriesFor(chosen).size() > room) chosen[i] = before;
     }

@@ -25,7 +25,7 @@ class KeepAlive {
   ~KeepAlive() { --crowd_; }
 
   Time deadline() const { return due_; }
-  wire::KeepAliveFrame frame() const { return {interval()}; }
+  wire::KeepAliveFrame frame() const { return {told_}; }
 
   // Call it at the deadline. True if one is to be sent.
   [[nodiscard]] bool OnTime(Time now) {
@@ -35,12 +35,13 @@ class KeepAlive {
     while (8 * grain <= interval()) grain *= 2;
     due_ = now + interval();
     due_ -= due_.time_since_epoch() % grain;
+    if (started) told_ = wanted();
     return started;
   }
 
   void OnPeers(const wire::KeepAliveFrame& frame, Time now) {
     asked_ = std::min(frame.interval, kLongest);
-    if (2 * asked_ < interval()) due_ = now;  // Ours tells it to send fewer.
+    if (2 * std::max(asked_, told_) < wanted()) due_ = now;  // Ours tells it to send fewer.
   }
 
  private:
@@ -48,13 +49,14 @@ class KeepAlive {
   static constexpr Duration kLongest = std::chrono::seconds(60);
   static constexpr Duration kPerConnection = std::chrono::milliseconds(100);
 
-  Duration interval() const {
-    return std::clamp(std::max(static_cast<Duration::rep>(crowd_) * kPerConnection, asked_),
-                      kShortest, kLongest);
+  Duration wanted() const {
+    return std::clamp(static_cast<Duration::rep>(crowd_) * kPerConnection, kShortest, kLongest);
   }
+  Duration interval() const { return std::max(wanted(), asked_); }
 
   size_t& crowd_;
-  Duration asked_{};
+  Duration asked_{};  // By the peer.
+  Duration told_{};   // To the peer.
   Time due_;
 };
 

@@ -105,6 +105,7 @@ void Driver::FollowHost(Time now) {
     engine_.ChangeInterfaces(interfaces_->described());
     if (injector_) injector_->Cover(PropertiesOf(*interfaces_));
     reporter_.OnInterfacesChanged();
+    on_new_address_(engine_.address());
   }
   Connect();
   new_descriptors_ = true;

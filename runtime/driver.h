@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_RUNTIME_DRIVER_H_
 #define HOLDFAST_RUNTIME_DRIVER_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -35,6 +36,7 @@ class Driver {
   bool TakeNewDescriptors() { return std::exchange(new_descriptors_, false); }
   // For a program, which asks once: one descriptor that stands for all those.
   std::vector<int> LastingDescriptors();
+  void OnNewAddress(std::function<void(Address)> call) { on_new_address_ = std::move(call); }
 
   // Logs a line under this endpoint's name.
   void Log(const std::string& line, Time now) { log_.Add(WithEndpointName(line, now), now); }
@@ -103,6 +105,7 @@ class Driver {
   DatagramPump pump_;
   std::vector<int> descriptors_;
   bool new_descriptors_ = false;
+  std::function<void(Address)> on_new_address_;
   Descriptor all_descriptors_;  // An epoll instance, once the program has asked.
 };
 

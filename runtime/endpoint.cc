@@ -40,11 +40,7 @@ Endpoint::~Endpoint() {
   static_cast<void>(core_->Close(std::nullopt));  // What it gives up, it logs.
 }
 
-Address Endpoint::address() const {
-  return core_
-      ->Inspect([](Driver& driver, Time) { return std::optional(driver.engine().address()); })
-      .value_or(core_->first_address());
-}
+Address Endpoint::address() const { return core_->address(); }
 
 Counters Endpoint::counters() const { return core_->counters(); }
 

@@ -43,6 +43,10 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
       address_(driver->engine().address()),
       max_unread_(options.limits.operations),
       driver_(std::move(driver)) {
+  driver_->OnNewAddress([this](Address address) {
+    const std::lock_guard lock(address_mutex_);
+    std::swap(address_, address);
+  });
   domain_->Enter([&](DomainCore::Lock&) {
     const Time now = domain_->platform().Now();
     driver_->reporter().OnTime(now, /*unattended=*/false);
@@ -54,6 +58,17 @@ EndpointCore::EndpointCore(std::shared_ptr<DomainCore> domain, const EndpointOpt
 
 EndpointCore::~EndpointCore() {
   if (driver_) static_cast<void>(Close(Duration::zero()));
+}
+
+Address EndpointCore::address() const {
+  // In a child of fork(), the lock's holder may be gone.
+  std::unique_lock lock(address_mutex_, std::defer_lock);
+  if (!inherited()) {
+    lock.lock();
+  } else if (!lock.try_lock()) {
+    return {};
+  }
+  return address_;
 }
 
 Counters EndpointCore::counters() {

@@ -2,6 +2,7 @@
 #define HOLDFAST_RUNTIME_ENDPOINT_CORE_H_
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -54,7 +55,7 @@ class EndpointCore {
   ~EndpointCore();
 
   bool inherited() const { return domain_->inherited(); }
-  const Address& first_address() const { return address_; }
+  Address address() const;
   Counters counters();
 
   // Returns `read(driver, now)`; or an empty value, once the endpoint is closed.
@@ -136,7 +137,9 @@ class EndpointCore {
 
   const std::shared_ptr<DomainCore> domain_;
   const std::shared_ptr<QueueCore> queue_;
-  const Address address_;
+  // It has its own lock, so that a log callback or a transport can ask for it.
+  mutable std::mutex address_mutex_;
+  Address address_;
   const size_t max_unread_;
 
   std::unique_ptr<Driver> driver_;  // Null once closed.

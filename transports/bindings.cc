@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <functional>
+#include <iterator>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -101,6 +102,12 @@ void SortByStanding(Addresses& all) {
 // A label such as eth0:1 names an address of eth0.
 std::string DeviceOf(const InterfaceAddress& one) { return one.name.substr(0, one.name.find(':')); }
 
+// A link-local address means something else on each link.
+bool ShareAnAddress(const InterfaceAddress& one, const InterfaceAddress& other) {
+  return one.realm() != Realm::kLinkLocal && other.realm() == one.realm() &&
+         SameHostAddress(one.address.ToLocator(), other.address.ToLocator());
+}
+
 class Planner {
  public:
   Planner(const EndpointOptions& options, const Addresses& all, Addresses selected, bool shared)
@@ -118,8 +125,9 @@ class Planner {
     size_t link_local = 0;
     size_t unlikely = 0;
     for (Binding& one : wanted) {
-      if (one.realm() != Realm::kLinkLocal && IsPlanned(one)) {
-        Omit(one, "another interface has the same address");
+      if (Binding* same = PlannedAt(one)) {
+        std::ranges::copy(one.routes, std::back_inserter(same->routes));
+        Omit(one, "another interface has the same address, and serves both");
       } else if (plan_.bindings.size() + (shared_ ? 1 : 0) == Address::kMaxLocators ||
                  (one.realm() == Realm::kLinkLocal && ++link_local > kMaxLinkLocal) ||
                  (!one.likely &&
@@ -143,10 +151,10 @@ class Planner {
   void Omit(const InterfaceAddress& one, const char* reason) {
     plan_.omitted.push_back({one, reason});
   }
-  bool IsPlanned(const Binding& one) const {
-    return std::ranges::any_of(plan_.bindings, [&](const Binding& other) {
-      return other.address.ToLocator() == one.address.ToLocator();
-    });
+  Binding* PlannedAt(const Binding& one) {
+    const auto found = std::ranges::find_if(
+        plan_.bindings, [&](const Binding& other) { return ShareAnAddress(one, other); });
+    return found != plan_.bindings.end() ? &*found : nullptr;
   }
   bool by_default() const {
     return options_.interfaces.empty() || options_.interfaces.starts_with('^');
@@ -212,7 +220,10 @@ class Planner {
              one.prefix_bits < AddressBits(one.address.ToLocator()) &&
              InSubnet(one.address.ToLocator(), other.address.ToLocator(), one.prefix_bits);
     });
-    binding.pinned = twin != all_.end();
+    // In a routed mesh one address is on several links, and only the routes know which to take.
+    binding.pinned = twin != all_.end() && std::ranges::none_of(all_, [&](const auto& other) {
+                       return DeviceOf(other) != DeviceOf(one) && ShareAnAddress(one, other);
+                     });
     if (binding.pinned && one.strict_reverse_path) {
       binding.advice = absl::StrCat(
           absl::CHexEscape(one.name), " and ", absl::CHexEscape(twin->name),

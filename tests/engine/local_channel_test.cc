@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "base/subnet.h"
 #include "tests/support/simulated.h"
 
 namespace holdfast {
@@ -143,8 +144,9 @@ TEST(LocalChannel, TheListenerSendsNothingThatCouldOvertakeItsWelcome) {
   sim::World world(1, kOneHost);
   Node dialer(world, WithFaults("drop kind=welcome direction=in rail=rail0 for=50ms"));
   Node listener(world, {.peer_events = true});
-  const PeerId peer =
-      Must(dialer->AddPeer(Must(Address::FromBytes(listener->address().ToBytes()))));
+  Address by_network = listener->address();
+  std::erase_if(by_network.locators, IsLocal);
+  const PeerId peer = Must(dialer->AddPeer(by_network));
   Buffer got(100);
   Request receive = dialer->StartReceive(got, {peer});
   const Buffer message = Pattern(100);

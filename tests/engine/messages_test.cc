@@ -237,7 +237,8 @@ TEST_F(Messages, BadCallsAreRefusedWithTheReason) {
   EXPECT_TRUE(Is(a->Receive({nullptr, 5}).status, kInvalidArgument, "null"));
   EXPECT_TRUE(Is(a->Send(a_to_b, {big.data(), SIZE_MAX}).status, kInvalidArgument, "256 TiB"));
   EXPECT_TRUE(Is(a->Send(a_to_b, big, {.copy = true}).status, kInvalidArgument, "copied"));
-  EXPECT_TRUE(Is(a->AddPeer(Must(Address::Resolve("[::1]:7"))).status(), kInvalidArgument, "kind"));
+  const Address opaque{.locators = {*Locator::From(Locator::Kind::kOpaque, Pattern(4))}};
+  EXPECT_TRUE(Is(a->AddPeer(opaque).status(), kInvalidArgument, "kind"));
   EXPECT_TRUE(Is(a.domain.OpenEndpoint({.faults = "loss"}).status(), kInvalidArgument, "fault"));
   EXPECT_TRUE(Is(a.domain.OpenEndpoint({.limits = {.send_bytes = 1}}).status(), kInvalidArgument,
                  "send_bytes"));

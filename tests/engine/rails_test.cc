@@ -478,7 +478,8 @@ TEST(Outages, APeerThatNeverAnswersIsLoggedWithWhatWasTried) {
   link.world.RunFor(10s);
   EXPECT_EQ(link.Logged(
                 "peer host1 at 10.0.0.2:40000 has not answered in 8s; still trying UDP from rail0 "
-                "10.0.0.1:40000 to 10.0.0.2:40000, from rail1 10.1.0.1:40000 to 10.1.0.2:40000"),
+                "10.0.0.1:40000 to 10.0.0.2:40000 (no answer), from rail1 10.1.0.1:40000 to "
+                "10.1.0.2:40000 (no answer)"),
             1U);
 }
 

@@ -1,5 +1,7 @@
 // Firewalls, NAT, and addresses that change under a connection.
 
+#include <gmock/gmock.h>
+
 #include <deque>
 
 #include "tests/support/simulated.h"
@@ -84,6 +86,34 @@ TEST(Rejecting, AClosingRankStaysForAPeerThatCannotHearItsAcks) {
   EXPECT_TRUE(sent && Ok(sent->status));
 }
 
+// Makes an address lead to another endpoint, as when two hosts have it or NAT has given it away.
+void Divert(sim::World& world, const Locator& address, const Node& usurper, Time until) {
+  world.network().SetFilter([&world, address, there = usurper.locator(), until](Datagram& one) {
+    if (one.to == address && world.now() < until) one.to = there;
+    if (one.from == there) one.from = address;
+    return true;
+  });
+}
+
+TEST(AnotherEndpoint, OnlyStallsAJobAtFirstContactOrLater) {
+  Pair pair(InAJob());
+  const Node usurper(pair.world, InAJob());
+  for (int round = 0; round < 2; ++round) {
+    Divert(pair.world, pair.b.locator(), usurper, pair.world.now() + 3s);
+    const Duration took = TimeToDeliver(pair);
+    EXPECT_TRUE(took >= 3s && took < 3200ms) << took.count();
+  }
+}
+
+TEST(AnotherEndpoint, AtThePeersLikeliestAddressDoesNotKeepTheOthersFromBeingTried) {
+  sim::World world(1);
+  Node a(world);
+  Node b(world.AddHost({"10.0.0.2", "10.9.0.2"}));
+  const Node usurper(world);
+  Divert(world, b.locator(), usurper, kNever);
+  EXPECT_LT(TimeToDeliver(world, a, b), 100ms);
+}
+
 TEST(NoWay, IsExplainedWithinTenSeconds) {
   for (const auto& [rejects, expected] :
        {std::pair(false, "(no answer). A firewall probably drops UDP"),
@@ -146,6 +176,19 @@ TEST(KeepAlives, AreFewEvenAtAHubWhoseSpokesHaveOnePeerEach) {
   const Counters after = hub->counters();
   for (const uint64_t count : {after.sent - before.sent, after.received - before.received})
     EXPECT_TRUE(count >= 500 && count <= 800) << count;
+}
+
+TEST(KeepAlives, ComeOftenAgainOnceTheCrowdHasGone) {
+  sim::World world(1, {.forgetful = true});
+  Node hub(world);
+  std::deque<Node> spokes;
+  while (spokes.size() < 100) TimeToDeliver(world, spokes.emplace_back(world), hub, 8);
+  world.RunFor(1min);
+  while (spokes.size() > 1) spokes.pop_back();
+  world.RunFor(1min);
+  const uint64_t before = hub->counters().received;
+  world.RunFor(1min);
+  EXPECT_GE(hub->counters().received - before, 60U);
 }
 
 TEST(KeepAlives, NeitherShowAPeerAliveNorFindItDead) {
@@ -213,7 +256,9 @@ TEST_P(Renumbering, OfTheOnlyRailIsFollowedAgainAndAgain) {
     pair.world.Readdress(host, 0, sim::World::AddressOf(10 + round, 0));
     EXPECT_LT(TimeToDeliver(pair), 100ms) << round;
   }
-  EXPECT_EQ((host == 0 ? pair.a : pair.b)->interfaces().size(), 1U);
+  Node& moved = host == 0 ? pair.a : pair.b;
+  EXPECT_EQ(moved->interfaces().size(), 1U);
+  EXPECT_THAT(moved.locator().ToString(), testing::StartsWith(sim::World::AddressOf(49, 0)));
 }
 
 TEST(Moving, ALinkThatAppearsLaterBecomesARail) {

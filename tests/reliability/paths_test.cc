@@ -27,7 +27,7 @@ class TwoRails : public testing::Test, public SentRangeOwner {
                           kPacket,
                           1 << 20};
     TrackedRail& rail = *rails.emplace_back(std::make_unique<TrackedRail>(path, backoff, counters));
-    rail.spare = false;
+    rail.rank = Pairing::Rank::kLikely;
     rail.state.Admit(now);
     return rail;
   }

@@ -2,6 +2,8 @@
 
 #include "transports/bindings.h"
 
+#include <gmock/gmock.h>
+
 #include "absl/strings/str_cat.h"
 #include "tests/support/support.h"
 
@@ -113,6 +115,18 @@ TEST(Bindings, OnlyInterfacesOnTheVerySameSubnetArePinned) {
       Plan({At("a", "10.1.0.1"), At("a", "10.2.0.1"), At("b", "10.1.0.2"), At("a:1", "10.2.0.2"),
             At("wide", "10.0.0.9", 8), At("c", "10.5.0.5", 32), At("d", "10.5.0.5", 32)}),
       "a=10.1.0.1! a=10.2.0.1 b=10.1.0.2! a:1=10.2.0.2 wide=10.0.0.9 c=10.5.0.5");
+}
+
+TEST(Bindings, OneAddressOnSeveralLinksHasTheRoutesOfAllAndIsPinnedToNone) {
+  const auto link_to = [](const char* name, const char* neighbour) {
+    return With(At(name, "10.1.0.1"), [&](auto& one) {
+      one.routes = {{At("", neighbour).address.ToLocator(), 32}};
+    });
+  };
+  const std::vector all{link_to("a", "10.1.0.2"), link_to("b", "10.1.0.3")};
+  EXPECT_EQ(Plan(all), "a=10.1.0.1");
+  EXPECT_EQ(Must(PlanBindings({}, all, /*shared=*/true)).bindings.front().routes,
+            (std::vector{all[0].routes[0], all[1].routes[0]}));
 }
 
 TEST(Bindings, StrictFilteringOnASharedSubnetIsNamed) {

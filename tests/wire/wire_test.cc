@@ -109,6 +109,19 @@ TEST(Wire, WritesAndReadsTheGoldenOfferAndItsReply) {
             OfferReplyFrame::Verdict::kSendAll);
 }
 
+TEST(Wire, WritesAndReadsTheGoldenNoticeAndKeepAlive) {
+  const Buffer golden = Hex("09 03 c00b 02 0000 01 06 0a000001 1b58 0a e807");
+  const NoticeFrame notice{3, 1472, {Locator(), SampleLocator()}};
+  Buffer bytes(golden.size());
+  Writer writer(bytes);
+  WriteNotice(writer, notice);
+  WriteKeepAlive(writer, {1s});
+  EXPECT_EQ(bytes, golden);
+  FrameReader frames(golden);
+  EXPECT_EQ(std::get<NoticeFrame>(frames.Next().value()), notice);
+  EXPECT_EQ(std::get<KeepAliveFrame>(frames.Next().value()).interval, 1s);
+}
+
 TEST(Wire, WritesAndReadsTheGoldenParity) {
   const Buffer golden = Hex("07 f8ffffff 0001 030000 0200 6869");
   Buffer bytes(ParityFrame::kSize + 2);
@@ -437,6 +450,17 @@ TEST(Wire, OneFamilyDoesNotCrowdTheOtherOutOfAnAddress) {
   EXPECT_EQ(Published(address).locators,
             (std::vector{address.locators[0], address.locators[1], LocalLocator(0x5678, 9),
                          address.locators.back()}));
+}
+
+TEST(Wire, ALinkLocalAddressTakesOnlySpareRoomUnlessItIsTheLikeliest) {
+  Address address{.locators = LocatorsOf({"192.168.1.1:40000", "172.20.5.2:40000",
+                                          "10.77.2.3:40000", "[fe80::1234:56ff:fe78:9abc]:40000"}),
+                  .rank = 1};
+  address.locators.push_back(LocalLocator(1, 9));
+  const Locator link_local = address.locators[3];
+  EXPECT_EQ(Published(address).locators[2], address.locators[2]);
+  std::swap(address.locators[0], address.locators[3]);
+  EXPECT_EQ(Published(address).locators[0], link_local);
 }
 
 TEST(Wire, AnAddressHoldsANameWholeOrUpToItsFirstDot) {

@@ -13,8 +13,9 @@ namespace holdfast {
 namespace {
 
 constexpr Duration kAdviseAfter = std::chrono::seconds(1);
-// A peer that still lacks our last ack asks for it more often than this.
-constexpr Duration kLingerWhenRefused = std::chrono::milliseconds(200);
+// A peer that still lacks our last ack asks for it more often than this, even if only one of its
+// source ports gets through.
+constexpr Duration kLingerWhenRefused = std::chrono::milliseconds(800);
 
 }  // namespace
 

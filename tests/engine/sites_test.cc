@@ -70,7 +70,7 @@ TEST(Rejecting, AClosingRankStaysForAPeerThatCannotHearItsAcks) {
   Pair pair(InAJob());
   ASSERT_TRUE(pair.Delivers(8));
   pair.world.RunFor(1s);
-  // Only what comes in to host 0 is rejected.
+  // All is rejected at host 0, but what leaves from its first port.
   const Time heals = pair.world.now() + 3s;
   pair.world.network().SetFilter([&](Datagram& datagram) {
     if (datagram.to != pair.a.locator() && datagram.from == pair.a.locator()) return true;

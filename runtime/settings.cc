@@ -201,8 +201,8 @@ Status ApplyEnvironment(EndpointOptions& options,
       assignments.push_back(absl::StrSplit(*entry, absl::MaxSplits('=', 1)));
   }
   // The transport says what the interfaces can be.
-  std::ranges::stable_partition(
-      assignments, [](const auto& one) { return one.first == "FI_HOLDFAST_TRANSPORT"; });
+  std::stable_partition(assignments.begin(), assignments.end(),
+                        [](const auto& one) { return one.first == "FI_HOLDFAST_TRANSPORT"; });
   for (const auto& assignment : assignments) {
     const std::string value(absl::StripAsciiWhitespace(assignment.second));
     if (value.empty()) continue;

@@ -121,7 +121,7 @@ class Planner {
       const char* objection = Objection(one, port);
       objection != nullptr ? Omit(one, objection) : wanted.push_back(BindingFor(one, port));
     }
-    std::ranges::stable_partition(wanted, &Binding::likely);
+    std::stable_partition(wanted.begin(), wanted.end(), std::mem_fn(&Binding::likely));
     size_t link_local = 0;
     size_t unlikely = 0;
     for (Binding& one : wanted) {
@@ -137,7 +137,8 @@ class Planner {
         plan_.bindings.push_back(std::move(one));
       }
     }
-    std::ranges::stable_partition(plan_.bindings, std::not_fn(&Binding::standby));
+    std::stable_partition(plan_.bindings.begin(), plan_.bindings.end(),
+                          std::not_fn(&Binding::standby));
     for (const InterfaceAddress& one : all_) {
       if (one.has_address() && std::ranges::none_of(selected_, [&](const InterfaceAddress& other) {
             return other.name == one.name && other.address.ToLocator() == one.address.ToLocator();

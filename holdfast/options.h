@@ -88,14 +88,14 @@ struct EndpointOptions {
   // Also admit those who know only the host and port, as a port that `bind` names does.
   bool admit_anyone = false;
 
-  // Like job_id, for launchers that give none or reuse theirs. `holdfast run` sets it.
-  std::string run_id{};
-
   // Whether a peer on another host is lost as soon as that host says that its port is closed. A
   // firewall that rejects says the same. Without this, only the peer timeout finds a killed peer,
   // and a receive from one that has never answered waits for good. If it is not set it holds,
   // except in the provider under a launcher, which reports deaths itself.
   std::optional<bool> trust_icmp{};
+
+  // Like job_id, for launchers that give none or reuse theirs. `holdfast run` sets it.
+  std::string run_id{};
 };
 
 }  // namespace holdfast

@@ -445,7 +445,7 @@ TEST(Wire, OneFamilyDoesNotCrowdTheOtherOutOfAnAddress) {
   for (size_t i = 0; i < 10; ++i)
     address.locators.push_back(*Locator::From(Locator::Kind::kIpv4, Pattern(6, i)));
   address.locators.push_back(LocalLocator(0x1234'5678, 9));
-  address.locators.push_back(Locator());
+  address.locators.emplace_back();
   address.locators.push_back(LocatorsOf({"[2001:db8::7]:40000"}).front());
   EXPECT_EQ(Published(address).locators,
             (std::vector{address.locators[0], address.locators[1], LocalLocator(0x5678, 9),

@@ -19,11 +19,11 @@ std::unique_ptr<Channel> ChannelFactory::Make(const Address& peer, Agreement& ag
   }
   const ReliableChannel::Terms terms{wire::Reverse(agreement.incoming_id),
                                      agreement.ciphers ? &agreement.ciphers->outgoing : nullptr,
-                                     agreement.rail, agreement.told};
+                                     agreement.rail, agreement.told, agreement.source_port};
   return std::make_unique<ReliableChannel>(
       recipient, terms,
       RailSet::Ends{self_.interfaces(), peer.locators, agreement.peer.max_datagram,
-                    agreement.peer.receive_buffer},
+                    agreement.peer.receive_buffer, epoch_},
       shared_);
 }
 

@@ -14,15 +14,17 @@ namespace holdfast {
 // Makes the channel beneath each connection. It is the one place that knows what kinds there are.
 class ChannelFactory {
  public:
-  // All outlive the channels.
-  ChannelFactory(const Handshaker& self, Outboxes& outboxes, Counters& counters)
-      : self_(self), shared_{self.interfaces(), outboxes, counters} {}
+  // All outlive the channels. `epoch` turns a Time into the time since 1970.
+  ChannelFactory(const Handshaker& self, Outboxes& outboxes, Counters& counters,
+                 Duration epoch = {})
+      : self_(self), epoch_(epoch), shared_{self.interfaces(), outboxes, counters} {}
 
   // The agreement's ciphers must outlive the channel. It takes the agreement's link.
   std::unique_ptr<Channel> Make(const Address& peer, Agreement& agreement, Recipient& recipient);
 
  private:
   const Handshaker& self_;
+  Duration epoch_;
   ReliableChannel::Shared shared_;
 };
 

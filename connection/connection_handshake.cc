@@ -57,6 +57,8 @@ bool Connection::OnDialReply(const Packet& reply, const wire::Verified& datagram
       rail.from >= self_.interfaces().size() || rail.to >= address_.locators.size() ||
       self_.interfaces()[rail.from].locator.kind() != address_.locators[rail.to].kind())
     return false;
+  if (!has_been_challenged() || reply.type == Packet::Type::kWelcome)
+    active_->dialer->OnAnswerAt(from.source_port);
   reply.type == Packet::Type::kChallenge ? OnChallenge(reply, now) : OnWelcome(reply, now);
   return true;
 }

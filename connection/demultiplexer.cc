@@ -9,7 +9,7 @@ namespace holdfast {
 
 void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& event, Time now) {
   const Burst& burst = event.burst;
-  const Route route{burst.peer, interface, burst.outlet};
+  const Route route{burst.peer, interface, burst.outlet, burst.ecn};
   if (event.error != 0) return OnSendError(event, route, now);
   const Time arrived = now - event.waited;
   for (size_t i = 0, count = burst.count(); i < count; ++i) {
@@ -40,7 +40,8 @@ void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& ev
 void Demultiplexer::OnSendError(const TransportEvent& event, const Route& to, Time now) {
   ++counters_.refused;
   const wire::Bytes quote = event.burst.bytes;
-  if (wire::LooksRedundant(quote)) return;  // Nothing waits for it.
+  // Nothing waits for the one, and a firewall may well reject only the other.
+  if (wire::LooksRedundant(quote) || wire::LooksSprayed(quote)) return;
   const std::optional<uint64_t> nonce = wire::ApparentNonce(quote);
   const wire::ConnectionId id = wire::Reverse(wire::ApparentConnection(quote));
   for (Connection* connection : table_.AllAt(to.remote)) {
@@ -112,11 +113,13 @@ Connection* Demultiplexer::ConnectionFor(const wire::Packet& packet, const Route
 void Demultiplexer::OnHandshake(const wire::HandshakePacket& packet, const wire::Verified& datagram,
                                 const Route& route, Time now) {
   using Type = wire::HandshakePacket::Type;
+  const bool is_request = packet.type == Type::kHello || packet.type == Type::kConfirm;
   // Some transports cannot tell where a datagram came from.
-  const Route from{route.remote == Locator() ? packet.locator : route.remote, route.interface};
+  const Route from{route.remote == Locator() ? packet.locator : route.remote, route.interface,
+                   is_request ? uint8_t{0} : route.source_port};
   if (from.remote.kind() != self_.interfaces()[from.interface].locator.kind()) {
     ++counters_.malformed;
-  } else if (packet.type == Type::kHello || packet.type == Type::kConfirm) {
+  } else if (is_request) {
     acceptor_.OnRequest(packet, datagram, from, now);
   } else if (Connection* connection = table_.FindByDialNonce(packet.nonce)) {
     // Otherwise it is a repeat of an answer to an attempt that has finished, and is not counted.

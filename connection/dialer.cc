@@ -19,6 +19,7 @@ using Type = wire::HandshakePacket::Type;
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr int kTriesBeforeSpares = 2;       // 5 ms.
 constexpr int kTriesBeforeLastResorts = 7;  // About 60 ms. Alternate ports begin then too.
+constexpr int kTriesBeforeOtherRoutes = 0;  // Beyond a router, the route is the likeliest fault.
 constexpr int kMaxCountedTries = 1000;
 
 }  // namespace
@@ -46,8 +47,11 @@ void Dialer::Send(const Address& peer, const Pairing& pairing) {
   packet.to = peer.incarnation;
   packet.nonce = nonce_;
   packet.rail = rail;
-  const int source_port = std::max(tries_ - kTriesBeforeLastResorts, 0) %
-                          SourcePortsFor(self_.interfaces()[rail.from], pairing.rank);
+  const OwnInterface& interface = self_.interfaces()[rail.from];
+  const int first = IsRouted(interface, peer.locators[rail.to]) ? kTriesBeforeOtherRoutes
+                                                                : kTriesBeforeLastResorts;
+  const int source_port =
+      (answered_at_ + std::max(tries_ - first, 0)) % SourcePortsFor(interface, pairing.rank);
   self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)},
                     std::move(packet), credential_,
                     challenged() ? confirming_->size : Packet::kHelloSize);
@@ -98,7 +102,7 @@ std::optional<Agreement> Dialer::OnWelcome(const Packet& welcome) {
   return Agreement{incoming_id(),          {welcome.rail.from, welcome.interface},
                    *std::move(peer),       std::move(ciphers),
                    std::move(local_link_), /*dialed=*/true,
-                   confirming_->told};
+                   confirming_->told,      answered_at_};
 }
 
 Dialer::RuledOut Dialer::RuleOut(const Address& peer, const Locator& remote) {

@@ -41,6 +41,8 @@ class Dialer {
   // add the unlikely rails, and then go through the alternate source ports.
   void Try(const Address& peer, Time now);
 
+  // An answer has come to this source port, so the next tries begin with it.
+  void OnAnswerAt(uint8_t source_port) { answered_at_ = source_port; }
   void OnFirstChallenge(const Packet& challenge, const wire::Allowances& allowances);
   // A cookie holds for one of our addresses. A confirm that arrives from another is challenged
   // again, as is one that has become too small.
@@ -72,6 +74,7 @@ class Dialer {
   std::unique_ptr<Confirming> confirming_;
   Time next_try_;
   int tries_ = 0;
+  uint8_t answered_at_ = 0;
   std::bitset<Address::kMaxLocators> ruled_out_;
 };
 

@@ -38,7 +38,8 @@ struct Agreement {
   std::unique_ptr<wire::PacketCiphers> ciphers;  // If either side asked for encryption.
   std::unique_ptr<LocalLink> local_link;         // If both can use a lossless channel.
   bool dialed = false;
-  uint32_t told = 0;  // The version of our interfaces that our parameters had.
+  uint32_t told = 0;        // The version of our interfaces that our parameters had.
+  uint8_t source_port = 0;  // Ours, by which the handshake got through.
 };
 
 // This endpoint's part in every handshake: who it is, its keys, and the packets in which it says

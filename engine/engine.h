@@ -27,6 +27,7 @@ struct EngineSettings {
   Limits limits;
   Notify peer_events;
   RmaTarget::Settings target;
+  Duration epoch{};  // It turns a Time into the time since 1970.
 };
 
 // One endpoint, without its I/O. It is handed operations, datagrams and the time, and hands back
@@ -147,7 +148,7 @@ class Engine {
   Counters counters_;
   Outboxes outboxes_;
   Handshaker self_;
-  ChannelFactory channels_{self_, outboxes_, counters_};
+  ChannelFactory channels_;
   ConnectionScheduler scheduler_;
   EventLog log_{self_.interfaces()};
   ConnectionTable connections_{static_cast<uint32_t>(self_.incarnation())};

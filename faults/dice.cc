@@ -44,12 +44,14 @@ void Mishap::Damage(std::vector<std::byte>& datagram) const {
   if (cut_to) datagram.resize(*cut_to);
 }
 
-FaultDice::FaultDice(const Setup& setup) : tally_(setup.tally), epoch_(setup.epoch) {
+FaultDice::FaultDice(const Setup& setup)
+    : tally_(setup.tally), epoch_(setup.epoch), seed_(setup.seed) {
   for (size_t index = 0; index < setup.rules.size(); ++index) {
     const FaultRule& rule = setup.rules[index];
     if (rule.on_process() || !rule.AppliesTo(setup.self)) continue;
     asks_for_kinds_ = asks_for_kinds_ || rule.kinds != 0;
     asks_for_peer_ = asks_for_peer_ || !rule.peers.empty();
+    asks_for_flow_ = asks_for_flow_ || rule.paths > 1;
     dice_.push_back(Die{&rule, index, Random(Mix(setup.seed, index))});
   }
   Cover(setup.interfaces);
@@ -81,6 +83,7 @@ Mishap FaultDice::Roll(const Passage& passage, Time now) {
     if (!coverage.covered || !rule.schedule.Covers(now - epoch_)) continue;
     if (rule.kinds != 0 && (passage.kinds & rule.kinds) == 0) continue;
     if (!rule.peers.empty() && !rule.peers.Selects(passage.peer)) continue;
+    if (rule.paths > 1 && Mix(seed_, passage.flow) % rule.paths + 1 != rule.path) continue;
     if (rule.schedule.Picks(++die.met)) Strike(die, coverage, passage.size, now, mishap);
   }
   if (mishap.copies == 0 || mishap.damages())

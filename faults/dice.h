@@ -38,6 +38,7 @@ struct Passage {
   // Each need be given only if the dice ask for it.
   uint32_t kinds = 0;  // Bits of DatagramKind.
   Address peer{};
+  uint64_t flow = 0;  // A hash of its ports and the far address.
 };
 
 // Decides the mishaps of one endpoint's datagrams. Whether the nth datagram that meets a rule's
@@ -61,6 +62,7 @@ class FaultDice {
   // Whether any rule looks at this part of a Passage.
   bool asks_for_kinds() const { return asks_for_kinds_; }
   bool asks_for_peer() const { return asks_for_peer_; }
+  bool asks_for_flow() const { return asks_for_flow_; }
 
   bool Concerns(uint8_t interface, Direction direction) const;
   Mishap Roll(const Passage& passage, Time now);
@@ -88,8 +90,10 @@ class FaultDice {
 
   FaultTally& tally_;
   Time epoch_;
+  uint64_t seed_;
   bool asks_for_kinds_ = false;
   bool asks_for_peer_ = false;
+  bool asks_for_flow_ = false;
   std::vector<Die> dice_;
   std::array<std::array<uint64_t, 2>, Address::kMaxLocators> spoiled_{};
 };

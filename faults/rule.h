@@ -88,6 +88,8 @@ struct FaultRule {
   Selection hosts;
   Selection peers;
   Selection rails;
+  uint32_t path = 1;  // Flows are hashed onto `paths` of them, numbered from 1.
+  uint32_t paths = 1;
   bool out = true;
   bool in = false;
   uint32_t kinds = 0;  // Bits of wire/datagram_kinds.h; 0 for any.

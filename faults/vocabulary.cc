@@ -101,6 +101,12 @@ bool AddEither(const std::string& value, FaultRule& rule) {
   return AddNumbers<kMember>(value, rule) || (!numeric && AddPattern<kMember>(value, rule));
 }
 
+bool SetPath(const std::string& value, FaultRule& rule) {
+  const std::vector<std::string> parts = absl::StrSplit(value, '/');
+  return parts.size() == 2 && absl::SimpleAtoi(parts[0], &rule.path) &&
+         absl::SimpleAtoi(parts[1], &rule.paths) && rule.path >= 1 && rule.path <= rule.paths;
+}
+
 bool SetDirection(const std::string& value, FaultRule& rule) {
   rule.out = value == "out" || value == "both";
   rule.in = value == "in" || value == "both";
@@ -188,6 +194,8 @@ constexpr std::array kTerms{
     Term{"rail", Role::kDatagramCondition,
          "interfaces, such as eth1 or ib*, or their numbers from 0", true,
          AddEither<&FaultRule::rails>},
+    Term{"path", Role::kDatagramCondition, "one of several, counted from 1, such as 2/4", false,
+         SetPath},
     Term{"direction", Role::kDatagramCondition, "out, in or both", false, SetDirection},
     Term{"kind", Role::kDatagramCondition,
          "data, message, bulk, access, reply, ack, probe, control, close, handshake, hello, "

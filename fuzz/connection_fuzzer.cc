@@ -188,6 +188,7 @@ class Conversation final : CompletionSink {
     wire::PacketHeader header = header_;
     header.prompt = input_.ConsumeBool();
     header.alternate_port = UpTo(7) == 7;
+    header.sprayed = UpTo(7) == 7;
     if (UpTo(7) == 7) header.rail = wire::RailId::FromByte(static_cast<uint8_t>(UpTo(255)));
     Inject(std::span(bytes).first(packet.Finish(header)));
   }
@@ -196,11 +197,12 @@ class Conversation final : CompletionSink {
     const OperationNumber operation = OperationNumber() + Number();
     const uint64_t offset = Number();
     const Range<uint64_t> range{offset % 65'536, offset % 65'536 + Number() % kDatagram};
-    switch (UpTo(7)) {
+    switch (UpTo(8)) {
       case 0: {
         const PacketNumber first = PacketNumber() + Number() % 100'000;
         const std::array<Range<PacketNumber>, 1> acked{{{first, first + 1 + Number() % 100'000}}};
-        return wire::WriteAck(frames, acked, Duration(Number() >> 1));
+        const wire::Feedback feedback{Number(), Number(), Number(), Number()};
+        return wire::WriteAck(frames, acked, Duration(Number() >> 1), feedback);
       }
       case 1:
         return wire::WriteControl(frames, operation,
@@ -213,6 +215,8 @@ class Conversation final : CompletionSink {
       case 3:
         return frames.PutBytes(
             std::as_bytes(std::span<const uint8_t>(input_.ConsumeBytes<uint8_t>(UpTo(64)))));
+      case 8:
+        return wire::WriteOutlet(frames, {static_cast<uint8_t>(Number())});
       case 6:
         return ForgeNotice(frames);
       case 7:

@@ -115,6 +115,12 @@ void CheckFrame(const KeepAliveFrame& keep_alive) {
       [&](const KeepAliveFrame& again) { return again.interval == keep_alive.interval; });
 }
 
+void CheckFrame(const OutletFrame& frame) {
+  CheckRoundTrip<OutletFrame>(
+      {}, [&](Writer& writer) { WriteOutlet(writer, frame); },
+      [&](const OutletFrame& again) { return again.outlet == frame.outlet; });
+}
+
 void Parse(Bytes datagram) {
   Check(!DescribeDatagram(datagram).empty(), "anything can be described");
   if (const std::optional<Parameters> parameters = Parameters::From(datagram))

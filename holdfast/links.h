@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "holdfast/message.h"
 #include "holdfast/time.h"
@@ -47,6 +48,17 @@ struct LinkCounters {
 
 enum class LinkState : uint8_t { kUntried, kInUse, kStalled, kDown, kResting };
 
+// One pair of ports of a rail, which switches hash onto one of their routes.
+struct PathStatistics {
+  // Each end's own port is its outlet 0.
+  uint8_t outlet = 0;
+  uint8_t peer_outlet = 0;
+  double share = 0;  // Of the rail's data, at present.
+  Duration round_trip{};
+  uint64_t delivered = 0;
+  uint64_t lost = 0;
+};
+
 struct LinkStatistics {
   PeerId peer{};
   // Indexes into the locators of the two addresses.
@@ -61,6 +73,8 @@ struct LinkStatistics {
   Time first_trouble = kNever;
   Time last_trouble = kNever;
   LinkCounters counters;
+  // Those that have been tried, since congestion or loss first gave cause to try any.
+  std::vector<PathStatistics> paths{};
 };
 
 // One for each of an endpoint's locators.

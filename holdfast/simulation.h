@@ -25,6 +25,26 @@ struct SimulationOptions {
   std::string faults{};
   Duration latency = std::chrono::microseconds(10);  // One way.
   uint64_t bits_per_second = 10'000'000'000;         // Of each link.
+
+  // Of each switch port. A queue drops what does not fit; and if `mark_bytes` is not 0, it sets
+  // ECN's mark on what finds more than that waiting.
+  size_t queue_bytes = size_t{4} << 20;
+  size_t mark_bytes = 0;
+  // If not 0, a policer drops what goes to any one host faster than this, beyond a burst of 64 KiB.
+  uint64_t policed_bits_per_second = 0;
+  Duration time_per_datagram{};  // That a host's processor takes to receive one.
+
+  // With any spines, the hosts are under leaf switches, which hash each flow onto one spine.
+  size_t spines = 0;
+  size_t hosts_per_leaf = 1;
+  uint64_t spine_bits_per_second = 0;  // Between a leaf and a spine. 0 is as `bits_per_second`.
+};
+
+// What is wrong with a spine. The default is nothing.
+struct SpineTrouble {
+  double loss = 0;               // From 0 to 1, at which it is cut.
+  uint64_t bits_per_second = 0;  // If not 0, the rate of its links.
+  Duration delay{};              // Added to the way through it.
 };
 
 // Hosts on a simulated network and clock. Their domains and endpoints are the ones that production
@@ -56,6 +76,11 @@ class Simulation {
   // The host's endpoints vanish without a word, and calls on them fail. It may open others.
   Status Kill(size_t host);
   Status Pause(size_t host, Duration duration);
+
+  // It lasts until the next call for that spine.
+  Status Impair(size_t spine, const SpineTrouble& trouble);
+  // Routes change: each flow is hashed afresh, and the latency becomes this.
+  Status Reroute(Duration latency);
 
   // Those of SimulationOptions::faults that have not fired so far, in any endpoint.
   std::vector<std::string> RulesThatNeverFired() const;

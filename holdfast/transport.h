@@ -16,6 +16,9 @@
 
 namespace holdfast {
 
+// The field of an IP header by which a switch can say that its queue is long.
+enum class Ecn : uint8_t { kNone, kCapable, kMarked };
+
 // Datagrams to or from one place, laid end to end. Each is `stride` bytes long, except that the
 // last may be shorter. A burst with no bytes is one empty datagram.
 struct Burst {
@@ -30,6 +33,7 @@ struct Burst {
   uint8_t outlet = 0;  // Which of the transport's own it leaves by, or arrived at.
   // Its checksums are left out, as Properties::intact allows. It must arrive with this flag.
   bool unsealed = false;
+  Ecn ecn = Ecn::kNone;  // To send with, or as it arrived. A transport may ignore it.
 };
 
 // What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed. A
@@ -57,7 +61,8 @@ class Transport {
     // The rest are optional.
     // The size to start at, if max_datagram may be too large for a path.
     size_t usual_datagram = 0;
-    // Source addresses, such as UDP ports, that a stalled flow may try. Outlet 0 is `locator`.
+    // Addresses, such as UDP ports, that a flow may use to take other routes. Outlet 0 is
+    // `locator`.
     uint8_t outlets = 1;
     uint8_t prefix_bits = 0;  // Of the IP subnet of `locator`.
     bool intact = false;      // It never damages a datagram.

@@ -14,10 +14,11 @@ void AckScheduler::Record(Range<PacketNumber> numbers, Urgency urgency, Time arr
   if (number > tracker_.expected()) unreported_gaps_ += number - tracker_.expected();
   if (number >= tracker_.expected()) largest_arrived_ = arrived;
   tracker_.Record(numbers);
+  if (feedback_.window != 0) behind_until_ = now + std::min(now - arrived, kMaxBehind);
   if (urgency == Urgency::kNone) return;
   lowest_[0] = std::min(lowest_[0], number);
   // From now, since a process that has waited for its core is about to reply.
-  const bool awaits_parity = rebuilt_ > 0 && unreported_gaps_ > 0;
+  const bool awaits_parity = feedback_.rebuilt > 0 && unreported_gaps_ > 0;
   const bool prompt = urgency == Urgency::kPrompt;
   due_ = std::min(due_, prompt && !awaits_parity ? arrived : now + kMaxDelay);
   prompt_ = prompt_ || prompt;
@@ -34,7 +35,7 @@ uint64_t AckScheduler::RecordRebuilt(Range<PacketNumber> numbers) {
     lowest_[0] = std::min(lowest_[0], number);
     ++count;
   }
-  rebuilt_ += count;
+  feedback_.rebuilt += count;
   unreported_gaps_ -= std::min(unreported_gaps_, count);
   if (count > 0 && unreported_gaps_ == 0) gap_due_ = prompt_ ? Time() : kNever;
   return count;
@@ -50,7 +51,7 @@ std::span<const Range<PacketNumber>> AckScheduler::Unreported() const {
 
 void AckScheduler::WriteIfRoom(wire::Writer& writer, Time now) {
   if (pending() && writer.room() > 0 &&
-      wire::AckSize(Unreported(), now - largest_arrived_, rebuilt_) <= writer.room()) {
+      wire::AckSize(Unreported(), now - largest_arrived_, feedback_) <= writer.room()) {
     Write(writer, now);
   }
 }
@@ -58,9 +59,9 @@ void AckScheduler::WriteIfRoom(wire::Writer& writer, Time now) {
 void AckScheduler::Write(wire::Writer& writer, Time now) {
   const Duration delay = now - largest_arrived_;
   std::span<const Range<PacketNumber>> ranges = Unreported();
-  while (wire::AckSize(ranges, delay, rebuilt_) > writer.room())
+  while (wire::AckSize(ranges, delay, feedback_) > writer.room())
     ranges = ranges.last(ranges.size() / 2);
-  wire::WriteAck(writer, ranges, delay, rebuilt_);
+  wire::WriteAck(writer, ranges, delay, feedback_);
   std::shift_right(lowest_.begin(), lowest_.end(), 1);
   lowest_[0] = kNothing;
   due_ = gap_due_ = kNever;

@@ -7,8 +7,10 @@
 #include <span>
 
 #include "holdfast/time.h"
+#include "holdfast/transport.h"
 #include "seq/sequence_tracker.h"
 #include "wire/bytes.h"
+#include "wire/frames.h"
 
 namespace holdfast {
 
@@ -36,6 +38,9 @@ class AckScheduler {
   bool pending() const { return due_ != kNever; }
   Time due() const { return std::min(due_, gap_due_); }
 
+  // Until then, acks for our own packets may be waiting unread behind the data of several senders.
+  Time behind_until() const { return behind_until_; }
+
   void Record(Range<PacketNumber> numbers, Urgency urgency, Time arrived, Time now);
   void Record(PacketNumber number, Urgency urgency, Time arrived, Time now) {
     Record({number, number + 1}, urgency, arrived, now);
@@ -45,6 +50,14 @@ class AckScheduler {
   // Those that did not arrive are acked too, so that they are not resent. Returns how many.
   uint64_t RecordRebuilt(Range<PacketNumber> numbers);
 
+  // For the sender's congestion control: how packets that were recorded had arrived, and what its
+  // share of our buffer is.
+  void Count(uint64_t packets, Ecn ecn) {
+    if (ecn != Ecn::kNone) feedback_.capable += packets;
+    if (ecn == Ecn::kMarked) feedback_.marked += packets;
+  }
+  void Offer(uint64_t window) { feedback_.window = window; }
+
   // Appends the pending ack if all of it fits.
   void WriteIfRoom(wire::Writer& writer, Time now);
   // Appends the pending ack, without its oldest ranges if need be.
@@ -52,6 +65,7 @@ class AckScheduler {
 
  private:
   static constexpr size_t kRepeats = 4;
+  static constexpr Duration kMaxBehind = std::chrono::milliseconds(10);
   static constexpr PacketNumber kNothing{UINT64_MAX};
 
   std::span<const Range<PacketNumber>> Unreported() const;
@@ -62,8 +76,9 @@ class AckScheduler {
   Time gap_due_ = kNever;
   uint64_t unreported_gaps_ = 0;  // In packets.
   bool prompt_ = false;           // The pending ack was asked for.
-  uint64_t rebuilt_ = 0;
+  wire::Feedback feedback_;
   Time last_written_;
+  Time behind_until_;
   // The lowest number to arrive since the last ack, and in each interval before it.
   std::array<PacketNumber, kRepeats> lowest_;
 };

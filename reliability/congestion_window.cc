@@ -1,24 +1,16 @@
 #include "reliability/congestion_window.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
-
-#include "base/deadline.h"
 
 namespace holdfast {
 namespace {
 
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-
 constexpr double kInitialPackets = 32;
 constexpr double kMinPackets = 4;
+constexpr double kMinPacketsInACrowd = 0.125;
 
-// Above the jitter of a busy host, and below what a short message beside a transfer would notice.
-constexpr Duration kMinTarget = 500us;
-// A queue that stands this long whatever we do is a longer route, or someone else's.
-constexpr Duration kRebaseAfter = 1s;
 // Background loss is an average over about this many packets.
 constexpr double kLossMemory = 512;
 // Packets lost for each one acked, at which the cause no longer matters.
@@ -28,12 +20,10 @@ constexpr uint64_t kHopelessLoss = 6;
 constexpr uint64_t kTellingPackets = 24;
 // The deepest queue seen fades over about this many rounds.
 constexpr int kDepthMemory = 256;
-// A rival shows as a queue of this many targets, for this many rounds, of which next to none is
-// ours.
-constexpr int kRivalTargets = 4;
-constexpr int kRivalRounds = 4;
-constexpr Duration kCompeteFor = 2s;
-constexpr double kCompetingDecrease = 0.7;  // As CUBIC's.
+constexpr double kMarkMemory = 8;           // In rounds.
+constexpr double kDecrease = 0.7;           // At a loss, as CUBIC's.
+constexpr double kDrainedPath = 0.75;       // How full a drain leaves the path,
+constexpr double kDrainedKnownPath = 0.95;  // and one whose base the last drain confirmed.
 
 double Ratio(Duration part, Duration whole) {
   return static_cast<double>(part.count()) /
@@ -42,93 +32,144 @@ double Ratio(Duration part, Duration whole) {
 
 }  // namespace
 
-CongestionWindow::CongestionWindow(size_t packet_size, size_t peer_buffer)
+CongestionWindow::CongestionWindow(size_t packet_size, size_t peer_buffer, Duration epoch)
     : packet_size_(static_cast<double>(packet_size)),
       peer_buffer_(std::max(static_cast<double>(peer_buffer), kMinPackets * packet_size_)),
-      window_(std::min(kInitialPackets * packet_size_, peer_buffer_)) {}
+      window_(std::min(kInitialPackets * packet_size_, peer_buffer_)),
+      bytes_(static_cast<uint64_t>(window_)),
+      base_(epoch) {}
+
+void CongestionWindow::Restart() {
+  BaseRoundTrip base = base_;
+  base.Forget();
+  *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_)};
+  base_ = base;
+}
 
 void CongestionWindow::OnRound(const Round& round, Time now) {
   if (round.least_round_trip == kForever) return;
-  const Duration queue = StandingQueue(round.least_round_trip, now);
+  const auto acked = static_cast<double>(round.acked_bytes);
+  // A window that was not used, or that the path did not deliver, has not earned any growth.
+  const bool used = 2 * acked >= window_;
+  const bool was_draining = base_.draining();
+  const bool had_rival = base_.has_rival();
+  base_.OnRound(round.least_round_trip, used, now);
+
+  if (!was_draining) {
+    const Duration queue = round.least_round_trip - base_.value();
+    on_path_ =
+        std::max(on_path_ * 7 / 8, acked * std::min(1.0, Ratio(base_.value(), now - round.began)));
+    if (on_path_ < 1) on_path_ = 0;
+    if (queue < 2 * base_.target() || base_.has_rival())
+      peak_ = std::max(peak_, std::min(window_, acked));
+    Adjust(round, queue, used);
+    drain_share_ = (base_.settled() ? kDrainedKnownPath : kDrainedPath) *
+                   Ratio(base_.value(), round.least_round_trip);
+    const bool pressed =
+        used && (queue > base_.target() / 2 || rounds_since_overflow_ < kGentleRounds);
+    pressure_ = std::clamp(pressure_ + (pressed ? 1 : -1), 0, 2 * kSteadyPressure);
+  } else if (!base_.draining()) {
+    // What was given up was given for a queue that is not ours.
+    if (base_.has_rival() && !had_rival) window_ = std::max(window_, peak_);
+    peak_ = 0;
+  }
+  Publish();
+}
+
+void CongestionWindow::Adjust(const Round& round, Duration queue, bool used) {
   const double excess_loss = ExcessLoss(round);
-  // Many senders cannot all stay under the target. Each may keep a few packets in the queue.
-  const bool our_queue =
-      window_ * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
+  const auto acked = static_cast<double>(round.acked_packets);
+  const double marked =
+      std::min(1.0, static_cast<double>(round.marked_packets) / std::max(acked, 1.0));
+  if (overflow_window_ > 0) marked_share_ += (marked + 1e-6 - marked_share_) / kMarkMemory;
+  rounds_since_overflow_ = std::min(rounds_since_overflow_ + 1, kGentleRounds);
 
   // One such round may be a burst. A second is a queue too shallow to show as delay.
   const bool heavy = round.lost_packets > round.acked_packets &&
                      round.lost_packets + round.acked_packets >= kTellingPackets;
   const bool overflowing = std::exchange(last_round_was_heavy_, heavy) && heavy;
+  // Where even one loss in a round is to be expected, only an excess means anything.
+  const bool telling_loss = round.lost_packets > 0 && background_loss_ * acked < 0.25;
+  const bool crowded = queue > 2 * base_.target() || (base_.has_rival() && queue > base_.target());
+  const double in_use = std::min(window_, 2 * static_cast<double>(round.acked_bytes));
+  // Many senders cannot all stay under the target. Each may keep a few packets in the queue.
+  const bool too_long = queue > base_.target() && !base_.has_rival() &&
+                        in_use * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
+  const double for_delay =
+      too_long ? 0.8 * Ratio(queue - base_.target(), round.least_round_trip) : 0;
 
   if (overflowing ||
       round.lost_packets >= kHopelessLoss * std::max<uint64_t>(round.acked_packets, 1)) {
-    window_ /= 2;
+    Shrink(0.5, kMinPackets);
     starting_ = starting_ && !overflowing;
-  } else if (Competing(queue, our_queue, now)) {
-    Compete(round, excess_loss, now);
-  } else if (const bool too_long = queue > target() && our_queue; too_long || excess_loss > 0) {
-    const double excess_delay = too_long ? Ratio(queue - target(), round.least_round_trip) : 0;
-    window_ *= std::max(0.5, 1 - std::max(0.8 * excess_delay, 2 * excess_loss));
+  } else if (crowded && (telling_loss || excess_loss > 0)) {
+    // The next round's losses are of the same overflow.
+    if (rounds_since_overflow_ > 1) OnOverflow(kDecrease);
+  } else if (marked > 0 || excess_loss > 0) {
+    OnOverflow(1 - std::max({for_delay, 2 * excess_loss, marked > 0 ? marked_share_ / 2 : 0}));
+  } else if (too_long) {
+    Shrink(1 - for_delay, kMinPackets);
     starting_ = false;
-  } else if (2 * static_cast<double>(round.acked_bytes) >= window_) {
-    // A window that was not used, or that the path did not deliver, has not earned any growth.
-    const bool far_below = queue < target() / 2;
-    starting_ = starting_ && far_below;
-    const double step = starting_ ? window_ : far_below ? window_ / 8 : 0;
-    window_ = std::max(window_, std::min(window_ + step + packet_size_, Ceiling(round, now)));
+  } else if (used) {
+    Grow(queue);
   }
-  window_ = std::max(window_, kMinPackets * packet_size_);
 }
 
-bool CongestionWindow::Competing(Duration queue, bool our_queue, Time now) {
-  if (queue < target()) {
-    competing_until_ = {};
-    competing_window_ = 0;
-    crowded_rounds_ = 0;
-  } else if (now >= competing_until_ && queue > kRivalTargets * target() && !our_queue &&
-             ++crowded_rounds_ == kRivalRounds) {
-    competing_until_ = now + kCompeteFor;
-    window_ = std::max(window_, competing_window_);
-    crowded_rounds_ = 0;
+void CongestionWindow::Grow(Duration queue) {
+  const bool far_below = queue < base_.target() / 2;
+  starting_ = starting_ && far_below;
+  double step = std::min(packet_size_, window_) + (far_below ? window_ / 8 : 0);
+  if (starting_) step = window_ + std::min(packet_size_, window_ / 8);
+  const bool near_overflow =
+      rounds_since_overflow_ < kGentleRounds && window_ > 0.6 * overflow_window_;
+  // Small windows take small steps, or a crowd of them would overflow every few rounds. They take
+  // larger ones in proportion, so that shares even out.
+  if (near_overflow || (window_ < kMinPackets * packet_size_ && !far_below)) {
+    const bool crowded = queue > 2 * base_.target() && !base_.has_rival();
+    const int boldness = crowded ? 2 : 6 + rounds_since_overflow_;
+    step = std::min(packet_size_, std::sqrt(window_ * packet_size_) * boldness / 256);
   }
-  return now < competing_until_;
+  window_ = std::max(window_, std::min(window_ + step, Ceiling()));
 }
 
-void CongestionWindow::Compete(const Round& round, double excess_loss, Time now) {
+void CongestionWindow::Shrink(double factor, double least_packets) {
+  window_ =
+      std::max(window_ * std::max(factor, 0.5), std::min(window_, least_packets * packet_size_));
+}
+
+void CongestionWindow::OnOverflow(double factor) {
+  overflow_window_ = window_;
+  rounds_since_overflow_ = 0;
   starting_ = false;
-  // Where even one loss in a round is to be expected, only an excess means anything.
-  const bool losses_are_rare = background_loss_ * static_cast<double>(round.acked_packets) < 0.25;
-  if (excess_loss > 0 || (round.lost_packets > 0 && losses_are_rare)) {
-    window_ *= kCompetingDecrease;
-  } else if (2 * static_cast<double>(round.acked_bytes) >= window_) {
-    window_ = std::max(window_, std::min(window_ + packet_size_, Ceiling(round, now)));
-  }
-  competing_window_ = window_;
+  Shrink(factor, kMinPacketsInACrowd);
+  peak_ = std::min(peak_, kDecrease * peak_ + window_ * (1 - kDecrease));
 }
 
-Duration CongestionWindow::target() const { return std::max(kMinTarget, base_round_trip_ / 8); }
+void CongestionWindow::TakeShare(uint64_t share) {
+  share_ = share;
+  // Senders that begin together share one first window, since they share the peer's link too.
+  if (share != 0 && base_.value() == kForever)
+    window_ = std::min(
+        window_, packet_size_ * std::max(1.0, 2 * kInitialPackets * static_cast<double>(share) /
+                                                  peer_buffer_));
+  Publish();
+}
 
-Duration CongestionWindow::StandingQueue(Duration least_round_trip, Time now) {
-  base_round_trip_ = std::min(base_round_trip_, least_round_trip);
-  const bool pinned =
-      least_round_trip - base_round_trip_ > target() && window_ <= 2 * kMinPackets * packet_size_;
-  pinned_since_ = pinned ? std::min(pinned_since_, now) : kNever;
-  if (now >= After(pinned_since_, kRebaseAfter)) {
-    base_round_trip_ = least_round_trip;
-    pinned_since_ = kNever;
-  }
-  return least_round_trip - base_round_trip_;
+void CongestionWindow::Publish() {
+  if (share_ != 0) window_ = std::min(window_, Ceiling());
+  bytes_ = static_cast<uint64_t>(
+      draining() ? std::max(window_ * drain_share_, std::min(window_, packet_size_)) : window_);
 }
 
 bool CongestionWindow::WasCalm(const Round& round) const {
   // One stall of a host looks like a very deep queue, hence the cap.
-  const Duration deep = std::max(std::min(deepest_queue_ / 2, target()), base_round_trip_ / 8);
-  return round.least_round_trip != kForever && round.most_round_trip - base_round_trip_ <= deep;
+  const Duration deep = std::max(std::min(deepest_queue_ / 2, base_.target()), base_.value() / 8);
+  return round.least_round_trip != kForever && round.most_round_trip - base_.value() <= deep;
 }
 
 bool CongestionWindow::CouldHaveOverflowed(const Round& round) {
   deepest_queue_ = std::max(deepest_queue_ - deepest_queue_ / kDepthMemory,
-                            round.most_round_trip - base_round_trip_);
+                            round.most_round_trip - base_.value());
   return !WasCalm(round) && window_ > 2 * kMinPackets * packet_size_;
 }
 
@@ -147,10 +188,12 @@ double CongestionWindow::ExcessLoss(const Round& round) {
   return lost > expected + 3 * std::sqrt(expected) + 2 ? (lost - expected) / packets : 0;
 }
 
-double CongestionWindow::Ceiling(const Round& round, Time now) const {
-  const double share_on_path = std::min(1.0, Ratio(base_round_trip_, now - round.began));
+double CongestionWindow::Ceiling() const {
   const double headroom = 2;  // The rate measured is the last window's, and must be able to rise.
-  return peer_buffer_ + headroom * share_on_path * static_cast<double>(round.acked_bytes);
+  const double buffer = share_ == 0
+                            ? peer_buffer_
+                            : std::clamp(static_cast<double>(share_), packet_size_, peer_buffer_);
+  return buffer + headroom * on_path_;
 }
 
 }  // namespace holdfast

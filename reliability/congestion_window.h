@@ -5,68 +5,83 @@
 #include <cstdint>
 
 #include "holdfast/time.h"
+#include "reliability/base_round_trip.h"
+#include "reliability/round.h"
 
 namespace holdfast {
 
-// How many bytes one rail may have in flight. It is adjusted once a round trip, by four rules.
+// How many bytes one rail may have in flight. It is adjusted once a round trip, by five rules.
 //
-// Delay. The least round trip seen in a round, less the least ever seen, is the standing queue.
-// The window grows while that is under a target, and shrinks in proportion when it is over.
+// Delay. The least round trip seen in a round, less the base, is the standing queue. The window
+// grows while that is under a target, and shrinks in proportion when it is over, to four packets.
+//
+// Marks. It shrinks by half the share of packets that switches have lately marked, as DCTCP's does.
 //
 // Loss. A buffer overflows only when it is full, so what is lost while the queue stays well short
 // of the deepest seen is the path's background loss, and slows nothing. Loss well above that rate,
-// with a deep queue, is a shallow buffer overflowing before the delay target is reached, and
-// shrinks the window by twice the excess. A round that loses nearly everything halves it.
+// with a deep queue, shrinks the window by twice the excess. A round that loses nearly everything
+// halves it. After marks or an overflow it grows gently, and it may be less than one packet, which
+// the pacer then spreads over several round trips.
 //
 // Rivals. A flow that only heeds loss keeps the queue long however little we send, and would starve
-// us. Against one, the window too grows by a packet a round and shrinks on loss. Every two seconds
-// it gives way again, to see whether the rival has gone.
+// us. Beside one, the window too ignores delay and shrinks at each loss.
 //
-// The receiver. No more is in flight than the path and the peer's socket buffer can hold.
+// The receiver. No more is in flight than the path and our share of the peer's buffer can hold.
 class CongestionWindow {
  public:
-  // What happened to the packets that were settled during one round trip.
-  struct Round {
-    Duration least_round_trip = kForever;  // kForever if none was measured.
-    Duration most_round_trip{};
-    uint64_t acked_bytes = 0;
-    uint64_t acked_packets = 0;
-    uint64_t lost_packets = 0;
-    Time began;
-  };
+  // `epoch` is BaseRoundTrip's.
+  CongestionWindow(size_t packet_size, size_t peer_buffer, Duration epoch = {});
 
-  CongestionWindow(size_t packet_size, size_t peer_buffer);
-
-  uint64_t bytes() const { return static_cast<uint64_t>(window_); }
+  uint64_t bytes() const { return bytes_; }
+  const BaseRoundTrip& base() const { return base_; }
   // The share of packets that is lost while the queue is short.
   double background_loss() const { return background_loss_; }
   bool starting() const { return starting_; }
+  bool draining() const { return base_.draining(); }
+  // Whether it is the network that has been holding the rail back, and not either host.
+  bool at_bottleneck() const { return pressure_ >= kSteadyPressure; }
 
   void OnRound(const Round& round, Time now);
+  // As in wire::Feedback.
+  void OnShare(uint64_t share) {
+    if (share != share_) TakeShare(share);
+  }
   // Whether the queue stayed well short of the deepest seen, in the round just given.
   bool WasCalm(const Round& round) const;
   // Forgets the path.
-  void Restart() { *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_)}; }
+  void Restart();
 
  private:
-  Duration StandingQueue(Duration least_round_trip, Time now);
-  bool Competing(Duration queue, bool our_queue, Time now);
-  void Compete(const Round& round, double excess_loss, Time now);
+  static constexpr int kSteadyPressure = 8;
+  static constexpr int kGentleRounds = 48;
+
+  void Adjust(const Round& round, Duration queue, bool used);
+  void Grow(Duration queue);
+  void Shrink(double factor, double least_packets);
+  void OnOverflow(double factor);
   bool CouldHaveOverflowed(const Round& round);
   double ExcessLoss(const Round& round);
-  Duration target() const;
-  double Ceiling(const Round& round, Time now) const;
+  double Ceiling() const;
+  void TakeShare(uint64_t share);
+  void Publish();
 
   double packet_size_;
   double peer_buffer_;
   double window_;
-  bool starting_ = true;
-  bool last_round_was_heavy_ = false;  // Doubling, until the first sign of a queue.
-  Duration base_round_trip_ = kForever;
-  Time pinned_since_ = kNever;  // Since when even the smallest window has seen a long queue.
-  Time competing_until_;
-  double competing_window_ = 0;  // To resume with, if the rival is still there.
-  int crowded_rounds_ = 0;
+  uint64_t bytes_;  // The window, or less during a drain.
+  BaseRoundTrip base_;
+  double drain_share_ = 1;
+  double peak_ =
+      0;  // The most that a round has delivered since the last drain, with a short queue.
+  uint64_t share_ = 0;
+  double on_path_ = 0;  // The bytes that the path itself has lately held.
+
+  bool starting_ = true;  // Doubling, until the first sign of a queue.
+  bool last_round_was_heavy_ = false;
+  int pressure_ = 0;
+  int rounds_since_overflow_ = kGentleRounds;  // Or since marks.
+  double overflow_window_ = 0;
+  double marked_share_ = 1;
   Duration deepest_queue_{};
   double background_loss_ = 0;
   double background_evidence_ = 0;  // In packets.

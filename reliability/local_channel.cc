@@ -269,6 +269,7 @@ Channel::Received LocalChannel::Receive(const wire::Packet& packet, const Route&
       routine = false;
     } else if constexpr (std::is_same_v<Frame, wire::ParityFrame> ||
                          std::is_same_v<Frame, wire::NoticeFrame> ||
+                         std::is_same_v<Frame, wire::OutletFrame> ||
                          std::is_same_v<Frame, wire::KeepAliveFrame>) {
       kept = false;
     } else if constexpr (std::is_same_v<Frame, wire::DataFrame>) {

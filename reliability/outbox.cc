@@ -34,15 +34,16 @@ std::span<std::byte> Outbox::Next(size_t max_size, size_t count) {
   return {&bytes_[used_], count * max_size};
 }
 
-void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port, size_t count) {
+void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port, size_t count, Ecn ecn) {
   // A shorter datagram can only be a burst's last.
   if (last_burst_open_ &&
       (count == 1 ? size <= bursts_.back().stride : size == bursts_.back().stride) &&
-      bursts_.back().outlet == source_port && bursts_.back().peer == to) {
+      bursts_.back().outlet == source_port && bursts_.back().ecn == ecn &&
+      bursts_.back().peer == to) {
     std::span<const std::byte>& bytes = bursts_.back().bytes;
     bytes = {bytes.data(), bytes.size() + count * size};
   } else {
-    bursts_.push_back({to, {&bytes_[used_], count * size}, size, source_port, unsealed_});
+    bursts_.push_back({to, {&bytes_[used_], count * size}, size, source_port, unsealed_, ecn});
   }
   last_burst_open_ = size == bursts_.back().stride;
   used_ += count * size;

@@ -35,7 +35,8 @@ class Outbox {
   size_t RoomFor(size_t size) const;
   // Where to build the next datagram, or the next `count` of one size; then Commit() them.
   std::span<std::byte> Next(size_t max_size, size_t count = 1);
-  void Commit(const Locator& to, size_t size, uint8_t source_port = 0, size_t count = 1);
+  void Commit(const Locator& to, size_t size, uint8_t source_port = 0, size_t count = 1,
+              Ecn ecn = Ecn::kNone);
 
   // Removes `count` datagrams from the front.
   void Consume(size_t count);

@@ -16,6 +16,10 @@ constexpr uint64_t kMaxRun = 32 << 10;
 // With about this much unacked, the sender is taken to be streaming, and so at hand to resend.
 constexpr uint64_t kStreaming = 96 << 10;
 
+// Less than this, waiting or in flight, fills no queue. It is spared the cost of ECN and of other
+// paths.
+constexpr uint64_t kBulk = 32 << 10;
+
 }  // namespace
 
 void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
@@ -30,6 +34,7 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
     const Rail::PathProbe path_probe = rail_.BeginPathProbe();
     SendPing(local, path_probe.source_port, path_probe.size);
   }
+  if (rail_.TakeRequestForOutlets()) ShowOutlets();
   const bool flowing =
       queue_.backlog() > backlog_threshold && rail_.SendTime(queue_.next_kind()) <= now_;
   // Before the data, whose ack then shows whether they arrived.
@@ -48,9 +53,15 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
     if (ack_due()) SendAck();  // It did not fit.
   }
   if (ack_due()) SendAck();
+  // After the data, which it may then overtake.
+  if (flowing && rail_.spray() != nullptr && !outbox_.full()) SendScout(local, *rail_.spray());
 }
 
 void Packetizer::SendWhole(const SendQueue::Work& work) {
+  // A stream of them is bulk data too.
+  way_ = queue_.backlog() + rail_.bytes_in_flight() >= kBulk && work.sent_range.range.size() > 1
+             ? rail_.WayForFragments(/*bulk=*/true, work.resend, now_)
+             : rail_.WayForMessages();
   wire::PacketWriter packet = Begin();
   bool prompt = rail_.WantsPromptAck(1, queue_.backlog());
   const OperationNumber first(work.sent_range.range.begin);
@@ -61,13 +72,17 @@ void Packetizer::SendWhole(const SendQueue::Work& work) {
   if (!WantsCopy()) return;
   wire::PacketWriter copy = Begin();
   WriteWhole(copy.frames(), {first, OperationNumber(sent.range.end)}, prompt);
-  FinishRedundant(copy, rail_.source_ports().current());
+  FinishRedundant(copy, way_);
 }
 
 void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
   Range<uint64_t>& rest = work.sent_range.range;
   const Range<uint64_t> all = rest;
   const size_t fragment = FragmentSize(work);
+  way_ = rail_.WayForFragments(
+      std::max(queue_.backlog() + rail_.bytes_in_flight(), work.message->header.size) >= kBulk,
+      work.resend, now_);
+  enough = std::min(enough, rail_.turn());
   const bool protect = work.sent_range.kind == SentRange::Kind::kEager &&
                        queue_.window().size() * work.message->header.size <= kStreaming;
   const uint64_t group = protect && !work.resend && !work.message->header.is_rma() &&
@@ -105,7 +120,7 @@ void Packetizer::SendFragments(SendQueue::Work work, uint64_t enough) {
   if (all.size() > fragment || !WantsCopy()) return;
   wire::PacketWriter copy = Begin();
   WriteFragment(copy.frames(), work.sent_range, *work.message);
-  FinishRedundant(copy, rail_.source_ports().current());
+  FinishRedundant(copy, way_);
 }
 
 size_t Packetizer::FragmentSize(const SendQueue::Work& work) const {
@@ -126,7 +141,7 @@ void Packetizer::SendParity(const SendQueue::Work& work, size_t fragment) {
   std::ranges::fill(parity, std::byte{});
   AddToParity(work.message->payload.contiguous().subspan(covered.begin, covered.size()), parity);
   Fill(packet);
-  FinishRedundant(packet, rail_.source_ports().current());
+  FinishRedundant(packet, way_);
 }
 
 // Packets of one size leave in one system call.
@@ -135,10 +150,10 @@ void Packetizer::Fill(wire::PacketWriter& packet) const {
 }
 
 // Nothing waits for its ack, and its loss resends nothing.
-void Packetizer::FinishRedundant(wire::PacketWriter& packet, uint8_t source_port) {
-  wire::PacketHeader header = Header(source_port);
+void Packetizer::FinishRedundant(wire::PacketWriter& packet, const Rail::Way& way) {
+  wire::PacketHeader header = Header(way);
   header.redundant = true;
-  Commit(rail_.remote(), packet.Finish(header, /*checksum=*/!outbox_.unsealed()), 1, source_port);
+  Commit(way, packet.Finish(header, /*checksum=*/!outbox_.unsealed()), 1);
   rail_.OnUntrackedSent();
 }
 
@@ -153,8 +168,7 @@ size_t Packetizer::SendRun(SendQueue::Work& work, uint64_t enough, uint64_t back
   if (count < 2 || work.resend) return 0;
 
   const bool prompt = rail_.WantsPromptAck(count, backlog);
-  const uint8_t source_port = rail_.source_ports().current();
-  wire::PacketHeader header = Header(source_port);
+  wire::PacketHeader header = Header(way_);
   const std::span<std::byte> room = outbox_.Next(size, count);
   SentRange sent = work.sent_range;
   for (size_t i = 0; i < count; ++i, ++header.number) {
@@ -165,8 +179,8 @@ size_t Packetizer::SendRun(SendQueue::Work& work, uint64_t enough, uint64_t back
     packet.Finish(header, /*checksum=*/!outbox_.unsealed());
   }
   sent.range.begin = std::exchange(rest.begin, sent.range.end);
-  Commit(rail_.remote(), size, count, source_port);
-  rail_.OnSent(sent, size, prompt, /*resend=*/false, now_, count);
+  Commit(way_, size, count);
+  rail_.OnSent(sent, size, prompt, /*resend=*/false, now_, count, way_.carriage);
   return count * size;
 }
 
@@ -174,8 +188,8 @@ size_t Packetizer::FinishData(wire::PacketWriter& packet, const SentRange& sent_
                               bool resend, bool fill) {
   AddAck(packet);
   if (fill) Fill(packet);
-  const size_t size = Finish(packet, prompt, rail_.remote(), rail_.source_ports().current());
-  rail_.OnSent(sent_range, size, prompt, resend, now_);
+  const size_t size = Finish(packet, prompt, way_);
+  rail_.OnSent(sent_range, size, prompt, resend, now_, 1, way_.carriage);
   if (resend) CountResend();
   return size;
 }
@@ -189,7 +203,7 @@ void Packetizer::SendProbe(const Locator& local) {
   const SentRange sent =
       rail_.probe_may_carry() ? WriteWhole(packet.frames(), queue_.window(), prompt) : SentRange();
   if (rail_.probe_may_carry()) AddAck(packet);
-  rail_.OnProbeSent(sent, Finish(packet, prompt, rail_.remote(), rail_.ProbeSourcePort(now_)),
+  rail_.OnProbeSent(sent, Finish(packet, prompt, {&rail_.remote(), rail_.ProbeSourcePort(now_)}),
                     now_);
   ++counters_.probes;
   if (!sent.range.empty()) CountResend();
@@ -199,13 +213,35 @@ void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size
   wire::PacketWriter packet = size > 0 ? Begin(size) : Begin();
   wire::WritePing(packet.frames(), local);
   if (size > 0) wire::WritePadding(packet.frames());
-  FinishPing(packet, rail_.remote(), source_port);
+  FinishPing(packet, {&rail_.remote(), source_port});
 }
 
-PacketNumber Packetizer::FinishPing(wire::PacketWriter& packet, const Locator& to,
-                                    uint8_t source_port) {
+// It is of full size, so that it meets what data would.
+void Packetizer::SendScout(const Locator& local, Spray& spray) {
+  if (const std::optional<uint8_t> path = spray.TakeScout(rail_.next_number(), now_)) {
+    wire::PacketWriter packet = Begin();
+    wire::WritePing(packet.frames(), local);
+    wire::WritePadding(packet.frames());
+    FinishPing(packet, rail_.WayOf(*path));
+  }
+  if (outbox_.full() || !spray.TakeRequestForPorts()) return;
+  wire::PacketWriter request = Begin();
+  wire::WriteOutlet(request.frames(), {});
+  FinishRedundant(request, rail_.WayForMessages());
+}
+
+void Packetizer::ShowOutlets() {
+  const uint8_t count = std::min(rail_.source_ports().count(), Spray::kPorts);
+  for (uint8_t outlet = 1; outlet < count && !outbox_.full(); ++outlet) {
+    wire::PacketWriter packet = Begin();
+    wire::WriteOutlet(packet.frames(), {outlet});
+    FinishRedundant(packet, rail_.WayOf(outlet));
+  }
+}
+
+PacketNumber Packetizer::FinishPing(wire::PacketWriter& packet, const Rail::Way& way) {
   const PacketNumber number = rail_.next_number();
-  Finish(packet, /*prompt=*/true, to, source_port);
+  Finish(packet, /*prompt=*/true, way);
   rail_.OnUntrackedSent();
   ++counters_.probes;
   return number;
@@ -215,7 +251,7 @@ void Packetizer::SendKeepAlive(const wire::KeepAliveFrame& keep_alive) {
   if (outbox_.full()) return;
   wire::PacketWriter packet = Begin();
   wire::WriteKeepAlive(packet.frames(), keep_alive);
-  FinishRedundant(packet, 0);
+  FinishRedundant(packet, {&rail_.remote(), 0});
 }
 
 std::optional<PacketNumber> Packetizer::SendNotice(const Locator& local,
@@ -224,14 +260,14 @@ std::optional<PacketNumber> Packetizer::SendNotice(const Locator& local,
   wire::PacketWriter packet = Begin(Transport::kMinDatagram);
   wire::WriteNotice(packet.frames(), notice);
   wire::WritePing(packet.frames(), local);
-  return FinishPing(packet, rail_.remote(), 0);
+  return FinishPing(packet, {&rail_.remote(), 0});
 }
 
 std::optional<PacketNumber> Packetizer::SendChallenge(const Locator& local, const Locator& to) {
   if (outbox_.full()) return std::nullopt;
   wire::PacketWriter packet = Begin();
   wire::WritePing(packet.frames(), local);
-  return FinishPing(packet, to, 0);
+  return FinishPing(packet, {&to, 0});
 }
 
 // It is no larger than any path carries, since this side may never learn what this one does.
@@ -239,7 +275,7 @@ void Packetizer::SendAck() {
   wire::PacketWriter packet = Begin(PathMtu::kFloor);
   rail_.acks().Write(packet.frames(), now_);
   const Route route = rail_.ack_route();
-  Finish(packet, /*prompt=*/false, route.remote, route.source_port);
+  Finish(packet, /*prompt=*/false, {&route.remote, route.source_port});
   rail_.OnAckSent();
   rail_.OnUntrackedSent();
 }
@@ -259,29 +295,31 @@ SentRange Packetizer::WriteWhole(wire::Writer& frames, Range<OperationNumber> nu
 }
 
 void Packetizer::AddAck(wire::PacketWriter& packet) {
-  if (!rail_.acks().pending() || rail_.acks_go_to_alternate()) return;
+  if (!rail_.acks().pending() || rail_.acks_go_to_alternate() || way_.carriage.path != 0) return;
   rail_.acks().WriteIfRoom(packet.frames(), now_);
   if (!rail_.acks().pending()) rail_.OnAckSent();
 }
 
-size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Locator& to,
-                          uint8_t source_port) {
-  wire::PacketHeader header = Header(source_port);
+size_t Packetizer::Finish(wire::PacketWriter& packet, bool prompt, const Rail::Way& way) {
+  wire::PacketHeader header = Header(way);
   header.prompt = prompt;
   const size_t size = packet.Finish(header, /*checksum=*/!outbox_.unsealed());
-  Commit(to, size, 1, source_port);
+  Commit(way, size, 1);
   return size;
 }
 
-wire::PacketHeader Packetizer::Header(uint8_t source_port) const {
-  return {.alternate_port = source_port != 0,
+wire::PacketHeader Packetizer::Header(const Rail::Way& way) const {
+  const bool sprayed = way.carriage.path != 0;
+  return {.alternate_port = (sprayed ? rail_.source_ports().current() : way.source_port) != 0,
           .rail = rail_.id(),
           .connection = connection_,
-          .number = rail_.next_number().wire()};
+          .number = rail_.next_number().wire(),
+          .sprayed = sprayed};
 }
 
-void Packetizer::Commit(const Locator& to, size_t size, size_t count, uint8_t source_port) {
-  outbox_.Commit(to, size, source_port, count);
+void Packetizer::Commit(const Rail::Way& way, size_t size, size_t count) {
+  outbox_.Commit(*way.to, size, way.source_port, count,
+                 way.carriage.capable ? Ecn::kCapable : Ecn::kNone);
   rail_.meter().counters().sent += count;
   rail_.meter().counters().sent_bytes += count * size;
 }

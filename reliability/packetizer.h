@@ -14,7 +14,7 @@
 
 namespace holdfast {
 
-// Turns a connection's queued work into packets on one rail, for one moment. It keeps no state.
+// Turns a connection's queued work into packets on one rail, for one moment.
 //
 // A packet carries either a run of whole operations or one fragment, and then the pending ack if
 // that fits. So all but the last fragment of a message are the same size.
@@ -57,13 +57,15 @@ class Packetizer {
   // As in redundancy.h.
   bool WantsCopy() const;
   void SendParity(const SendQueue::Work& work, size_t fragment);
-  void FinishRedundant(wire::PacketWriter& packet, uint8_t source_port);
+  void FinishRedundant(wire::PacketWriter& packet, const Rail::Way& way);
 
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
   void SendPing(const Locator& local, uint8_t source_port, size_t size);
+  void SendScout(const Locator& local, Spray& spray);
+  void ShowOutlets();
   void SendAck();
-  PacketNumber FinishPing(wire::PacketWriter& packet, const Locator& to, uint8_t source_port);
+  PacketNumber FinishPing(wire::PacketWriter& packet, const Rail::Way& way);
 
   // Returns the part of the work that it wrote, and sets `prompt` if someone awaits that.
   SentRange WriteWhole(wire::Writer& frames, Range<OperationNumber> numbers, bool& prompt);
@@ -75,9 +77,9 @@ class Packetizer {
     ++counters_.resent;
     ++rail_.meter().counters().resent;
   }
-  size_t Finish(wire::PacketWriter& packet, bool prompt, const Locator& to, uint8_t source_port);
-  wire::PacketHeader Header(uint8_t source_port) const;
-  void Commit(const Locator& to, size_t size, size_t count, uint8_t source_port);
+  size_t Finish(wire::PacketWriter& packet, bool prompt, const Rail::Way& way);
+  wire::PacketHeader Header(const Rail::Way& way) const;
+  void Commit(const Rail::Way& way, size_t size, size_t count);
 
   wire::ConnectionId connection_;
   wire::PacketCipher* cipher_;
@@ -86,6 +88,7 @@ class Packetizer {
   Outbox& outbox_;
   Counters& counters_;
   Time now_;
+  Rail::Way way_{};  // Of the data that is being sent.
 };
 
 }  // namespace holdfast

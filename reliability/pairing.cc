@@ -132,6 +132,11 @@ void ChooseLikely(Interfaces interfaces, std::vector<Candidate>& candidates) {
 
 }  // namespace
 
+bool IsRouted(const OwnInterface& interface, const Locator& remote) {
+  return RealmOf(remote) <= Realm::kIpv6 && !OnSubnet(interface, remote) &&
+         !SameHostAddress(interface.locator, remote);
+}
+
 bool IsOnThisHost(Interfaces interfaces, std::span<const Locator> remotes) {
   return std::ranges::all_of(remotes, [&](const Locator& remote) {
     return RealmOf(remote) >= Realm::kLocal ||

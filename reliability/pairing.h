@@ -40,6 +40,9 @@ std::vector<Pairing> PairNetworkInterfaces(std::span<const OwnInterface> interfa
 std::vector<Pairing> PairInterfaces(std::span<const OwnInterface> interfaces,
                                     std::span<const Locator> remotes);
 
+// Whether the way from the interface to `remote` is through a router.
+bool IsRouted(const OwnInterface& interface, const Locator& remote);
+
 // Whether the peer has no network address but those that this host has, or had.
 bool IsOnThisHost(std::span<const OwnInterface> interfaces, std::span<const Locator> remotes);
 

@@ -14,6 +14,7 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 constexpr Duration kPrimaryMargin = 20us;
 constexpr Duration kShareMargin = 100us;
 constexpr Duration kTurnMargin = 300us;  // Sending one batch can take this long.
+constexpr Duration kUnreadMargin = 2ms;
 constexpr double kLossMargin = 0.02;
 
 // Below this backlog equal rails do not take turns, so that acks can ride on replies.
@@ -51,7 +52,7 @@ void PathScheduler::Schedule(uint64_t backlog, Time now) {
   for (const auto& rail : rails_) {
     if (rail.get() == primary_) continue;
     if (primary_is_idle) {
-      rail->CopySentBy(now - CopyAfter());
+      rail->CopySentBy(now - CopyAfter(*rail));
     } else if (Lossier(*rail, *primary_)) {
       rail->CopySentBy(now - 2 * rail->round_trip().timeout() - kShareMargin);
     }
@@ -92,15 +93,19 @@ uint64_t PathScheduler::BacklogThreshold(const TrackedRail& rail) const {
   return primary_->DeliveredIn(DelayOf(rail));
 }
 
-Duration PathScheduler::CopyAfter() const {
-  return 2 * primary_->round_trip().timeout() + kShareMargin;
+// On a rail as good as the primary, a late ack most likely means that the peer has yet to read it.
+Duration PathScheduler::CopyAfter(const TrackedRail& rail) const {
+  const bool suspect = Worse(rail, *primary_, kTurnMargin);
+  return 2 * primary_->round_trip().timeout() +
+         (suspect ? kShareMargin : kUnreadMargin + 2 * rail.peer_lag());
 }
 
 Time PathScheduler::CopyTime() const {
   if (rails_.size() == 1 || primary_->awaiting_acks()) return kNever;
-  Time oldest = kNever;
-  for (const auto& rail : rails_) oldest = std::min(oldest, rail->OldestUncopied());
-  return After(oldest, CopyAfter());
+  Time first = kNever;
+  for (const auto& rail : rails_)
+    first = std::min(first, After(rail->OldestUncopied(), CopyAfter(*rail)));
+  return first;
 }
 
 }  // namespace holdfast

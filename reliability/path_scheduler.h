@@ -38,7 +38,7 @@ class PathScheduler {
  private:
   void ChoosePrimary(Duration margin);
   void TakeTurns();
-  Duration CopyAfter() const;
+  Duration CopyAfter(const TrackedRail& rail) const;
 
   const TrackedRails& rails_;
   TrackedRail* primary_;

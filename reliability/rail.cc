@@ -18,8 +18,15 @@ constexpr int kMaxRememberedProbes = 128;
 constexpr int kMaxCountedProbes = 1000;
 // Shorter silences are usually a peer that is waiting for its core.
 constexpr Duration kTryOtherPortsAfter = std::chrono::milliseconds(20);
+constexpr Duration kTryOtherRoutesAfter = std::chrono::milliseconds(2);
+// A smaller window, or a shorter transfer, has too little to spread.
+constexpr uint64_t kPacketsToSpray = 3;
+constexpr uint64_t kBytesToSpray = 128 << 10;
+constexpr double kLossToAvoid = 0.01;
+constexpr uint64_t kLeastTurn = 3;  // In packets.
 constexpr int kTryOtherPortsAfterPathProbes = 3;
 constexpr Duration kMaxPatience = std::chrono::microseconds(640);
+constexpr Duration kMaxPeerLag = std::chrono::milliseconds(10);
 constexpr Duration kLongestTrickle = std::chrono::microseconds(100);
 // The rate of loss is an average over about this many packets.
 constexpr double kLossMemory = 256;
@@ -28,31 +35,57 @@ constexpr int kRateMemory = 16;
 
 }  // namespace
 
-Rail::Rail(const Path& path, ResendBackoff& backoff, Counters& counters)
-    : id_(path.id),
-      remote_(path.remote),
+Rail::Rail(const Setup& setup, ResendBackoff& backoff, Counters& counters)
+    : id_(setup.id),
+      remote_(setup.remote),
       backoff_(backoff),
       counters_(counters),
-      mtu_(path.usual_datagram, path.max_datagram),
-      source_ports_(path.source_ports),
-      window_(mtu_.size(), path.peer_buffer) {}
+      mtu_(setup.usual_datagram, setup.max_datagram),
+      source_ports_(setup.source_ports),
+      window_(mtu_.size(), setup.peer_buffer, setup.epoch),
+      routed_(setup.routed) {}
 
 void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping) {
-  if (ack_route_fixed_ && !ping) return;
+  if (ack_route_fixed_ && (!ping || header.sprayed)) return;
+  if (header.sprayed) {
+    acks_go_to_alternate_ = header.alternate_port && peer_alternate_ != Locator();
+    return;
+  }
   ack_route_fixed_ = ping;
   acks_go_to_alternate_ = header.alternate_port && from.kind() == remote_.kind();
   if (acks_go_to_alternate_ && std::exchange(peer_alternate_, from) != from)
     source_ports_.OnPeerTriedAnother();
 }
 
-bool Rail::OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, Time now) {
+void Rail::MoveTo(const Locator& remote) {
+  if (std::exchange(remote_, remote) == remote) return;
+  std::ranges::fill(peer_outlets_, remote);
+  if (spray() != nullptr) spray()->ForgetPeerPorts();
+}
+
+void Rail::OnOutlet(uint8_t outlet, const Locator& from) {
+  if (outlet == 0) {
+    outlets_asked_for_ = true;
+  } else if (spray() != nullptr && outlet < Spray::kPorts && from != remote_ &&
+             SameHostAddress(remote_, from)) {
+    peer_outlets_.resize(Spray::kPorts);
+    peer_outlets_[outlet] = from;
+    spray()->OnPeerPort(outlet);
+  }
+}
+
+bool Rail::OnAck(const wire::AckFrame& ack, Time arrived, Time now) {
   const std::optional<SentPackets::Acked> acked = sent_.OnAck(ack, arrived, backoff_);
   if (!acked) return false;
   const PacketNumber largest = next_number().Unwrap(ack.largest);
   // A packet that was rebuilt needs no resend, and is a loss all the same.
-  const uint64_t rebuilt = std::min(ack.rebuilt - std::min(ack.rebuilt, rebuilt_), acked->packets);
-  rebuilt_ = std::max(rebuilt_, ack.rebuilt);
+  const uint64_t rebuilt =
+      std::min(ack.feedback.rebuilt - std::min(ack.feedback.rebuilt, rebuilt_), acked->packets);
+  rebuilt_ = std::max(rebuilt_, ack.feedback.rebuilt);
+  round_.marked_packets += ecn_.OnAck(ack.feedback, acked->capable_packets, now);
+  window_.OnShare(ack.feedback.window);
   round_.acked_bytes += acked->bytes;
+  if (acked->packets > 0) last_ack_ = arrived;
   round_.acked_packets += acked->packets - rebuilt;
   meter_.counters().delivered += acked->packets - rebuilt + acked->late_packets;
   meter_.counters().needlessly_resent += acked->late_packets;
@@ -74,7 +107,6 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, T
     path_probe_answered_ = true;
     mtu_.DropTo(path_probe_size_);
   }
-  source_ports_.OnAck(source_port);
   if (acked->packets > 0) {
     if (silent_probes_ > 0)
       patience_ = std::min(2 * patience_, kMaxPatience);  // DetectLosses() may reset it.
@@ -93,7 +125,11 @@ bool Rail::OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, T
   // A few small packets say nothing about congestion, so such a round goes on for longer.
   const bool telling = round_.acked_bytes >= mtu_.size() || round_.lost_packets > 0 ||
                        now - round_.began >= kLongestTrickle;
-  if (acked->packets > 0 && largest >= round_ends_ && telling) EndRound(now);
+  round_.least_ack_delay = std::min(round_.least_ack_delay, ack.delay);
+  if (acked->packets == 0 || largest < round_ends_ || !telling) return true;
+  // The quickest path alone would end it before the others had been heard from.
+  if (spray() == nullptr || !spray()->spread() || now - round_.began >= spray()->MeanDelay())
+    EndRound(now);
   return true;
 }
 
@@ -112,6 +148,9 @@ void Rail::CountLost(uint64_t packets) {
 
 void Rail::EndRound(Time now) {
   window_.OnRound(round_, now);
+  ecn_.OnRound(now);
+  peer_lag_ = std::min({round_.least_ack_delay,
+                        std::exchange(last_ack_delay_, round_.least_ack_delay), kMaxPeerLag});
   meter_.OnRound(round_.acked_packets, round_.lost_packets, window_.WasCalm(round_));
   if (round_.acked_bytes >= mtu_.size()) {
     recent_bytes_ += round_.acked_bytes - recent_bytes_ / kRateMemory;
@@ -120,8 +159,43 @@ void Rail::EndRound(Time now) {
   // Faster than the window, so that it is the window that the path is tested against.
   const uint64_t paced = window_.starting() ? 2 * window_.bytes() : window_.bytes() * 5 / 4;
   pacer_.SetRate(paced, round_trip_.smoothed());
+  const bool measured = window_.base().value() != kForever;
+  if (spray() != nullptr && spray()->HasUnevenLoss()) round_.lost_packets = 0;
+  if (measured && !window_.draining())
+    limit_.OnRound(round_, in_bulk_, window_.base().value(), now);
+  if (limit_.applies() && in_bulk_) pacer_.Limit(limit_.bytes_per_second());
+  if (measured && !window_.draining() && source_ports_.count() > 1) Steer(now);
+  in_bulk_ = in_bulk_ && awaiting_acks();
   round_ = {.began = now};
   round_ends_ = next_number();
+}
+
+void Rail::Steer(Time now) {
+  const bool at_bottleneck =
+      in_bulk_ && (limit_.applies() ||
+                   (window_.at_bottleneck() && window_.bytes() >= kPacketsToSpray * mtu_.size()));
+  const bool lossy = loss_ > kLossToAvoid && may_have_many_routes();
+  if (spray() == nullptr) {
+    if (!lossy && !(at_bottleneck && bytes_sent_ >= kBytesToSpray)) return;
+    sent_.StartSpraying(source_ports_.count(), static_cast<float>(loss_));
+  }
+  spray()->OnRound({in_bulk_, at_bottleneck, lossy, window_.base().value(),
+                    window_.base().target() / 2, DeliveredIn(std::chrono::seconds(1))},
+                   now);
+}
+
+Rail::Way Rail::WayForFragments(bool bulk, bool resend, Time now) {
+  if (bulk && !std::exchange(in_bulk_, true) && limit_.applies())
+    pacer_.Limit(limit_.bytes_per_second());
+  Way way = bulk && spray() != nullptr ? WayOf(spray()->NextForBulk()) : WayForMessages();
+  // A resend gets through even a path that drops what is ECN-capable.
+  way.carriage.capable = bulk && !resend && !local() && ecn_.works(now);
+  return way;
+}
+
+uint64_t Rail::turn() const {
+  if (spray() == nullptr || !spray()->spread()) return UINT32_MAX;
+  return std::max(window_.bytes() / Spray::kLanes, kLeastTurn * mtu_.size());
 }
 
 uint64_t Rail::DeliveredIn(Duration time) const {
@@ -133,6 +207,7 @@ bool Rail::DetectLosses(Time now) {
   const SentPackets::Lost lost = sent_.DetectLosses(now, round_trip_.smoothed(), backoff_);
   if (lost.packets == 0) return false;
   CountLost(lost.packets);
+  ecn_.OnLost(lost.capable_packets);
   patience_ = AckScheduler::kShortDelay;
   if (mtu_.OnLost(lost.largest_size)) fruitless_probes_ = 0;
   // Packets that are only just small enough can hide a black hole from the PathMtu.
@@ -147,9 +222,12 @@ void Rail::OnTime(Time now) {
 
 Time Rail::ProbeTime() const {
   if (!awaiting_acks()) return kNever;
-  const Duration timeout = round_trip_.timeout();
-  return last_sent_ + std::max(timeout + patience_,
-                               BackOff(timeout + AckScheduler::kShortDelay, fruitless_probes_));
+  const Duration timeout = round_trip_.timeout() + 2 * peer_lag();
+  // Until each source port has been tried, waiting longer would only prolong the search.
+  const int spared = may_have_many_routes() ? source_ports_.count() : 0;
+  const int failures = fruitless_probes_ - std::clamp(fruitless_probes_ - 1, 0, spared);
+  return std::max(last_sent_, acks_.behind_until()) +
+         std::max(timeout + patience_, BackOff(timeout + AckScheduler::kShortDelay, failures));
 }
 
 Time Rail::SendTime(SentRange::Kind kind) const {
@@ -184,10 +262,12 @@ bool Rail::WantsPromptAck(uint64_t count, uint64_t backlog) const {
 }
 
 void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now,
-                  uint64_t count) {
+                  uint64_t count, Carriage carriage) {
   if (resend) backoff_.OnResent(sent_range, size, now);
-  if (!awaiting_acks() && round_.acked_bytes == 0) round_.began = now;
-  sent_.Add(sent_range, size, now, count);
+  // Time spent idle is no part of a round, unless it was spent waiting for the pacer.
+  if (!awaiting_acks())
+    round_.began += now - std::min(now, std::max({round_.began, last_ack_, pacer_.release()}));
+  sent_.Add(sent_range, size, now, count, carriage);
   pacer_.OnSent(count * size, now);
   mtu_.OnSent(size, now);
   bytes_sent_ += count * size;
@@ -196,9 +276,12 @@ void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, T
 }
 
 uint8_t Rail::ProbeSourcePort(Time now) {
-  const Duration patience = std::max(kTryOtherPortsAfter, 2 * round_trip_.timeout());
-  return now >= After(stalled_since_, patience) ? source_ports_.TryAnother()
-                                                : source_ports_.current();
+  if (silent_probes_ == 0) silent_since_ = awaiting_acks() ? last_sent_ : now;
+  const Time search_from =
+      may_have_many_routes()
+          ? silent_since_ + kTryOtherRoutesAfter
+          : After(stalled_since_, std::max(kTryOtherPortsAfter, 2 * round_trip_.timeout()));
+  return now >= search_from ? source_ports_.TryAnother() : source_ports_.current();
 }
 
 void Rail::OnProbeSent(SentRange sent_range, size_t size, Time now) {
@@ -208,6 +291,7 @@ void Rail::OnProbeSent(SentRange sent_range, size_t size, Time now) {
   fruitless_probes_ = std::min(fruitless_probes_ + 1, kMaxCountedProbes);
   silent_probes_ = std::min(silent_probes_ + 1, kMaxCountedProbes);
   if (silent_probes_ == kProbesToStall) stalled_since_ = now;
+  round_.stalled = round_.stalled || silent_probes_ >= kProbesToStall;
   probe_due_ = false;
   last_sent_ = now;
 }
@@ -230,6 +314,7 @@ Rail::PathProbe Rail::BeginPathProbe() {
 void Rail::Abandon(Time now) {
   sent_.Abandon(backoff_);
   window_.Restart();
+  limit_ = {};
   pacer_ = {};
   round_ = {};
   mtu_.ClearStrikes();
@@ -241,7 +326,7 @@ void Rail::Abandon(Time now) {
 }
 
 Time Rail::deadline() const {
-  return probe_due_ || path_probe_due_
+  return probe_due_ || path_probe_due_ || outlets_asked_for_
              ? Time()
              : std::min({acks_.due(), sent_.loss_deadline(), ProbeTime()});
 }

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/subnet.h"
 #include "holdfast/address.h"
@@ -12,6 +14,7 @@
 #include "holdfast/time.h"
 #include "reliability/ack_scheduler.h"
 #include "reliability/congestion_window.h"
+#include "reliability/ecn_validator.h"
 #include "reliability/pacer.h"
 #include "reliability/path_mtu.h"
 #include "reliability/rail_meter.h"
@@ -21,33 +24,44 @@
 #include "reliability/sent_packets.h"
 #include "reliability/sent_range.h"
 #include "reliability/source_port_choice.h"
+#include "reliability/speed_limit.h"
 #include "wire/frames.h"
 #include "wire/packet.h"
 
 namespace holdfast {
 
-// One path to a peer: its packet numbers in both directions, its round trip, its window and its
-// datagram size. It says when a packet may or must be sent, and tells the owner of the data what
-// became of each. Whether it should be used at all is for PathHealth and PathScheduler to say.
+// One pair of addresses, ours and a peer's: its packet numbers in both directions, its round trip,
+// its window and its datagram size. It says when a packet may or must be sent, and tells the owner
+// of the data what became of each. Whether it should be used at all is for PathHealth and
+// PathScheduler to say.
 //
 // When acks stop, the rail sends probes. A probe is not a loss: its ack shows what was lost. A
 // path probe is a full-size ping for a rail that is not in use, and nothing waits for its ack.
 class Rail {
  public:
-  struct Path {
+  struct Setup {
     wire::RailId id;
     Locator remote;
     size_t usual_datagram = 0;
     size_t max_datagram = 0;
     size_t peer_buffer = 0;
     uint8_t source_ports = 1;
+    bool routed = false;  // The peer is beyond a router, and so perhaps beyond several routes.
+    Duration epoch{};     // As in BaseRoundTrip.
   };
 
-  Rail(const Path& path, ResendBackoff& backoff, Counters& counters);
+  // Where a packet goes, and how.
+  struct Way {
+    const Locator* to;
+    uint8_t source_port;
+    Carriage carriage{};
+  };
+
+  Rail(const Setup& setup, ResendBackoff& backoff, Counters& counters);
 
   wire::RailId id() const { return id_; }
   const Locator& remote() const { return remote_; }
-  void MoveTo(const Locator& remote) { remote_ = remote; }
+  void MoveTo(const Locator& remote);
   bool local() const { return IsLocal(remote_); }
   PathMtu& mtu() { return mtu_; }
   RailMeter& meter() { return meter_; }
@@ -68,7 +82,7 @@ class Rail {
   void OnAckSent() { ack_route_fixed_ = false; }
 
   // False if the ack names a packet that was never sent.
-  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, uint8_t source_port, Time arrived, Time now);
+  [[nodiscard]] bool OnAck(const wire::AckFrame& ack, Time arrived, Time now);
   void OnTime(Time now);
 
   // When data of this kind may be sent; kNever if that takes an ack, or the end of a back-off.
@@ -78,9 +92,26 @@ class Rail {
   // Whether the last of the next `count` packets should ask for one, to keep the window moving.
   // `backlog` is the bytes that wait to be sent, theirs included.
   bool WantsPromptAck(uint64_t count, uint64_t backlog) const;
+  // For whole messages; and for the next fragments, of which no more than turn() bytes should
+  // follow each other. They are `bulk` if plenty more are waiting or in flight.
+  Way WayForMessages() const { return WayOf(spray() != nullptr ? spray()->ForLoneMessage() : 0); }
+  Way WayForFragments(bool bulk, bool resend, Time now);
+  uint64_t turn() const;
+  Way WayOf(uint8_t path) const {
+    if (path == 0) return {&remote_, source_ports_.current()};
+    const uint8_t port = Spray::PeerPortOf(path);
+    return {port == 0 ? &remote_ : &peer_outlets_[port], Spray::OwnPortOf(path), {path}};
+  }
+  // Null while there has been no cause to look beyond one path.
+  Spray* spray() const { return sent_.spray(); }
+  // The peer has shown one of its further ports, or asked for ours.
+  void OnOutlet(uint8_t outlet, const Locator& from);
+  bool TakeRequestForOutlets() { return std::exchange(outlets_asked_for_, false); }
+  uint64_t bytes_in_flight() const { return sent_.bytes_in_flight(); }
+
   // For `count` packets of one size, which share the bytes equally.
   void OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now,
-              uint64_t count = 1);
+              uint64_t count = 1, Carriage carriage = {});
   // For a packet that is not tracked: an ack, a path probe or an MTU probe.
   void OnUntrackedSent() { sent_.AddUnacknowledged(); }
 
@@ -117,6 +148,8 @@ class Rail {
   uint64_t bytes_sent() const { return bytes_sent_; }
   Time last_proof() const { return last_proof_; }  // When its newest packet to be acked was sent.
   const RoundTrip& round_trip() const { return round_trip_; }
+  // How long bulk data has been waiting at the peer, round after round, before it was acked.
+  Duration peer_lag() const { return in_bulk_ ? peer_lag_ : Duration(); }
   // What it has lately delivered in this much time, while it had anything to deliver.
   uint64_t DeliveredIn(Duration time) const;
   double loss() const { return loss_; }
@@ -136,11 +169,15 @@ class Rail {
  private:
   static constexpr int kProbesToStall = 3;
 
+  bool may_have_many_routes() const {
+    return routed_ || (spray() != nullptr && spray()->has_many_routes());
+  }
   Time ProbeTime() const;
   bool DetectLosses(Time now);
   void NoteFate(uint64_t packets, double lost);
   void CountLost(uint64_t packets);
   void EndRound(Time now);
+  void Steer(Time now);
 
   wire::RailId id_;
   Locator remote_;
@@ -157,9 +194,15 @@ class Rail {
   PathMtu mtu_;
   SourcePortChoice source_ports_;
   CongestionWindow window_;
+  SpeedLimit limit_;
+  EcnValidator ecn_;
   Pacer pacer_;
+  std::vector<Locator> peer_outlets_;
+  bool outlets_asked_for_ = false;
+  bool routed_;
+  bool in_bulk_ = false;  // Since the last round ended, or if nothing has been sent, before.
   RailMeter meter_;
-  CongestionWindow::Round round_;
+  Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;
   uint64_t bytes_sent_ = 0;
@@ -169,10 +212,14 @@ class Rail {
   Duration recent_time_{1};
 
   Time last_sent_;
+  Time last_ack_;
   // The part of the probe timeout that allows for the peer's delay in acking. A loss resets it. It
   // doubles when a probe is answered and nothing was lost, which means that the peer was busy.
   Duration patience_ = AckScheduler::kShortDelay;
+  Duration peer_lag_{};
+  Duration last_ack_delay_{};
   Time last_proof_;
+  Time silent_since_;
   Time stalled_since_ = kNever;
   int fruitless_probes_ = 0;  // Since data was last acked.
   int silent_probes_ = 0;     // Since anything was.

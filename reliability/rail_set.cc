@@ -31,14 +31,16 @@ TrackedRail& RailSet::Add(wire::RailId id) {
   const std::vector<Pairing> pairings = PairInterfaces(ends_.interfaces.all(), ends_.remotes);
   const auto pairing = std::ranges::find(pairings, id, &Pairing::id);
   const Pairing::Rank rank = pairing != pairings.end() ? pairing->rank : Pairing::Rank::kLastResort;
-  const Rail::Path path{id,
-                        ends_.remotes[id.to],
-                        interface.usual_datagram != 0 ? interface.usual_datagram : limit,
-                        limit,
-                        IsLocal(interface.locator) ? interface.receive_buffer : ends_.peer_buffer,
-                        SourcePortsFor(interface, rank)};
+  const Rail::Setup setup{id,
+                          ends_.remotes[id.to],
+                          interface.usual_datagram != 0 ? interface.usual_datagram : limit,
+                          limit,
+                          IsLocal(interface.locator) ? interface.receive_buffer : ends_.peer_buffer,
+                          SourcePortsFor(interface, rank),
+                          IsRouted(interface, ends_.remotes[id.to]),
+                          ends_.epoch};
   TrackedRail& rail =
-      *rails_.emplace_back(std::make_unique<TrackedRail>(path, backoff_, counters_));
+      *rails_.emplace_back(std::make_unique<TrackedRail>(setup, backoff_, counters_));
   rail.rank = rank;
   return rail;
 }
@@ -133,6 +135,7 @@ std::vector<LinkStatistics> RailSet::Statistics(Time now) const {
     link.round_trip = rail->round_trip().smoothed();
     link.datagram_size = rail->mtu().size();
     link.stalled_since = rail->stalled_since();
+    if (rail->spray() != nullptr) link.paths = rail->spray()->Statistics();
   }
   return links;
 }

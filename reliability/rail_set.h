@@ -23,6 +23,7 @@ class RailSet {
     std::vector<Locator> remotes;
     size_t peer_datagram = 0;
     size_t peer_buffer = 0;
+    Duration epoch{};  // As in BaseRoundTrip.
   };
 
   // `first` is the rail that the handshake has shown to work.

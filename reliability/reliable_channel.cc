@@ -19,7 +19,9 @@ ReliableChannel::ReliableChannel(Recipient& recipient, const Terms& terms, RailS
       counters_(shared.counters),
       interfaces_(shared.interfaces),
       rails_(std::move(ends), terms.first_rail, backoff_, counters_),
-      whereabouts_(interfaces_, terms.told, rails_, recipient) {
+      whereabouts_(interfaces_, terms.told, rails_, recipient),
+      share_(shared.senders) {
+  rails_.primary().source_ports().BeginAt(terms.source_port);
   if (std::ranges::any_of(interfaces_.all(), &OwnInterface::forgetful))
     keep_alive_.emplace(shared.kept_alive);
 }
@@ -51,7 +53,8 @@ TrackedRail* ReliableChannel::LearnRail(const wire::Packet& packet) {
 void ReliableChannel::OnNewest(TrackedRail& rail, const wire::PacketHeader& header,
                                const Route& from) {
   rails_.OnHeard();
-  if (from.remote != rail.remote() && !header.alternate_port && from.interface == rail.id().from)
+  if (!header.sprayed && from.remote != rail.remote() && !header.alternate_port &&
+      from.interface == rail.id().from)
     whereabouts_.OnOtherSource(rail, from.remote);
 }
 
@@ -69,6 +72,7 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
   rail->meter().OnArrival(numbers, run.packet_size(), arrived);
   using Urgency = AckScheduler::Urgency;
   rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
+  rail->acks().Count(run.count(), from.ecn);
   rail->OnAckElicited(header, from.remote, /*ping=*/false);
   rails_.OnPeerData(*rail);
   return true;
@@ -94,7 +98,8 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
 
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
-      if (!rail.OnAck(frame, from.source_port, arrived, now)) return FrameFate::kViolation;
+      if (!rail.OnAck(frame, arrived, now)) return FrameFate::kViolation;
+      rail.source_ports().OnAck(from.source_port, frame.delay);
       whereabouts_.OnAck(rail, frame);
       return FrameFate::kKept;
     } else if constexpr (std::is_same_v<Kind, wire::NoticeFrame>) {
@@ -105,6 +110,9 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
       received = Received::kOlder;
       if (keep_alive_) keep_alive_->OnPeers(frame, now);
       PathHealth::OnPeerData(rail);
+      return FrameFate::kKept;
+    } else if constexpr (std::is_same_v<Kind, wire::OutletFrame>) {
+      rail.OnOutlet(frame.outlet, from.remote);
       return FrameFate::kKept;
     } else if constexpr (std::is_same_v<Kind, wire::PingFrame>) {
       ping = true;
@@ -131,6 +139,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
   using Urgency = AckScheduler::Urgency;
   const Urgency asked = packet.header.prompt ? Urgency::kPrompt : Urgency::kSoon;
   rail.acks().Record(number, ping || data ? asked : Urgency::kNone, arrived, now);
+  rail.acks().Count(1, from.ecn);
   if (packet.header.redundant && data && worst == FrameFate::kKept)
     counters_.rebuilt += rail.acks().RecordRebuilt({number - covered, number});
   if (ping || data) rail.OnAckElicited(packet.header, from.remote, ping);
@@ -139,6 +148,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
 }
 
 Packetizer ReliableChannel::PacketizerFor(Rail& rail, Time now) {
+  rail.acks().Offer(rail.local() ? 0 : share_.Of(interfaces_[rail.id().from].receive_buffer));
   return {outgoing_, rail.local() ? nullptr : cipher_, queue(),
           rail,      outboxes_[rail.id().from],        counters_,
           now};
@@ -156,6 +166,7 @@ void ReliableChannel::SendKeepAlive(Time now) {
 }
 
 bool ReliableChannel::Transmit(Time now, RailObserver observer) {
+  share_.Expect(!payloads().empty());
   rails_.OnTime(now, queue().backlog(), observer);
   if (queue().idle()) backoff_.OnIdle();
   backoff_.OnTime(now);

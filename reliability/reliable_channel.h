@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "holdfast/counters.h"
+#include "reliability/buffer_share.h"
 #include "reliability/channel.h"
 #include "reliability/keep_alive.h"
 #include "reliability/outbox.h"
@@ -24,6 +25,7 @@ class ReliableChannel final : public Channel {
     Outboxes& outboxes;
     Counters& counters;
     size_t kept_alive = 0;
+    size_t senders = 0;
   };
   // What the handshake has settled.
   struct Terms {
@@ -33,6 +35,7 @@ class ReliableChannel final : public Channel {
     wire::PacketCipher* cipher;
     wire::RailId first_rail;  // It has been shown to work.
     uint32_t told;            // The version of our interfaces that the peer has.
+    uint8_t source_port = 0;  // By which the first rail worked.
   };
 
   ReliableChannel(Recipient& recipient, const Terms& terms, RailSet::Ends ends, Shared& shared);
@@ -73,6 +76,7 @@ class ReliableChannel final : public Channel {
   ResendBackoff backoff_{queue()};
   RailSet rails_;
   Whereabouts whereabouts_;
+  BufferShare share_;
   std::optional<KeepAlive> keep_alive_;
   size_t kept_rail_ = 0;  // The rails take turns.
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "holdfast/address.h"
+#include "holdfast/transport.h"
 
 namespace holdfast {
 
@@ -14,6 +15,7 @@ struct Route {
   Locator remote;
   uint8_t interface = 0;
   uint8_t source_port = 0;
+  Ecn ecn = Ecn::kNone;  // Of one that came.
 };
 
 }  // namespace holdfast

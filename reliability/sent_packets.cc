@@ -49,11 +49,25 @@ void SentPackets::Record::ForEachRange(uint64_t bits, Visit visit) const {
   }
 }
 
-void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count) {
+void SentPackets::StartSpraying(uint8_t own_ports, float loss) {
+  spray_ = std::make_unique<Spray>(own_ports,
+                                   Spray::Path{.largest_acked = largest_acked_,
+                                               .delay = largest_acked_took_,
+                                               .in_flight = static_cast<uint32_t>(bytes_in_flight_),
+                                               .loss = loss});
+}
+
+void SentPackets::Settle(const Record& record, uint64_t packets) {
+  bytes_in_flight_ -= packets * record.packet_size;
+  if (spray_) spray_->OnSettled(record.carriage.path, packets * record.packet_size);
+}
+
+void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count,
+                      Carriage carriage) {
   if (sent_range.is_bytes() && settled_ < records_.size()) {
     Record& last = records_.back();
     if (last.sent == now && last.end() == next_number_ && last.count + count <= kMaxBurst &&
-        last.sent_range.kind == sent_range.kind &&
+        last.carriage == carriage && last.sent_range.kind == sent_range.kind &&
         last.sent_range.operation == sent_range.operation &&
         last.sent_range.resend_round == sent_range.resend_round && !last.copied &&
         last.sent_range.range.begin + uint64_t{last.count} * last.stride ==
@@ -65,24 +79,25 @@ void SentPackets::Add(const SentRange& sent_range, size_t packet_size, Time now,
       last.in_flight |= LowBits(count) << last.count;
       last.count = static_cast<uint16_t>(last.count + count);
       bytes_in_flight_ += count * last.packet_size;
+      if (spray_) spray_->OnSent(carriage.path, count * last.packet_size);
       next_number_ = next_number_ + count;
       return;
     }
   }
-  Append(sent_range, packet_size, now, /*probe=*/false, count);
+  Append(sent_range, packet_size, now, /*probe=*/false, count, carriage);
 }
 
 void SentPackets::AddProbe(const SentRange& sent_range, size_t packet_size, Time now,
                            bool replace) {
   if (replace && settled_ < records_.size() && records_.back().probe &&
       records_.back().in_flight != 0) {
-    bytes_in_flight_ -= records_.PopBack().packet_size;
+    Settle(records_.PopBack(), 1);
   }
   Append(sent_range, packet_size, now, /*probe=*/true);
 }
 
 void SentPackets::Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe,
-                         uint64_t count) {
+                         uint64_t count, Carriage carriage) {
   records_.PushBack({.first = std::exchange(next_number_, next_number_ + count),
                      .sent = now,
                      .sent_range = sent_range,
@@ -90,8 +105,10 @@ void SentPackets::Append(const SentRange& sent_range, size_t packet_size, Time n
                      .count = static_cast<uint16_t>(count),
                      .packet_size = static_cast<uint16_t>(packet_size),
                      .stride = static_cast<uint16_t>(sent_range.range.size() / count),
-                     .probe = probe});
+                     .probe = probe,
+                     .carriage = carriage});
   bytes_in_flight_ += count * packet_size;
+  if (spray_) spray_->OnSent(carriage.path, count * packet_size);
 }
 
 std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, Time arrived,
@@ -108,15 +125,16 @@ std::optional<SentPackets::Acked> SentPackets::OnAck(const wire::AckFrame& ack, 
   Acked acked;
   PacketNumber begin = largest + 1 - extent;
   for (auto run = ack.runs.rbegin(); run != ack.runs.rend(); ++run) {
-    AckRange({begin, begin + run->arrived}, arrived, owner, acked);
+    AckRange({begin, begin + run->arrived}, arrived, ack.delay, owner, acked);
     begin = begin + run->arrived + run->missing;
   }
   if (largest_acked_ != largest) acked.largest_sent.reset();
+  if (spray_) spray_->OnAck(ack, largest, arrived);
   return acked;
 }
 
-void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwner& owner,
-                           Acked& acked) {
+void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, Duration ack_delay,
+                           SentRangeOwner& owner, Acked& acked) {
   size_t index = 0;
   for (size_t past = records_.size(); index < past;) {
     const size_t middle = (index + past) / 2;
@@ -135,12 +153,19 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwn
     record.in_flight &= ~named;
     record.lost &= ~named;
 
+    const PacketNumber top = record.first + (std::bit_width(timely | late) - 1);
     if (late != 0) {
-      LearnReordering(record, late, arrived);
+      const bool by_other_paths = spray_ && top > spray_->path(record.carriage.path).largest_acked;
+      if (!by_other_paths) LearnReordering(record, late, arrived);
+      if (by_other_paths && !record.probe) spray_->OnLate(arrived - record.sent);
       if (!record.probe) acked.late_packets += std::popcount(late);
     }
-    if (const PacketNumber top = record.first + (std::bit_width(timely | late) - 1);
-        top >= largest_acked_) {
+    if (spray_) {
+      spray_->OnAcked(record.carriage.path, std::popcount(timely | late), top,
+                      std::max(arrived - record.sent - ack_delay, Duration::zero()));
+    }
+    if (record.carriage.capable) acked.capable_packets += std::popcount(timely | late);
+    if (top >= largest_acked_) {
       largest_acked_ = top;
       largest_acked_took_ = std::max(arrived - record.sent, Duration::zero());
       acked.largest_sent = record.sent;
@@ -151,7 +176,7 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwn
     acked.largest_size = std::max(acked.largest_size, record.LargestOf(timely | late));
     acked.any_data = acked.any_data || !record.sent_range.range.empty();
     acked.bytes += packets * record.packet_size;
-    bytes_in_flight_ -= packets * record.packet_size;
+    Settle(record, packets);
     record.ForEachRange(timely | late,
                         [&](const SentRange& sent_range) { owner.OnAcked(sent_range); });
   }
@@ -165,33 +190,55 @@ void SentPackets::LearnReordering(const Record& record, uint64_t late_bits, Time
   reordering_time_ = std::max(reordering_time_, std::min(late_by * 5 / 4, kMaxReorderingTime));
 }
 
+uint64_t SentPackets::Overdue(const Record& record, Duration slack, Time now) {
+  const uint64_t overtaken = record.in_flight & record.BitsBelow(largest_acked_);
+  // Nothing waits on a probe, and one that stayed in flight would call for another, without end.
+  if (record.probe || overtaken == 0) return overtaken;
+  PacketNumber proof = largest_acked_;
+  Time deadline = record.sent + largest_acked_took_ + slack;
+  Time hard_deadline = deadline;
+  if (spray_ && spray_->path(record.carriage.path).largest_acked < largest_acked_) {
+    const Spray::Path& path = spray_->path(record.carriage.path);
+    proof = path.largest_acked;
+    deadline = record.sent + std::max(path.delay, largest_acked_took_) + slack;
+    hard_deadline =
+        record.sent + spray_->PatienceFor(record.carriage.path, largest_acked_took_) + slack;
+  }
+  if (now >= hard_deadline) return overtaken;
+  const uint64_t lost =
+      overtaken &
+      record.BitsBelow(
+          now >= deadline ? proof : proof + 1 - std::max(kPacketThreshold, reordering_packets_));
+  if (const uint64_t rest = overtaken & ~lost; rest != 0)
+    loss_deadline_ =
+        std::min(loss_deadline_, (rest & record.BitsBelow(proof)) != 0 ? deadline : hard_deadline);
+  return lost;
+}
+
 SentPackets::Lost SentPackets::DetectLosses(Time now, Duration round_trip, SentRangeOwner& owner) {
-  const Duration patience =
-      largest_acked_took_ + std::max({round_trip / 8, kMinReorderingTime, reordering_time_});
-  const PacketNumber far_behind =
-      largest_acked_ + 1 - std::max(kPacketThreshold, reordering_packets_);
+  const Duration slack = std::max({round_trip / 8, kMinReorderingTime, reordering_time_});
   Lost found;
   loss_deadline_ = kNever;
   for (size_t i = settled_; i < records_.size() && records_[i].first < largest_acked_; ++i) {
+    // On one path, no later packet can be lost if this one is not.
+    if (!spray_ && loss_deadline_ != kNever) break;
     Record& record = records_[i];
-    const uint64_t overtaken = record.in_flight & record.BitsBelow(largest_acked_);
-    // Nothing waits on a probe, and one that stayed in flight would call for another, without end.
-    const bool overdue = record.probe || now >= record.sent + patience;
-    const uint64_t lost = overdue ? overtaken : overtaken & record.BitsBelow(far_behind);
+    const uint64_t lost = Overdue(record, slack, now);
+    if (lost == 0) continue;
+    const auto packets = static_cast<uint64_t>(std::popcount(lost));
     record.in_flight &= ~lost;
     record.lost |= lost;
-    bytes_in_flight_ -= static_cast<uint64_t>(std::popcount(lost)) * record.packet_size;
+    Settle(record, packets);
     if (!record.probe) {
-      found.packets += std::popcount(lost);
+      found.packets += packets;
+      if (record.carriage.capable) found.capable_packets += packets;
+      if (spray_)
+        spray_->OnLost(record.carriage.path, packets, record.first + std::countr_zero(lost));
       found.largest_size = std::max(found.largest_size, record.LargestOf(lost));
       // Two tries at once mend a loss sooner. But if a resend did not give way to its copy, their
       // number would double at every loss.
       if (!record.copied || record.sent_range.resend_round == 0)
         record.ForEachRange(lost, [&](const SentRange& sent_range) { owner.OnLost(sent_range); });
-    }
-    if (lost != overtaken) {
-      loss_deadline_ = record.sent + patience;
-      break;
     }
   }
   if (found.packets > 0) {
@@ -224,6 +271,7 @@ void SentPackets::Abandon(SentRangeOwner& owner) {
   records_ = {};
   settled_ = bytes_in_flight_ = 0;
   loss_deadline_ = kNever;
+  spray_.reset();
 }
 
 void SentPackets::Forget(Time now) {

@@ -3,21 +3,34 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "base/ring.h"
 #include "holdfast/time.h"
 #include "reliability/sent_range.h"
+#include "reliability/spray.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
 
 namespace holdfast {
+
+// How a packet was sent.
+struct Carriage {
+  friend bool operator==(const Carriage&, const Carriage&) = default;
+
+  uint8_t path = 0;
+  bool capable = false;  // Of ECN.
+};
 
 // The packets of one rail that await an ack, and the judgement of which are lost.
 //
 // A packet is lost once a later one has been acked and it trails by enough packets or enough time
 // (RFC 9002, section 6.1). Silence alone loses nothing. Lost packets are remembered for a while: an
 // ack for one shows that the path reorders, and both thresholds widen to cover what was seen.
+//
+// Paths reorder against each other as a matter of course. So that rule holds within each, and a
+// packet that only other paths have overtaken is given much longer.
 //
 // Fragments sent together share one record. The congestion window bounds the number of records.
 class SentPackets {
@@ -28,6 +41,7 @@ class SentPackets {
     uint64_t bytes = 0;
     uint64_t packets = 0;
     uint64_t late_packets = 0;  // They had been judged lost, and are not among `packets`.
+    uint64_t capable_packets = 0;
     bool any_data = false;
     size_t largest_size = 0;
     Time latest_sent;
@@ -37,6 +51,7 @@ class SentPackets {
   // Probes aside.
   struct Lost {
     uint64_t packets = 0;
+    uint64_t capable_packets = 0;
     size_t largest_size = 0;
   };
 
@@ -45,8 +60,13 @@ class SentPackets {
   // When DetectLosses() may next find something without another ack.
   Time loss_deadline() const { return loss_deadline_; }
 
+  // Null until StartSpraying(), and again after Abandon().
+  Spray* spray() const { return spray_.get(); }
+  void StartSpraying(uint8_t own_ports, float loss);
+
   // Each uses up next_number(). Up to kMaxBurst fragments of one size can be added together.
-  void Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count = 1);
+  void Add(const SentRange& sent_range, size_t packet_size, Time now, uint64_t count = 1,
+           Carriage carriage = {});
   // A probe's data is a copy: its loss resends nothing. An unanswered probe may be replaced by its
   // successor, so that an endless outage costs bounded memory.
   void AddProbe(const SentRange& sent_range, size_t packet_size, Time now, bool replace);
@@ -86,11 +106,16 @@ class SentPackets {
     uint16_t stride = 0;       // Payload bytes in each packet but the last.
     bool probe = false;
     bool copied = false;
+    Carriage carriage;
   };
 
   void Append(const SentRange& sent_range, size_t packet_size, Time now, bool probe,
-              uint64_t count = 1);
-  void AckRange(Range<PacketNumber> range, Time arrived, SentRangeOwner& owner, Acked& acked);
+              uint64_t count = 1, Carriage carriage = {});
+  void Settle(const Record& record, uint64_t packets);
+  void AckRange(Range<PacketNumber> range, Time arrived, Duration ack_delay, SentRangeOwner& owner,
+                Acked& acked);
+  // Which of its packets are lost by `now`. It brings loss_deadline() forward for the rest.
+  uint64_t Overdue(const Record& record, Duration slack, Time now);
   void LearnReordering(const Record& record, uint64_t late_bits, Time arrived);
   void Forget(Time now);
 
@@ -104,6 +129,7 @@ class SentPackets {
   Time loss_deadline_ = kNever;
   uint64_t reordering_packets_ = 0;
   Duration reordering_time_{};
+  std::unique_ptr<Spray> spray_;
 };
 
 }  // namespace holdfast

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include "holdfast/time.h"
 
@@ -16,7 +17,10 @@ class SourcePortChoice {
  public:
   explicit SourcePortChoice(uint8_t source_ports) : source_ports_(source_ports) {}
 
+  uint8_t count() const { return source_ports_; }
   uint8_t current() const { return current_; }
+
+  void BeginAt(uint8_t port) { Keep(port % source_ports_); }
 
   // For one probe.
   uint8_t TryAnother() {
@@ -25,7 +29,9 @@ class SourcePortChoice {
   }
   // Whether to send a ping from source port 0 now.
   bool TryMainPort(Time now) {
-    if (current_ == 0 || now < next_try_of_main_) return false;
+    if (current_ == 0) return false;
+    if (next_try_of_main_ == kNever) next_try_of_main_ = now + kMainPortInterval;
+    if (now < next_try_of_main_) return false;
     next_try_of_main_ = now + kMainPortInterval;
     return true;
   }
@@ -40,13 +46,21 @@ class SourcePortChoice {
   }
   void OnPeerTriedAnother() { ++peer_tries_; }
 
-  void OnAck(uint8_t arrived_at) {
-    if (searching_ || arrived_at == 0) tried_ = current_ = arrived_at;
-    searching_ = false;
+  void OnAck(uint8_t arrived_at, Duration ack_delay) {
+    const bool searched = std::exchange(searching_, false);
+    if (searched || arrived_at == 0) Keep(arrived_at);
+    // The silence was the peer's, and no port's.
+    if (searched && ack_delay >= kBusyPeer) next_try_of_main_ = {};
   }
 
  private:
   static constexpr Duration kMainPortInterval = std::chrono::milliseconds(250);
+  static constexpr Duration kBusyPeer = std::chrono::microseconds(250);
+
+  void Keep(uint8_t port) {
+    tried_ = current_ = port;
+    next_try_of_main_ = kNever;
+  }
 
   uint8_t source_ports_;
   uint8_t current_ = 0;

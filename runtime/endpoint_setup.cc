@@ -73,7 +73,8 @@ Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& pla
                         .trust_icmp = options.trust_icmp.value_or(true),
                         .limits = options.limits,
                         .peer_events = {options.peer_events ? queue : nullptr, options.user_data},
-                        .target = {&regions, {queue, options.user_data}, options.access_events}};
+                        .target = {&regions, {queue, options.user_data}, options.access_events},
+                        .epoch = platform.Epoch()};
   return EndpointSetup{std::move(options), *std::move(faults), *std::move(interfaces),
                        std::move(engine)};
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/random.h"
+#include "base/subnet.h"
 #include "base/text.h"
 #include "transports/ip.h"
 #include "wire/checksum.h"
@@ -25,8 +26,8 @@ bool Continues(const TransportEvent& last, const TransportEvent& next) {
   const Burst& burst = last.burst;
   return last.error == 0 && next.error == 0 && last.waited == next.waited &&
          burst.peer == next.burst.peer && burst.outlet == next.burst.outlet &&
-         !next.burst.bytes.empty() && next.burst.bytes.size() <= burst.stride &&
-         burst.bytes.size() % burst.stride == 0;
+         burst.ecn == next.burst.ecn && !next.burst.bytes.empty() &&
+         next.burst.bytes.size() <= burst.stride && burst.bytes.size() % burst.stride == 0;
 }
 
 bool IsHandshake(const Network::Datagram& datagram) {
@@ -55,7 +56,8 @@ class Network::Port final : public Transport {
             .receive_buffer = options.receive_buffer,
             .usual_datagram = options.usual_datagram,
             .outlets = options.reports_sources ? kOutlets : uint8_t{1},
-            .prefix_bits = kPrefixBits,
+            .prefix_bits =
+                options.spines > 0 ? static_cast<uint8_t>(AddressBits(locator_)) : kPrefixBits,
             .name = name_};
   }
 
@@ -66,8 +68,9 @@ class Network::Port final : public Transport {
         if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
           return taken;
         if (plugged_)
-          network_.Send({Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}}, now,
-                        std::max(frozen_until_, now) - now);
+          network_.Send(
+              {Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}, burst.ecn},
+              now, std::max(frozen_until_, now) - now);
       }
     }
     return taken;
@@ -76,15 +79,19 @@ class Network::Port final : public Transport {
   std::span<const TransportEvent> Receive(Time now) override {
     handed_over_.clear();
     events_.clear();
-    for (; !inbox_.empty() && events_.size() < kReceiveBatch; inbox_.pop_front()) {
+    // A processor that was doing something else has not saved up time.
+    processor_free_ =
+        std::max(processor_free_, now - int{kReceiveBatch} * network_.options_.time_per_datagram);
+    for (; NextReady() <= now && events_.size() < kReceiveBatch; inbox_.pop_front()) {
+      processor_free_ = NextReady();
       auto& [arrived, item] = inbox_.front();
       const std::vector<std::byte>& bytes = item.datagram.bytes;
       inbox_bytes_ -= bytes.size();
       const bool named = network_.options_.reports_sources || item.error != 0;
-      TransportEvent event{
-          {named ? item.datagram.from : Locator(), bytes, bytes.size(), OutletAt(item.datagram.to)},
-          now - arrived,
-          item.error};
+      TransportEvent event{{named ? item.datagram.from : Locator(), bytes, bytes.size(),
+                            OutletAt(item.datagram.to), /*unsealed=*/false, item.datagram.ecn},
+                           now - arrived,
+                           item.error};
       if (!events_.empty() && Continues(events_.back(), event)) {
         handed_over_.back().insert(handed_over_.back().end(), bytes.begin(), bytes.end());
       } else {
@@ -97,10 +104,16 @@ class Network::Port final : public Transport {
   }
 
   uint64_t overflows() const override { return overflows_; }
-  Time Deadline(Time now) override { return inbox_.empty() ? kNever : now; }
+  Time Deadline(Time now) override { return std::max(NextReady(), now); }
 
  private:
   friend class Network;
+
+  Time NextReady() const {
+    return inbox_.empty() ? kNever
+                          : std::max(processor_free_, inbox_.front().first) +
+                                network_.options_.time_per_datagram;
+  }
 
   Locator Outlet(uint8_t outlet) {
     if (outlet == 0) return locator_;
@@ -124,7 +137,10 @@ class Network::Port final : public Transport {
   std::function<void()> readable_;
   bool plugged_ = true;
   uint64_t bits_per_second_ = network_.options_.bits_per_second;
-  Time link_free_;
+  Link inward_;
+  Link outward_;  // Only a fabric has it.
+  Policer policer_;
+  Time processor_free_;
   Time frozen_until_;
   std::deque<std::pair<Time, InFlight>> inbox_;
   size_t inbox_bytes_ = 0;
@@ -132,6 +148,21 @@ class Network::Port final : public Transport {
   std::vector<std::vector<std::byte>> handed_over_;
   std::vector<TransportEvent> events_;
 };
+
+Network::Network(const NetworkOptions& options, uint64_t seed)
+    : options_(options),
+      random_(~seed),
+      fabric_({options.spines,
+               options.hosts_per_leaf,
+               options.spine_bits_per_second != 0 ? options.spine_bits_per_second
+                                                  : options.bits_per_second,
+               {options.queue_bytes, options.mark_bytes}},
+              Mix(seed, 1)) {}
+
+void Network::Reroute(Duration latency) {
+  options_.latency = latency;
+  fabric_.Rehash();
+}
 
 Result<std::shared_ptr<Transport>> Network::Open(const Locator& locator,
                                                  std::function<void()> readable,
@@ -166,45 +197,73 @@ Network::Port* Network::Find(const Locator& locator) const {
 
 void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
   AddToDigest(wire::Hash(datagram.bytes), now);
+  Port* sender = fabric_.spines() > 0 ? Find(datagram.from) : nullptr;
   if (filter_ && !filter_(datagram)) return;
   if (site_.Leave(datagram.from, datagram.to, IsHandshake(datagram), now) != Site::Fate::kPasses)
     return;
-  Time leaves = now;
+  if (sender == nullptr) return LeaveLastSwitch(std::move(datagram), now, extra_delay);
+  if (const auto sent = sender->outward_.Pass(datagram.bytes.size(), datagram.ecn,
+                                              sender->bits_per_second_, {}, now + extra_delay))
+    in_flight_.emplace(*sent, InFlight{.datagram = std::move(datagram), .stop = Stop::kFirstLeaf});
+}
+
+void Network::Forward(InFlight item, Time now) {
+  Datagram& datagram = item.datagram;
+  const bool up = item.stop == Stop::kFirstLeaf;
+  const std::optional<size_t> spine =
+      up ? fabric_.SpineFor(datagram.from, datagram.to) : item.spine;
+  if (!spine || item.stop == Stop::kLastLeaf) return LeaveLastSwitch(std::move(datagram), now, {});
+  const std::optional<Time> crossed =
+      fabric_.Cross(up ? Fabric::Leg::kUp : Fabric::Leg::kDown, *spine,
+                    up ? datagram.from : datagram.to, datagram.bytes.size(), datagram.ecn, now);
+  if (!crossed) ++overflows_;
+  if (crossed.value_or(kNever) == kNever) return;
+  item.stop = up ? Stop::kSpine : Stop::kLastLeaf;
+  item.spine = static_cast<uint16_t>(*spine);
+  in_flight_.emplace(*crossed, std::move(item));
+}
+
+void Network::LeaveLastSwitch(Datagram datagram, Time now, Duration extra_delay) {
+  std::optional<Time> leaves = now;
   if (Port* port = Find(datagram.to)) {
-    const auto time_for = [&](size_t bytes) {
-      return Duration(static_cast<int64_t>(bytes * 8'000'000'000 / port->bits_per_second_));
-    };
-    leaves = std::max(now, port->link_free_) + time_for(datagram.bytes.size() + kFrameOverhead);
-    if (leaves - now > time_for(options_.queue_bytes)) {
-      ++overflows_;
-      return;
-    }
-    port->link_free_ = leaves;
+    const size_t size = datagram.bytes.size();
+    const uint64_t policed = options_.policed_bits_per_second;
+    leaves = policed != 0 && !port->policer_.Admits(size, policed, now)
+                 ? std::nullopt
+                 : port->inward_.Pass(size, datagram.ecn, port->bits_per_second_,
+                                      {options_.queue_bytes, options_.mark_bytes}, now);
   }
-  in_flight_.emplace(leaves + options_.latency + extra_delay, InFlight{std::move(datagram)});
+  if (!leaves) return void(++overflows_);
+  in_flight_.emplace(*leaves + options_.latency + extra_delay, InFlight{std::move(datagram)});
 }
 
 void Network::DeliverDue(Time now) {
   while (next_arrival() <= now) {
-    InFlight item = std::move(in_flight_.extract(in_flight_.begin()).mapped());
-    Datagram& datagram = item.datagram;
-    const Site::Fate fate = site_.Arrive(datagram.from, datagram.to, IsHandshake(datagram), now);
-    if (fate == Site::Fate::kVanishes) continue;
-    Port* port = fate == Site::Fate::kPasses ? Find(datagram.to) : nullptr;
-    if (port == nullptr) {
-      if (item.error != 0 || !options_.reports_closed_ports) continue;
-      std::vector<std::byte> quote = datagram.bytes;
-      quote.resize(std::min(quote.size(), kQuoted));
-      in_flight_.emplace(now + options_.latency,
-                         InFlight{{datagram.to, datagram.from, std::move(quote)}, ECONNREFUSED});
-    } else if (port->inbox_bytes_ + datagram.bytes.size() > options_.receive_buffer) {
-      ++overflows_;
-      ++port->overflows_;
-    } else {
-      port->inbox_bytes_ += datagram.bytes.size();
-      port->inbox_.emplace_back(now, std::move(item));
-      port->readable_();
-    }
+    auto due = in_flight_.extract(in_flight_.begin());
+    // A switch does not wait for the clock's next step.
+    due.mapped().stop == Stop::kPort ? Arrive(std::move(due.mapped()), now)
+                                     : Forward(std::move(due.mapped()), due.key());
+  }
+}
+
+void Network::Arrive(InFlight item, Time now) {
+  Datagram& datagram = item.datagram;
+  const Site::Fate fate = site_.Arrive(datagram.from, datagram.to, IsHandshake(datagram), now);
+  if (fate == Site::Fate::kVanishes) return;
+  Port* port = fate == Site::Fate::kPasses ? Find(datagram.to) : nullptr;
+  if (port == nullptr) {
+    if (item.error != 0 || !options_.reports_closed_ports) return;
+    std::vector<std::byte> quote = datagram.bytes;
+    quote.resize(std::min(quote.size(), kQuoted));
+    in_flight_.emplace(now + options_.latency,
+                       InFlight{{datagram.to, datagram.from, std::move(quote)}, ECONNREFUSED});
+  } else if (port->inbox_bytes_ + datagram.bytes.size() > options_.receive_buffer) {
+    ++overflows_;
+    ++port->overflows_;
+  } else {
+    port->inbox_bytes_ += datagram.bytes.size();
+    port->inbox_.emplace_back(now, std::move(item));
+    port->readable_();
   }
 }
 

@@ -17,11 +17,11 @@
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
+#include "sim/fabric.h"
+#include "sim/link.h"
 #include "sim/site.h"
 
 namespace holdfast::sim {
-
-inline constexpr size_t kFrameOverhead = 42;  // Ethernet, IPv4 and UDP headers.
 
 struct NetworkOptions {
   Duration latency = std::chrono::microseconds(10);  // One way.
@@ -37,15 +37,25 @@ struct NetworkOptions {
   double busy = 0;             // The chance that a port refuses a datagram for now.
   bool forgetful = false;      // Endpoints keep their flows alive, as they do on a real network.
   bool shared_memory = false;  // Every endpoint has a local port too, as if all were on one host.
+
+  // As in SimulationOptions.
+  size_t mark_bytes = 0;
+  uint64_t policed_bits_per_second = 0;
+  Duration time_per_datagram{};
+  size_t spines = 0;
+  size_t hosts_per_leaf = 1;
+  uint64_t spine_bits_per_second = 0;
 };
 
-// Ports joined by a switch, in virtual time. By itself it loses only what overflows a queue.
+// Ports joined by a switch or a fabric, in virtual time. By itself it loses only what overflows a
+// queue.
 class Network {
  public:
   struct Datagram {
     Locator from;
     Locator to;
     std::vector<std::byte> bytes;
+    Ecn ecn = Ecn::kNone;
   };
 
   // Sees each datagram as it is sent, and may change it. False drops it.
@@ -53,11 +63,10 @@ class Network {
 
   class Port;
 
-  explicit Network(const NetworkOptions& options, uint64_t seed = 1)
-      : options_(options), random_(~seed) {}
+  explicit Network(const NetworkOptions& options, uint64_t seed = 1);
 
   // The network must outlive the port. `readable` is called when it has something to receive.
-  // Subnets have 16 bits. Outlet n sends from the port number 1000n higher.
+  // Subnets have 16 bits, or 32 in a fabric. Outlet n sends from the port number 1000n higher.
   Result<std::shared_ptr<Transport>> Open(const Locator& locator, std::function<void()> readable,
                                           const std::string& name = "");
   // Changes the rate of the link that feeds one port.
@@ -67,7 +76,10 @@ class Network {
   // As if the port's process had died: it neither sends nor receives again.
   void Unplug(const Locator& locator);
 
+  void Reroute(Duration latency);
+
   Site& site() { return site_; }
+  Fabric& fabric() { return fabric_; }
   void SetFilter(Filter filter) { filter_ = std::move(filter); }
   void Send(Datagram datagram, Time now, Duration extra_delay = {});
 
@@ -84,12 +96,19 @@ class Network {
   }
 
  private:
+  // Where a datagram next arrives.
+  enum class Stop : uint8_t { kPort, kFirstLeaf, kSpine, kLastLeaf };
   struct InFlight {
     Datagram datagram;
     int error = 0;
+    Stop stop = Stop::kPort;
+    uint16_t spine = 0;
   };
 
   Port* Find(const Locator& locator) const;
+  void Forward(InFlight item, Time now);
+  void LeaveLastSwitch(Datagram datagram, Time now, Duration extra_delay);
+  void Arrive(InFlight item, Time now);
 
   NetworkOptions options_;
   Random random_;
@@ -97,6 +116,7 @@ class Network {
       ports_;  // By the locator of each outlet that has been used.
   std::multimap<Time, InFlight> in_flight_;
   Site site_;
+  Fabric fabric_;
   Filter filter_;
   uint64_t overflows_ = 0;
   uint64_t digest_ = 0;

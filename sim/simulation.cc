@@ -15,6 +15,12 @@ namespace {
 
 constexpr uint64_t kLeastRate = 1000;
 constexpr Duration kLongestLatency = std::chrono::minutes(1);
+constexpr size_t kLeastQueue = 16 << 10;
+constexpr size_t kLargestQueue = 1 << 30;
+constexpr size_t kMostSpines = 1024;
+
+bool IsLatency(Duration time) { return time >= Duration::zero() && time <= kLongestLatency; }
+bool IsRateOrNone(uint64_t rate) { return rate == 0 || rate >= kLeastRate; }
 
 Status NoSuchHost(size_t host) { return Invalid(absl::StrCat("there is no host ", host)); }
 
@@ -23,13 +29,30 @@ Status NoSuchHost(size_t host) { return Invalid(absl::StrCat("there is no host "
 Result<Simulation> Simulation::Open(const SimulationOptions& options) {
   if (const Result<FaultRules> rules = ParseFaults(options.faults); !rules.ok())
     return rules.status();
-  if (options.bits_per_second < kLeastRate || options.latency < Duration::zero() ||
-      options.latency > kLongestLatency) {
+  if (options.bits_per_second < kLeastRate || !IsLatency(options.latency)) {
     return Invalid("bits_per_second must be at least 1000, and latency from 0 to a minute");
   }
+  if (!IsRateOrNone(options.policed_bits_per_second) ||
+      !IsRateOrNone(options.spine_bits_per_second))
+    return Invalid("policed_bits_per_second and spine_bits_per_second must be 0, or at least 1000");
+  if (options.queue_bytes < kLeastQueue ||
+      std::max(options.queue_bytes, options.mark_bytes) > kLargestQueue)
+    return Invalid("queue_bytes must be from 16 KiB to 1 GiB, and mark_bytes at most 1 GiB");
+  if (options.spines > kMostSpines || options.hosts_per_leaf == 0 ||
+      !IsLatency(options.time_per_datagram))
+    return Invalid(
+        "there may be up to 1024 spines, hosts_per_leaf must be at least 1, and time_per_datagram "
+        "from 0 to a minute");
   auto world = std::make_shared<sim::World>(
-      options.seed,
-      sim::NetworkOptions{.latency = options.latency, .bits_per_second = options.bits_per_second});
+      options.seed, sim::NetworkOptions{.latency = options.latency,
+                                        .bits_per_second = options.bits_per_second,
+                                        .queue_bytes = options.queue_bytes,
+                                        .mark_bytes = options.mark_bytes,
+                                        .policed_bits_per_second = options.policed_bits_per_second,
+                                        .time_per_datagram = options.time_per_datagram,
+                                        .spines = options.spines,
+                                        .hosts_per_leaf = options.hosts_per_leaf,
+                                        .spine_bits_per_second = options.spine_bits_per_second});
   world->SetJobFaults(options.faults);
   return Simulation(std::move(world));
 }
@@ -67,6 +90,24 @@ Status Simulation::Kill(size_t host) {
 Status Simulation::Pause(size_t host, Duration duration) {
   if (host >= world_->hosts()) return NoSuchHost(host);
   world_->Pause(host, duration);
+  return {};
+}
+
+Status Simulation::Impair(size_t spine, const SpineTrouble& trouble) {
+  sim::Fabric& fabric = world_->network().fabric();
+  if (spine >= fabric.spines()) return Invalid(absl::StrCat("there is no spine ", spine));
+  if (!(trouble.loss >= 0 && trouble.loss <= 1) || !IsRateOrNone(trouble.bits_per_second) ||
+      !IsLatency(trouble.delay))
+    return Invalid(
+        "loss must be from 0 to 1, bits_per_second 0 or at least 1000, and delay from 0 to a "
+        "minute");
+  fabric.Impair(spine, trouble);
+  return {};
+}
+
+Status Simulation::Reroute(Duration latency) {
+  if (!IsLatency(latency)) return Invalid("latency must be from 0 to a minute");
+  world_->network().Reroute(latency);
   return {};
 }
 

@@ -3,12 +3,19 @@
 #include <algorithm>
 #include <chrono>
 
+#include "wire/checksum.h"
 #include "wire/datagram_kinds.h"
 
 namespace holdfast {
 namespace {
 
 constexpr Duration kBusyRetry = std::chrono::microseconds(100);
+
+Burst PartOf(Burst burst, std::span<const std::byte> bytes, size_t stride) {
+  burst.bytes = bytes;
+  burst.stride = stride;
+  return burst;
+}
 
 }  // namespace
 
@@ -21,10 +28,7 @@ size_t InjectingTransport::Send(std::span<const Burst> bursts, Time now) {
     const auto pass_run = [&](size_t end) {
       const size_t from = run * burst.stride;
       const size_t to = std::min(end * burst.stride, burst.bytes.size());
-      if (from < to)
-        Pass({burst.peer, burst.bytes.subspan(from, to - from), burst.stride, burst.outlet,
-              burst.unsealed},
-             now);
+      if (from < to) Pass(PartOf(burst, burst.bytes.subspan(from, to - from), burst.stride), now);
       run = end + 1;
     };
     for (size_t i = 0; i < burst.count(); ++i) {
@@ -45,6 +49,7 @@ Mishap InjectingTransport::Roll(const Burst& burst, size_t index, Direction dire
   const bool outgoing = direction == Direction::kOut;
   if (dice_.asks_for_kinds()) passage.kinds = inspector_.Kinds(burst, index, outgoing);
   if (dice_.asks_for_peer()) passage.peer = inspector_.Peer(burst, index, outgoing);
+  if (dice_.asks_for_flow()) passage.flow = Mix(wire::Hash(burst.peer.bytes()), burst.outlet);
   return dice_.Roll(passage, now);
 }
 
@@ -63,6 +68,7 @@ void InjectingTransport::Hold(Queue& queue, const Burst& burst, size_t index, co
   Held held{burst.peer,
             burst.outlet,
             burst.unsealed && !mishap.damages(),
+            burst.ecn,
             {datagram.begin(), datagram.end()}};
   mishap.Damage(held.bytes);
   for (int copy = 0; copy < mishap.copies; ++copy) queue.emplace(now + mishap.delay, held);
@@ -109,8 +115,7 @@ void InjectingTransport::Admit(const TransportEvent& event, size_t index, Time n
   const Mishap mishap = Roll(burst, index, Direction::kIn, now);
   if (mishap.harmless()) {
     const wire::Bytes bytes = burst[index];
-    events_.push_back(
-        {{burst.peer, bytes, bytes.size(), burst.outlet, burst.unsealed}, event.waited});
+    events_.push_back({PartOf(burst, bytes, bytes.size()), event.waited});
   } else if (incoming_.size() < kMaxHeld) {
     Hold(incoming_, burst, index, mishap, now - event.waited);
   }

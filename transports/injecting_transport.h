@@ -39,11 +39,12 @@ class InjectingTransport final : public Transport {
 
  private:
   struct Held {
-    Burst AsBurst() const { return {peer, bytes, bytes.size(), outlet, unsealed}; }
+    Burst AsBurst() const { return {peer, bytes, bytes.size(), outlet, unsealed, ecn}; }
 
     Locator peer;
     uint8_t outlet;
     bool unsealed;
+    Ecn ecn;
     std::vector<std::byte> bytes;
   };
   using Queue = std::multimap<Time, Held>;  // By when each is due.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -73,8 +74,9 @@ class UdpTransport final : public Transport {
       size_t datagrams = bursts.front().count();
       for (; bursts.front().outlet == 0 && run < bursts.size() && bursts[run].outlet == 0; ++run)
         datagrams += bursts[run].count();
-      const bool elsewhere = bursts.front().outlet != 0 && outlets_.Send(bursts.front(), now);
-      const size_t sent = elsewhere ? datagrams : SendFromOwnPort(bursts.first(run), now);
+      const std::optional<size_t> elsewhere =
+          bursts.front().outlet != 0 ? outlets_.Send(bursts.front(), now) : std::nullopt;
+      const size_t sent = elsewhere ? *elsewhere : SendFromOwnPort(bursts.first(run), now);
       taken += sent;
       if (sent < datagrams) break;
       bursts = bursts.subspan(run);
@@ -99,7 +101,7 @@ class UdpTransport final : public Transport {
   }
 
   uint64_t overflows() const override {
-    return general_.overflows() + (twin_ ? twin_->overflows() : 0);
+    return general_.overflows() + outlets_.overflows() + (twin_ ? twin_->overflows() : 0);
   }
 
   Time Deadline(Time now) override {

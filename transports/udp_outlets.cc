@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <utility>
@@ -9,9 +10,16 @@
 namespace holdfast {
 namespace {
 
+// All else that the interface has to send waits meanwhile.
+constexpr Duration kWaitForRoom = std::chrono::milliseconds(2);
 constexpr Duration kOpenRetry = std::chrono::seconds(10);
-// Looking costs a system call in every poll, so it stops this long after the last send.
+// Looking costs a system call, which would slow a lone message on the main port. So the wait
+// between looks grows with the time since anything came, and is longer once no answer is to be
+// expected.
+constexpr int kQuietShare = 64;
 constexpr Duration kAnswerTime = std::chrono::milliseconds(250);
+constexpr Duration kLookForAnswers = std::chrono::microseconds(50);
+constexpr Duration kLookAnyway = std::chrono::microseconds(400);
 
 }  // namespace
 
@@ -36,19 +44,30 @@ void UdpOutlets::Open() {
   }
 }
 
-bool UdpOutlets::Send(const Burst& burst, Time now) {
+std::optional<size_t> UdpOutlets::Send(const Burst& burst, Time now) {
   if (sockets_.size() < kCount && now >= next_open_) {
     next_open_ = now + kOpenRetry;
     Open();
   }
-  if (burst.outlet > sockets_.size()) return false;
-  sockets_[burst.outlet - 1]->Send({&burst, 1}, now);
-  answers_until_ = now + kAnswerTime;
-  return true;
+  if (burst.outlet > sockets_.size()) return std::nullopt;
+  const size_t taken = sockets_[burst.outlet - 1]->Send({&burst, 1}, now);
+  last_sent_ = now;
+  next_look_ = std::min(next_look_, now + kLookForAnswers);
+  Time& full_since = full_since_[burst.outlet - 1];
+  if (taken > 0 || full_since == Time()) full_since = taken > 0 ? Time() : now;
+  const bool give_up = burst.count() == 1 || (taken == 0 && now > full_since + kWaitForRoom);
+  return give_up ? burst.count() : taken;
+}
+
+uint64_t UdpOutlets::overflows() const {
+  uint64_t sum = 0;
+  for (const auto& socket : sockets_) sum += socket->overflows();
+  return sum;
 }
 
 void UdpOutlets::Receive(std::vector<TransportEvent>& events, Time now) {
-  if (sockets_.empty() || (!std::exchange(look_, false) && now >= answers_until_)) return;
+  if (sockets_.empty() || now < next_look_) return;
+  const size_t others = events.size();
   std::array<epoll_event, kCount> ready;
   std::array<bool, kCount> readable{};
   for (int count = epoll_wait(ready_.get(), ready.data(), kCount, 0); count-- > 0;)
@@ -60,6 +79,9 @@ void UdpOutlets::Receive(std::vector<TransportEvent>& events, Time now) {
     for (; first < events.size(); ++first)
       events[first].burst.outlet = static_cast<uint8_t>(index + 1);
   }
+  if (events.size() > others) last_arrival_ = now;
+  next_look_ = now + std::min((now - last_arrival_) / kQuietShare,
+                              now < last_sent_ + kAnswerTime ? kLookForAnswers : kLookAnyway);
 }
 
 }  // namespace holdfast

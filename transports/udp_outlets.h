@@ -1,8 +1,10 @@
 #ifndef HOLDFAST_TRANSPORTS_UDP_OUTLETS_H_
 #define HOLDFAST_TRANSPORTS_UDP_OUTLETS_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "holdfast/transport.h"
@@ -12,11 +14,12 @@
 
 namespace holdfast {
 
-// The further source ports of one UDP transport, numbered from 1. They are opened when one is first
-// needed, as many as the port range has room for, and only acks and signals come back to them.
+// The further ports of one UDP transport, numbered from 1. They are opened when one is first
+// needed, as many as the port range has room for.
 //
 // Tries at peers that do not answer mostly leave by these. So datagrams that wait for ARP fill
-// their buffers and not the main socket's, and what they have no room for is lost, not waited for.
+// their buffers and not the main socket's, and a lone one that finds no room is lost, not waited
+// for.
 class UdpOutlets {
  public:
   static constexpr uint8_t kCount = 7;
@@ -26,11 +29,12 @@ class UdpOutlets {
   // Readable when any of them is. Negative if it has not been made.
   int descriptor() const { return ready_.get(); }
 
-  // False if no port could be had.
-  [[nodiscard]] bool Send(const Burst& burst, Time now);
+  // How many datagrams it took. Nothing if no port could be had.
+  [[nodiscard]] std::optional<size_t> Send(const Burst& burst, Time now);
   void Receive(std::vector<TransportEvent>& events, Time now);
   // The next Receive() looks, however long ago the last send was.
-  void ExpectAnything() { look_ = true; }
+  void ExpectAnything() { next_look_ = {}; }
+  uint64_t overflows() const;
 
  private:
   void Open();
@@ -38,9 +42,11 @@ class UdpOutlets {
   Binding binding_;
   Descriptor ready_;
   std::vector<std::unique_ptr<UdpSocket>> sockets_;
+  std::array<Time, kCount> full_since_{};
   Time next_open_;
-  Time answers_until_;
-  bool look_ = false;
+  Time last_sent_;
+  Time last_arrival_;
+  Time next_look_;
 };
 
 }  // namespace holdfast

@@ -2,6 +2,7 @@
 
 #include <linux/errqueue.h>
 #include <net/if.h>
+#include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,6 +33,25 @@ T ControlData(const cmsghdr* control) {
   return value;
 }
 
+// The header's msg_controllen says how much of its buffer is used so far.
+template <typename T>
+void AddControl(msghdr& header, int level, int type, T value) {
+  auto* control = reinterpret_cast<cmsghdr*>(static_cast<std::byte*>(header.msg_control) +
+                                             header.msg_controllen);
+  control->cmsg_len = CMSG_LEN(sizeof value);
+  control->cmsg_level = level;
+  control->cmsg_type = type;
+  std::memcpy(CMSG_DATA(control), &value, sizeof value);
+  header.msg_controllen += CMSG_SPACE(sizeof value);
+}
+
+Ecn EcnOf(int traffic_class) {
+  const int field = IPTOS_ECN(traffic_class);
+  return field == IPTOS_ECN_CE        ? Ecn::kMarked
+         : field != IPTOS_ECN_NOT_ECT ? Ecn::kCapable
+                                      : Ecn::kNone;
+}
+
 Duration Since1970(const timespec& time) {
   return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
@@ -57,6 +77,8 @@ UdpSocket::UdpSocket(Descriptor socket, const Binding& binding) : socket_(std::m
   SetOption(fd, SOL_UDP, kUdpGro, 1);
   SetOption(fd, SOL_IP, IP_RECVERR, 1);
   if (v6) SetOption(fd, SOL_IPV6, IPV6_RECVERR, 1);
+  SetOption(fd, SOL_IP, IP_RECVTOS, 1);
+  if (v6) SetOption(fd, SOL_IPV6, IPV6_RECVTCLASS, 1);
   SetOption(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
   if (v6) SetOption(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
   // Not SO_BINDTODEVICE: ARP may bring this address's datagrams in by the other interface.
@@ -116,7 +138,7 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
 
 // Returns the number of messages sent, or -1.
 int UdpSocket::SendStaged(size_t staged) {
-  if (staged > 1 || datagrams_in_send_[0] > 1) {
+  if (staged > 1 || send_headers_[0].msg_hdr.msg_controllen > 0) {
     return sendmmsg(socket_.get(), send_headers_.data(), static_cast<unsigned>(staged), 0);
   }
   // The plainest call is the quickest, by a part of a small message's latency that shows. So is
@@ -148,15 +170,12 @@ size_t UdpSocket::Stage(std::span<const Burst> bursts, size_t skip, bool offload
         header.msg_name = nullptr;  // Naming the peer would cost the lookup again.
         header.msg_namelen = 0;
       }
-      if (datagrams > 1) {
-        const auto stride = static_cast<uint16_t>(burst.stride);
-        cmsghdr* control = CMSG_FIRSTHDR(&header);
-        control->cmsg_len = CMSG_LEN(sizeof stride);
-        control->cmsg_level = SOL_UDP;
-        control->cmsg_type = kUdpSegment;
-        std::memcpy(CMSG_DATA(control), &stride, sizeof stride);
-      } else {
-        header.msg_controllen = 0;
+      header.msg_controllen = 0;
+      if (datagrams > 1)
+        AddControl(header, SOL_UDP, kUdpSegment, static_cast<uint16_t>(burst.stride));
+      if (burst.ecn != Ecn::kNone) {
+        const bool v6 = message.address.is_v6();
+        AddControl<int>(header, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_TCLASS : IP_TOS, IPTOS_ECN_ECT0);
       }
       datagrams_in_send_[staged++] = datagrams;
     }
@@ -209,6 +228,10 @@ TransportEvent UdpSocket::TakeArrival(size_t index, Duration wall_clock) {
        control = CMSG_NXTHDR(&header, control)) {
     if (control->cmsg_level == SOL_UDP && control->cmsg_type == kUdpGro) {
       event.burst.stride = ControlData<int>(control);
+    } else if (control->cmsg_level == SOL_IP && control->cmsg_type == IP_TOS) {
+      event.burst.ecn = EcnOf(ControlData<uint8_t>(control));
+    } else if (control->cmsg_level == SOL_IPV6 && control->cmsg_type == IPV6_TCLASS) {
+      event.burst.ecn = EcnOf(ControlData<int>(control));
     } else if (control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_TIMESTAMPNS) {
       const Duration waited = wall_clock - Since1970(ControlData<timespec>(control));
       if (waited > Duration::zero() && waited < kMaxBelievableWait) event.waited = waited;
@@ -222,7 +245,7 @@ TransportEvent UdpSocket::TakeArrival(size_t index, Duration wall_clock) {
 // error.
 bool UdpSocket::ReadErrorQueue() {
   bool any_icmp = false;
-  Message<sizeof(timespec), sizeof(sock_extended_err) + sizeof(sockaddr_in6)> message;
+  Message<sizeof(timespec), sizeof(int), sizeof(sock_extended_err) + sizeof(sockaddr_in6)> message;
   Failure failure;
   message.data = {failure.quote.data(), failure.quote.size()};
   msghdr header{};
@@ -231,7 +254,9 @@ bool UdpSocket::ReadErrorQueue() {
        message.Describe(header)) {
     for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
          control = CMSG_NXTHDR(&header, control)) {
-      if (control->cmsg_level == SOL_SOCKET) continue;
+      if (control->cmsg_type != (control->cmsg_level == SOL_IP ? IP_RECVERR : IPV6_RECVERR) ||
+          control->cmsg_level == SOL_SOCKET)
+        continue;
       const auto report = ControlData<sock_extended_err>(control);
       if (report.ee_origin == SO_EE_ORIGIN_LOCAL) continue;  // The send itself said so.
       any_icmp = true;

@@ -91,11 +91,11 @@ class UdpSocket {
   std::vector<Failure> reported_;  // What the last events point into.
 
   std::array<mmsghdr, kSendBatch> send_headers_{};
-  std::array<Message<sizeof(uint16_t)>, kSendBatch> sends_;
+  std::array<Message<sizeof(uint16_t), sizeof(int)>, kSendBatch> sends_;
   std::array<size_t, kSendBatch> datagrams_in_send_{};
 
   std::array<mmsghdr, kReceiveBatch> receive_headers_{};
-  std::array<Message<sizeof(timespec), sizeof(int)>, kReceiveBatch> receives_;
+  std::array<Message<sizeof(timespec), sizeof(int), sizeof(int)>, kReceiveBatch> receives_;
   std::unique_ptr<std::byte[]> receive_bytes_ =
       std::make_unique_for_overwrite<std::byte[]>(kReceiveBatch * kReceiveSlot);
 };

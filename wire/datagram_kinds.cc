@@ -14,6 +14,7 @@ uint32_t KindOf(const wire::AckFrame& /*frame*/) { return kAckKind; }
 uint32_t KindOf(const wire::PingFrame& /*frame*/) { return kProbeKind; }
 uint32_t KindOf(const wire::NoticeFrame& /*frame*/) { return kProbeKind; }
 uint32_t KindOf(const wire::KeepAliveFrame& /*frame*/) { return kProbeKind; }
+uint32_t KindOf(const wire::OutletFrame& /*frame*/) { return kProbeKind; }
 uint32_t KindOf(const wire::MessageFrame& frame) {
   if (!frame.header.is_rma()) return kMessageKind;
   return frame.header.rma.verb == wire::Rma::Verb::kReply ? kReplyKind : kRmaKind;

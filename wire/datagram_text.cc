@@ -34,6 +34,8 @@ std::string Text(const wire::NoticeFrame& notice) {
 
 std::string Text(const wire::KeepAliveFrame& /*keep_alive*/) { return "keep-alive"; }
 
+std::string Text(const wire::OutletFrame& frame) { return absl::StrCat("outlet ", frame.outlet); }
+
 std::string Text(const wire::MessageFrame& frame) {
   constexpr std::array kVerbs{"message", "put", "get", "accumulate", "fetch", "reply"};
   const wire::MessageHeader& header = frame.header;
@@ -99,8 +101,9 @@ std::string Text(const wire::HandshakePacket& handshake) {
 }
 
 std::string Text(const wire::PacketHeader& header) {
-  return absl::StrFormat("packet=%d rail=%d>%d%s", header.number, header.rail.from, header.rail.to,
-                         header.prompt ? " prompt" : "");
+  return absl::StrFormat("packet=%d rail=%d>%d%s%s", header.number, header.rail.from,
+                         header.rail.to, header.prompt ? " prompt" : "",
+                         header.sprayed ? " sprayed" : "");
 }
 
 }  // namespace

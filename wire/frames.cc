@@ -8,6 +8,9 @@
 namespace holdfast::wire {
 namespace {
 
+constexpr std::array kFeedbackFields{&Feedback::rebuilt, &Feedback::capable, &Feedback::marked,
+                                     &Feedback::window};
+
 constexpr uint8_t kMessageType = 0x10;  // With the four flags below in its low bits.
 
 constexpr uint8_t kRmaType = 0x20;  // Likewise.
@@ -91,21 +94,26 @@ bool AckFrame::Names(uint64_t below) const {
   return false;
 }
 
-size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay, uint64_t rebuilt) {
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay,
+               const Feedback& feedback) {
   size_t size = 1 + sizeof(PacketNumber::Wire) + VarintSize(Microseconds(delay)) + 1;
   ForEachRunField(ranges, [&](uint64_t field) { size += VarintSize(field); });
-  return size + (rebuilt > 0 ? VarintSize(rebuilt) : 0);
+  if (feedback == Feedback()) return size;
+  for (const auto field : kFeedbackFields) size += VarintSize(feedback.*field);
+  return size;
 }
 
 void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay,
-              uint64_t rebuilt) {
+              const Feedback& feedback) {
   Check(!ranges.empty() && ranges.size() <= AckFrame::kMaxRuns, "an ack has 1 to 255 runs");
-  writer.Put(rebuilt > 0 ? kAckWithRebuiltType : kAckType);
+  const bool plain = feedback == Feedback();
+  writer.Put(plain ? kAckType : kAckWithFeedbackType);
   writer.Put((ranges.back().end - 1).wire());
   writer.PutVarint(Microseconds(delay));
   writer.Put(static_cast<uint8_t>(ranges.size()));
   ForEachRunField(ranges, [&](uint64_t field) { writer.PutVarint(field); });
-  if (rebuilt > 0) writer.PutVarint(rebuilt);
+  if (plain) return;
+  for (const auto field : kFeedbackFields) writer.PutVarint(feedback.*field);
 }
 
 void WritePing(Writer& writer, const Locator& locator) {
@@ -124,6 +132,11 @@ void WriteNotice(Writer& writer, const NoticeFrame& notice) {
 void WriteKeepAlive(Writer& writer, const KeepAliveFrame& keep_alive) {
   writer.Put(kKeepAliveType);
   writer.PutVarint(static_cast<uint64_t>(keep_alive.interval / std::chrono::milliseconds(1)));
+}
+
+void WriteOutlet(Writer& writer, const OutletFrame& frame) {
+  writer.Put(kOutletType);
+  writer.Put(frame.outlet);
 }
 
 void WritePadding(Writer& writer) {
@@ -236,7 +249,8 @@ AckFrame FrameReader::ReadAck(uint8_t type) {
     reader_.Require(runs_[i].arrived > 0 && (i == 0 || runs_[i].missing > 0));
   }
   ack.runs = std::span(runs_).first(count);
-  if (type == kAckWithRebuiltType) ack.rebuilt = reader_.GetVarint();
+  if (type == kAckType) return ack;
+  for (const auto field : kFeedbackFields) ack.feedback.*field = reader_.GetVarint();
   return ack;
 }
 

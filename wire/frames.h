@@ -33,12 +33,23 @@ inline constexpr uint8_t kControlType = 0x04;
 inline constexpr uint8_t kOfferType = 0x05;
 inline constexpr uint8_t kOfferReplyType = 0x06;
 inline constexpr uint8_t kParityType = 0x07;
-inline constexpr uint8_t kAckWithRebuiltType = 0x08;
+inline constexpr uint8_t kAckWithFeedbackType = 0x08;
 inline constexpr uint8_t kNoticeType = 0x09;
 inline constexpr uint8_t kKeepAliveType = 0x0a;
+inline constexpr uint8_t kOutletType = 0x0b;
 // This type and all above it are for later releases. Each is followed by its length, and is
 // skipped.
 inline constexpr uint8_t kFirstLaterType = 0x40;
+
+// What a receiver says of a rail, beside which packets came. The counts are of all time.
+struct Feedback {
+  friend bool operator==(const Feedback&, const Feedback&) = default;
+
+  uint64_t rebuilt = 0;  // Packets that acks have named, though they were only rebuilt from others.
+  uint64_t capable = 0;  // Packets that arrived ECN-capable,
+  uint64_t marked = 0;   // and those of them that a switch had marked.
+  uint64_t window = 0;   // The sender's share of the receive buffer, in bytes; 0 for all of it.
+};
 
 // Which packets have arrived, from the largest number downwards.
 struct AckFrame {
@@ -55,14 +66,14 @@ struct AckFrame {
   PacketNumber::Wire largest = 0;
   Duration delay{};  // How long `largest` was at the receiver before this ack left.
   std::span<const Run> runs;
-  // How many packets it has ever named that never arrived, since they were rebuilt from others.
-  uint64_t rebuilt = 0;
+  Feedback feedback;
 };
 
 // `ranges` ascend, and number from 1 to kMaxRuns.
-size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay, uint64_t rebuilt = 0);
+size_t AckSize(std::span<const Range<PacketNumber>> ranges, Duration delay,
+               const Feedback& feedback = {});
 void WriteAck(Writer& writer, std::span<const Range<PacketNumber>> ranges, Duration delay,
-              uint64_t rebuilt = 0);
+              const Feedback& feedback = {});
 
 // Asks for an ack. It says where the sender is, so that an endpoint that has forgotten the
 // connection can answer with a reset even if its transport cannot tell where datagrams come from.
@@ -89,6 +100,14 @@ struct KeepAliveFrame {
 };
 
 void WriteKeepAlive(Writer& writer, const KeepAliveFrame& keep_alive);
+
+// Shows the peer one of the sender's further ports, by leaving from it. Outlet 0 asks to be shown
+// all of the peer's. It is not acked.
+struct OutletFrame {
+  uint8_t outlet = 0;
+};
+
+void WriteOutlet(Writer& writer, const OutletFrame& frame);
 
 // Fills the rest of the packet, to find out whether one of its size passes. Readers skip it.
 void WritePadding(Writer& writer);
@@ -222,7 +241,7 @@ size_t ControlSize(const Control& control);
 void WriteControl(Writer& writer, OperationNumber operation, const Control& control);
 
 using Frame = std::variant<AckFrame, PingFrame, MessageFrame, DataFrame, ControlFrame, OfferFrame,
-                           OfferReplyFrame, ParityFrame, NoticeFrame, KeepAliveFrame>;
+                           OfferReplyFrame, ParityFrame, NoticeFrame, KeepAliveFrame, OutletFrame>;
 
 // Yields the frames of one packet. A frame points into the packet and into the reader.
 class FrameReader {
@@ -245,7 +264,7 @@ class FrameReader {
         reader_.Skip();
         return false;
       case kAckType:
-      case kAckWithRebuiltType:
+      case kAckWithFeedbackType:
         return show(ReadAck(type));
       case kPingType:
         return show(ReadPing());
@@ -253,6 +272,8 @@ class FrameReader {
         return show(ReadNotice());
       case kKeepAliveType:
         return show(ReadKeepAlive());
+      case kOutletType:
+        return show(OutletFrame{reader_.Get<uint8_t>()});
       case kDataType:
         return show(ReadData());
       case kControlType:

@@ -9,10 +9,11 @@ constexpr uint8_t kVersion1Form = 0xd0;
 constexpr uint8_t kPromptBit = 0x01;
 constexpr uint8_t kAlternatePortBit = 0x02;
 constexpr uint8_t kRedundantBit = 0x08;
+constexpr uint8_t kFlagBits = kPromptBit | kAlternatePortBit | kRedundantBit;
+constexpr uint8_t kUnsprayedBit = 0x20;
 
 bool HasForm(Bytes datagram, uint8_t form) {
-  return (Reader(datagram).Get<uint8_t>() & ~(kPromptBit | kAlternatePortBit | kRedundantBit)) ==
-         form;
+  return ((Reader(datagram).Get<uint8_t>() & ~kFlagBits) | kUnsprayedBit) == form;
 }
 
 PacketHeader GetHeader(Reader& reader) {
@@ -22,7 +23,8 @@ PacketHeader GetHeader(Reader& reader) {
           .rail = RailId::FromByte(reader.Get<uint8_t>()),
           .connection = reader.Get<ConnectionId>(),
           .number = reader.Get<PacketNumber::Wire>(),
-          .redundant = (form & kRedundantBit) != 0};
+          .redundant = (form & kRedundantBit) != 0,
+          .sprayed = (form & kUnsprayedBit) == 0};
 }
 
 uint16_t HeaderChecksum(Bytes datagram) {
@@ -65,7 +67,13 @@ bool LooksRedundant(Bytes datagram) {
   return LooksLikePacket(datagram) && (Reader(datagram).Get<uint8_t>() & kRedundantBit) != 0;
 }
 
-bool LooksLikeVersion1Packet(Bytes datagram) { return HasForm(datagram, kVersion1Form); }
+bool LooksSprayed(Bytes datagram) {
+  return LooksLikePacket(datagram) && (Reader(datagram).Get<uint8_t>() & kUnsprayedBit) == 0;
+}
+
+bool LooksLikeVersion1Packet(Bytes datagram) {
+  return (Reader(datagram).Get<uint8_t>() & ~kFlagBits) == kVersion1Form;
+}
 
 ConnectionId ApparentConnection(Bytes datagram) {
   Reader reader(datagram);
@@ -75,7 +83,8 @@ ConnectionId ApparentConnection(Bytes datagram) {
 
 size_t PacketWriter::Finish(const PacketHeader& header, bool checksum) {
   Writer writer(buffer_);
-  writer.Put<uint8_t>((cipher_ != nullptr ? kEncryptedForm : kPlainForm) |
+  const uint8_t form = cipher_ != nullptr ? kEncryptedForm : kPlainForm;
+  writer.Put<uint8_t>((header.sprayed ? form ^ kUnsprayedBit : form) |
                       (header.prompt ? kPromptBit : 0) | (header.redundant ? kRedundantBit : 0) |
                       (header.alternate_port ? kAlternatePortBit : 0));
   writer.Put(header.rail.ToByte());

@@ -37,6 +37,8 @@ struct PacketHeader {
   ConnectionId connection{};
   PacketNumber::Wire number = 0;
   bool redundant = false;  // It is a copy or a parity, and is needed only if another was lost.
+  // Its ports were chosen for the route that they take, and say nothing of where its sender is.
+  bool sprayed = false;
 };
 
 inline constexpr size_t kPacketOverhead = PacketHeader::kSize + kChecksumSize;
@@ -72,6 +74,7 @@ struct EncryptedPacket {
 // Guesses from the first bytes of a datagram that need not be whole.
 bool LooksLikePacket(Bytes datagram);
 bool LooksRedundant(Bytes datagram);
+bool LooksSprayed(Bytes datagram);
 bool LooksLikeVersion1Packet(Bytes datagram);
 ConnectionId ApparentConnection(Bytes datagram);
 

@@ -94,6 +94,8 @@ void Actor::Do(const Step& step) {
         Deregister(step);
         break;
       case Verb::kRestart:
+      case Verb::kImpair:
+      case Verb::kReroute:
       case Verb::kReject:
       case Verb::kUnplug:
       case Verb::kPlug:

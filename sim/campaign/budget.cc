@@ -37,9 +37,13 @@ double Ratio(Duration part, Duration whole) { return std::chrono::duration<doubl
 
 // How often a datagram must be sent, on average, to pass every rule that strikes at random. Rules
 // that strike them all are paid for by time instead.
-double Attempts(const FaultRules& rules) {
+double Attempts(const Scenario& scenario) {
   double attempts = 1;
-  for (const FaultRule& rule : rules) {
+  for (const Step& step : scenario.steps) {
+    if (step.verb == Verb::kImpair && step.loss < 100)
+      attempts /= 1 - static_cast<double>(step.loss) / 100;
+  }
+  for (const FaultRule& rule : scenario.faults) {
     const double passes =
         (1 - rule.loss) * (1 - rule.corrupt) * (1 - rule.swap) * (1 - rule.truncate);
     if (passes > 0) attempts /= rule.in && rule.out ? passes * passes : passes;
@@ -76,7 +80,8 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   std::vector<double> loads(watches);
   for (const auto& [connection, load] : by_session) loads.push_back(load);
 
-  const bool struck = disturbed || !scenario.faults.empty() || scenario.is_untidy();
+  const bool struck = disturbed || !scenario.faults.empty() || scenario.is_untidy() ||
+                      std::ranges::any_of(scenario.steps, &Step::befalls);
   const Duration calm = disturbed || scenario.has_lasting_faults() || scenario.is_untidy()
                             ? kForever
                             : scenario.calm();
@@ -86,7 +91,7 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
       Ratio(elapsed, std::min(kLivenessInterval, Duration(setup.timeout) / 4 + 1ns));
   // On one subnet, each interface tries all of the peer's when its own partner is silent.
   const auto pairings = static_cast<double>(setup.one_subnet != 0 ? setup.rails : 1);
-  const double attempts = Attempts(scenario.faults);
+  const double attempts = Attempts(scenario);
 
   for (const double load : loads) {
     budget.data += Bytes(load * kPerByte * attempts);

@@ -12,6 +12,7 @@
 #include "faults/parser.h"
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
+#include "sim/campaign/generate_fabric.h"
 #include "sim/campaign/generate_site.h"
 #include "wire/datagram_kinds.h"
 
@@ -48,6 +49,7 @@ class Generator {
     }
     if (Chance(20)) AddBlackHoleUnderLoad();
     AddSiteTroubles(random_, span_, setup_, steps_);
+    AddFabric(random_, span_, setup_, steps_);
     std::stable_sort(steps_.begin(), steps_.end(),
                      [](const Step& a, const Step& b) { return a.at < b.at; });
     Result<FaultRules> rules = ParseFaults(faults_);

@@ -48,7 +48,7 @@ bool SiteMaySever(const Scenario& scenario) {
     if (step.moves() && step.rail < setup.rails) movers.insert(step.host);
     names_anew = names_anew || step.verb == Verb::kRestart || step.alias > 0;
   }
-  if (setup.forget != 0 && (Duration(setup.forget) < kLeastMemory + 4 * Duration(setup.latency) ||
+  if (setup.forget != 0 && (Duration(setup.forget) < kLeastMemory + 4 * scenario.latency() ||
                             (setup.nat != 0 && setup.hide_sources != 0)))
     return true;
   if (movers.empty()) return false;

@@ -8,10 +8,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/counter_fields.h"
+#include "base/subnet.h"
+#include "base/text.h"
 #include "faults/parser.h"
 #include "sim/campaign/actor.h"
 #include "sim/campaign/budget.h"
 #include "sim/campaign/moves.h"
+#include "sim/campaign/throughput.h"
 #include "wire/datagram_kinds.h"
 #include "wire/packet.h"
 
@@ -37,7 +40,13 @@ NetworkOptions NetworkOf(const Scenario& scenario) {
           .reports_closed_ports = setup.hide_refusals == 0,
           .busy = static_cast<double>(setup.busy) / 100,
           .forgetful = scenario.is_untidy(),
-          .shared_memory = setup.shared_memory != 0};
+          .shared_memory = setup.shared_memory != 0,
+          .mark_bytes = setup.mark,
+          .policed_bits_per_second = setup.policed_megabits * 1'000'000,
+          .time_per_datagram = Duration(setup.per_datagram),
+          .spines = setup.spines,
+          .hosts_per_leaf = setup.leaf_hosts,
+          .spine_bits_per_second = setup.spine_megabits * 1'000'000};
 }
 
 Locator LocatorOf(const std::string& address) {
@@ -54,8 +63,9 @@ class Player {
 
   Outcome Run(const std::function<void(World&)>& prepare) {
     if (prepare) prepare(world_);
-    for (const auto phase : {&Player::Open, &Player::TakeSteps, &Player::Drain,
-                             &Player::CheckRailsReturn, &Player::CheckQuiet, &Player::Close}) {
+    for (const auto phase :
+         {&Player::Open, &Player::TakeSteps, &Player::Drain, &Player::CheckRailsReturn,
+          &Player::CheckThroughput, &Player::CheckQuiet, &Player::Close}) {
       if (!oracle_.breach()) (this->*phase)();
     }
     Totals totals{oracle_.delivered(), world_.elapsed(),
@@ -102,7 +112,7 @@ class Player {
       auto next = agenda.extract(agenda.begin());
       if (next.key() > world_.now()) world_.RunFor(next.key() - world_.now());
       const Step& step = *next.mapped();
-      if (step.verb >= Verb::kReject) {
+      if (step.befalls()) {
         Befall(step);
       } else if (next.key() = world_.paused_until(step.host); next.key() > world_.now()) {
         agenda.insert(std::move(next));
@@ -114,10 +124,18 @@ class Player {
       if (agenda.size() % kStepsBetweenChecks == 0) CheckMemory();
     }
     world_.RunFor(scenario_.calm() - std::min(scenario_.calm(), world_.elapsed()) +
-                  100 * Duration(setup_.latency));
+                  100 * scenario_.latency());
   }
 
   void Befall(const Step& step) {
+    if (step.verb == Verb::kReroute)
+      return world_.network().Reroute(Duration(setup_.latency + step.delay));
+    if (step.verb == Verb::kImpair) {
+      const SpineTrouble trouble{static_cast<double>(step.loss) / 100, step.megabits * 1'000'000,
+                                 Duration(step.delay)};
+      return world_.network().fabric().Impair(step.which, trouble,
+                                              world_.now() + Duration(step.wait));
+    }
     if (step.verb == Verb::kReject) {
       for (size_t rail = 0; rail < setup_.rails; ++rail) {
         world_.network().site().Reject(LocatorOf(AddressOf(setup_, step.host, rail)),
@@ -194,7 +212,7 @@ class Player {
     // may still be at their senders, and a close would abandon them.
     for (bool coming = Has(Verb::kDrop); coming && !oracle_.breach();) {
       const uint64_t before = oracle_.delivered();
-      world_.RunFor(1s + 10 * Duration(setup_.latency));
+      world_.RunFor(1s + 10 * scenario_.latency());
       AwaitAll();
       coming = oracle_.delivered() != before;
     }
@@ -214,7 +232,7 @@ class Player {
         !oracle_.undisturbed())
       return;
     const Time paused_until = world_.paused_until(0);
-    const Duration round_trip(2 * setup_.latency);
+    const Duration round_trip = 2 * scenario_.latency();
     for (Duration busy{}; busy < 3s + 40 * round_trip; busy += 100ms) {
       current_[0]->Do({.peer = 1, .size = 2000, .form = Step::kTried});
       world_.RunFor(100ms);
@@ -222,7 +240,8 @@ class Player {
     std::vector<Locator> unused = current_[1]->address().locators;
     world_.network().SetFilter([&](const Network::Datagram& datagram) {
       if (!unused.empty() && (KindsOf(datagram.bytes) & kBulkKind) != 0)
-        std::erase(unused, datagram.to);
+        std::erase_if(unused,
+                      [&](const Locator& one) { return SameHostAddress(one, datagram.to); });
       return true;
     });
     current_[0]->Do({.peer = 1, .size = unused.size() * 400'000});
@@ -233,6 +252,31 @@ class Player {
     oracle_.Require(
         false, "rails",
         "the rail to " + unused.front().ToString() + " carries no data, though it has healed");
+  }
+
+  // How long a message from host 0 to host 1 takes, which is received once it has been announced.
+  Duration TimeToSend(uint64_t size) {
+    const Time began = world_.now();
+    const uint64_t before = oracle_.delivered();
+    current_[0]->Do({.peer = 1, .size = size});
+    static_cast<void>(world_.RunUntil([&] { return oracle_.delivered() > before; }, kPatience));
+    const Duration took = world_.now() - began;
+    AwaitAll();
+    return took;
+  }
+
+  void CheckThroughput() {
+    if (setup_.measure == 0 || setup_.hosts < 2 || scenario_.has_lasting_faults() ||
+        scenario_.is_untidy() || !oracle_.undisturbed() ||
+        std::ranges::any_of(scenario_.faults, &FaultRule::on_process))
+      return;
+    const ThroughputTest test = ThroughputTestFor(scenario_, world_.network().options().latency);
+    TimeToSend(test.warm_up);
+    const Duration took = TimeToSend(test.size);
+    oracle_.Require(took <= test.allowed, "throughput",
+                    absl::StrCat(test.size, " bytes took ", FormatDuration(took),
+                                 " after the faults had healed, where ",
+                                 FormatDuration(test.allowed), " is allowed"));
   }
 
   void CheckQuiet() {

@@ -28,7 +28,7 @@ constexpr uint64_t kMaxBytes = kGigabyte;
 constexpr std::array kVerbs{"send",   "receive", "receive-many", "claim",  "probe", "cancel",
                             "drop",   "release", "watch",        "remove", "close", "restart",
                             "put",    "get",     "add",          "fence",  "flush", "deregister",
-                            "reject", "unplug",  "plug"};
+                            "impair", "reroute", "reject",       "unplug", "plug"};
 constexpr std::array kFlaws{"none", "key", "range", "rights"};
 
 constexpr std::array kLevels{"buffered", "acknowledged", "matched"};
@@ -59,6 +59,13 @@ constexpr auto kSetupFields = std::to_array<Field<Setup>>({
     {"distrust_icmp", &Setup::distrust_icmp, 0, 1},
     {"forget", &Setup::forget, 0, kHour, true},
     {"nat", &Setup::nat, 0, 1},
+    {"mark", &Setup::mark, 0, kGigabyte},
+    {"policed_megabits", &Setup::policed_megabits, 0, 1'000'000},
+    {"per_datagram", &Setup::per_datagram, 0, 1'000'000, true},
+    {"spines", &Setup::spines, 0, 64},
+    {"leaf_hosts", &Setup::leaf_hosts, 1, 64},
+    {"spine_megabits", &Setup::spine_megabits, 0, 1'000'000},
+    {"measure", &Setup::measure, 0, 1},
 });
 
 constexpr auto kStepFields = std::to_array<Field<Step>>({
@@ -82,6 +89,9 @@ constexpr auto kStepFields = std::to_array<Field<Step>>({
     {"flaw", &Step::flaw, 0, Step::kForbidden, false, kFlaws},
     {"rail", &Step::rail, 0, 4},
     {"address", &Step::address, 0, 2},
+    {"loss", &Step::loss, 0, 100},
+    {"megabits", &Step::megabits, 0, 1'000'000},
+    {"delay", &Step::delay, 0, 1'000'000'000, true},
 });
 
 template <typename Record>
@@ -154,6 +164,9 @@ Status ReadStep(const Statement& statement, Verb verb, Scenario& scenario) {
   if (Status status = ReadFields(std::span(statement).subspan(1), StepFields(), step); !status.ok())
     return status;
   const Setup& setup = scenario.setup;
+  if (verb == Verb::kImpair && step.which >= setup.spines)
+    return statement.front().Mistake(
+        absl::StrCat("expected which=N for one of the ", setup.spines, " spines, counted from 0"));
   const bool needs_peer = verb == Verb::kSend || verb == Verb::kWatch || verb == Verb::kRemove ||
                           (verb >= Verb::kPut && verb <= Verb::kFence);
   if (step.host < setup.hosts &&
@@ -244,7 +257,8 @@ std::string Scenario::Format() const {
 Duration Scenario::calm() const {
   Duration calm(steps.empty() ? 0 : steps.back().at);
   for (const Step& step : steps) {
-    if (step.verb == Verb::kReject) calm = std::max(calm, Duration(step.at + step.wait));
+    if (step.verb == Verb::kReject || step.verb == Verb::kImpair)
+      calm = std::max(calm, Duration(step.at + step.wait));
   }
   Duration lingering{};
   for (const FaultRule& rule : faults) {
@@ -253,6 +267,12 @@ Duration Scenario::calm() const {
     lingering += rule.pause + rule.hold + rule.delay + rule.jitter;
   }
   return calm + lingering;
+}
+
+Duration Scenario::latency() const {
+  uint64_t added = 0;
+  for (const Step& step : steps) added = std::max(added, step.delay);
+  return Duration(setup.latency + added);
 }
 
 bool Scenario::is_untidy() const {

@@ -32,7 +32,9 @@ enum class Verb : uint8_t {
   kFence,
   kFlush,
   kDeregister,
-  // These befall the host, and are not its program's doing.
+  // These befall the network or the host, and are not its program's doing.
+  kImpair,
+  kReroute,
   kReject,
   kUnplug,
   kPlug,
@@ -45,6 +47,7 @@ struct Step {
   enum Form : uint64_t { kPosted, kRequested, kCopied, kTried };
   enum Flaw : uint64_t { kSound, kWrongKey, kOutOfBounds, kForbidden };
 
+  bool befalls() const { return verb >= Verb::kImpair; }
   bool moves() const { return verb == Verb::kUnplug || verb == Verb::kPlug; }
   friend bool operator==(const Step&, const Step&) = default;
 
@@ -63,12 +66,16 @@ struct Step {
   uint64_t form = kPosted;
   uint64_t bare = 0;  // If 1, a send or a put has no immediate data.
   uint64_t count = 1;
-  uint64_t which = 0;      // Of the outstanding operations, from the newest.
-  uint64_t wait = 0;       // For a close; or how long a firewall rejects.
+  uint64_t which = 0;      // Of the outstanding operations, from the newest; or of the spines.
+  uint64_t wait = 0;       // For a close; or how long a firewall rejects, or a spine is impaired.
   uint64_t foreign = 0;    // If 1, a restart joins another job.
   uint64_t flaw = kSound;  // Of a put or a get.
   uint64_t rail = 0;       // That loses its address, or gets one.
   uint64_t address = 0;    // Which one it gets. 0 is its first.
+  // Of a spine that is impaired: as in SpineTrouble, with the loss as a percentage.
+  uint64_t loss = 0;
+  uint64_t megabits = 0;
+  uint64_t delay = 0;  // Or what new routes add to the setup's latency.
 };
 
 struct Setup {
@@ -99,6 +106,14 @@ struct Setup {
   uint64_t distrust_icmp = 0;
   uint64_t forget = 0;  // If not 0, host 0 is behind a firewall that forgets a flow idle this long.
   uint64_t nat = 0;     // If 1, a flow that it learns anew gets another port.
+  // As in SimulationOptions.
+  uint64_t mark = 0;
+  uint64_t policed_megabits = 0;
+  uint64_t per_datagram = 0;
+  uint64_t spines = 0;
+  uint64_t leaf_hosts = 1;
+  uint64_t spine_megabits = 0;
+  uint64_t measure = 0;  // If 1, throughput is judged once all is calm.
 };
 
 // All that decides a simulated run. docs/simulation.md has its file format.
@@ -113,6 +128,8 @@ struct Scenario {
   // When the steps are over, and so is every fault that ever will be.
   Duration calm() const;
   bool has_lasting_faults() const;
+  // The longest that it ever is.
+  Duration latency() const;
   // Whether a firewall forgets or rejects, or an address changes.
   bool is_untidy() const;
 

@@ -28,8 +28,15 @@ class CongestionWindowTest : public testing::Test {
     ASSERT_GE(packets(), least);
   }
 
+  // Rounds with this much queue, to the end of the next drain.
+  void RoundsUntilDrained(Duration queue) {
+    while (!window.draining()) Round(packets(), queue);
+    while (window.draining()) Round(packets(), queue);
+  }
+
   CongestionWindow window{kPacket, 64 << 20};
-  Time now{1h};
+  // Half way between two drains.
+  Time now{Duration(int64_t{1} << 40) + 64ms};
 };
 
 TEST_F(CongestionWindowTest, DoublesUntilTheFirstSignOfAQueue) {
@@ -83,13 +90,38 @@ TEST_F(CongestionWindowTest, HalvesWhenNearlyAllIsLostButKeepsFourPackets) {
 
 TEST_F(CongestionWindowTest, CompetesWithAFlowThatKeepsTheQueueLong) {
   GrowTo(200);
-  uint64_t least = packets();
-  for (int round = 0; round < 100; ++round) {
-    Round(packets(), 10ms);
-    least = std::min(least, packets());
+  for (int round = 0; round < 8; ++round) Round(packets(), 10ms);
+  EXPECT_LE(packets(), 5U);
+  for (const Duration queue : {10ms, 7ms, 9ms}) {
+    RoundsUntilDrained(queue);
+    EXPECT_GT(packets(), 100U);
   }
-  EXPECT_EQ(least, 4U);
-  EXPECT_GT(packets(), 50U);
+  EXPECT_EQ(window.base().value(), kPath);
+  RoundsUntilDrained(0ms);
+  EXPECT_FALSE(window.base().has_rival());
+}
+
+TEST_F(CongestionWindowTest, TakesADelayThatThreeDrainsFindAlikeForTheRoute) {
+  GrowTo(200);
+  for (int drain = 0; drain < 3; ++drain) RoundsUntilDrained(2ms);
+  EXPECT_EQ(window.base().value(), kPath + 2ms);
+  EXPECT_FALSE(window.base().has_rival());
+}
+
+TEST_F(CongestionWindowTest, ShrinksByHalfTheShareThatIsMarked) {
+  GrowTo(200);
+  double before = 0;
+  for (int round = 0; round < 60; ++round) {
+    before = static_cast<double>(window.bytes());
+    now += kPath;
+    window.OnRound({kPath, kPath, 100 * kPacket, 100, 0, now - kPath, round < 10 ? 1U : 4U}, now);
+  }
+  EXPECT_NEAR(static_cast<double>(window.bytes()) / before, 0.98, 0.002);
+}
+
+TEST_F(CongestionWindowTest, KeepsToItsShareOfThePeersBuffer) {
+  window.OnShare((64 << 20) / 32);
+  EXPECT_EQ(packets(), 2U);
 }
 
 TEST_F(CongestionWindowTest, StartsWithinThePeersBuffer) {

@@ -76,7 +76,7 @@ class PacketizerTest : public testing::Test {
   Counters counters;
   SendQueue queue;
   ResendBackoff backoff{queue};
-  Rail rail{Rail::Path{{}, place, kDatagram, kDatagram, 1 << 20}, backoff, counters};
+  Rail rail{Rail::Setup{{}, place, kDatagram, kDatagram, 1 << 20}, backoff, counters};
   Outbox outbox{kDatagram};
 };
 

@@ -21,12 +21,13 @@ class TwoRails : public testing::Test, public SentRangeOwner {
   void OnLost(const SentRange& data) override { resent_bytes += data.range.size(); }
 
   TrackedRail& AddRail(uint8_t number) {
-    const Rail::Path path{{number, number},
-                          *Locator::From(Locator::Kind::kOpaque, Pattern(4, number)),
-                          kPacket,
-                          kPacket,
-                          1 << 20};
-    TrackedRail& rail = *rails.emplace_back(std::make_unique<TrackedRail>(path, backoff, counters));
+    const Rail::Setup setup{{number, number},
+                            *Locator::From(Locator::Kind::kOpaque, Pattern(4, number)),
+                            kPacket,
+                            kPacket,
+                            1 << 20};
+    TrackedRail& rail =
+        *rails.emplace_back(std::make_unique<TrackedRail>(setup, backoff, counters));
     rail.rank = Pairing::Rank::kLikely;
     rail.state.Admit(now);
     return rail;
@@ -41,7 +42,7 @@ class TwoRails : public testing::Test, public SentRangeOwner {
   void Ack(Rail& rail) {
     const std::array<wire::AckFrame::Run, 1> one = {{{0, 1}}};
     ASSERT_TRUE(
-        rail.OnAck({PacketNumber(rail.next_number().value() - 1).wire(), {}, one}, 0, now, now));
+        rail.OnAck({PacketNumber(rail.next_number().value() - 1).wire(), {}, one}, now, now));
   }
   void Deliver(Rail& rail, Duration round_trip) {
     Send(rail);

@@ -91,6 +91,21 @@ TEST(Oracle, SeesWastedBytes) {
   EXPECT_EQ(Verdict(Play(Written("fault loss=80% kind=bulk\n" + send))), "kept");
 }
 
+// The scenario knows nothing of the slower link.
+TEST(Oracle, SeesALinkThatIsNotFilled) {
+  const auto slow_down = [](World& world) {
+    world.network().SetFilter([&world](Network::Datagram& datagram) {
+      if (datagram.ecn == Ecn::kCapable) world.network().SetRate(datagram.to, 40'000'000);
+      return true;
+    });
+  };
+  const Scenario scenario = Written(
+      "setup megabits=100 latency=2ms measure=1\nsend peer=1 size=300000\nreroute at=100ms "
+      "delay=1ms");
+  EXPECT_EQ(Play(scenario, slow_down).breach.value().promise, "throughput");
+  EXPECT_EQ(Verdict(Play(scenario)), "kept");
+}
+
 TEST(Campaign, WorkStaysInProportionWhicheverKindIsDropped) {
   for (const char* kind : {"message", "bulk", "control", "access", "reply"}) {
     for (const char* setup : {"rails=1", "rails=2", "rails=3", "rails=2 shared_memory=1"}) {
@@ -140,6 +155,7 @@ TEST(ScenarioFile, NamesItsMistakes) {
            {"holdfast-scenario 1\nsend", "a peer"},
            {"holdfast-scenario 1\nsend peer=1 at=5", "line 2, column 16: bad at '5'"},
            {"holdfast-scenario 1\nsetup hosts", "NAME=VALUE"},
+           {"holdfast-scenario 1\nimpair loss=5", "one of the 0 spines"},
            {"holdfast-scenario 1\nfault loss=5", "line 2, column 7: bad fault"},
            {"holdfast-scenario 1\nsend peer=1 size=60000000 count=100", "bytes in all"}}) {
     EXPECT_TRUE(Is(Scenario::Parse(text).status(), StatusCode::kInvalidArgument, part)) << text;

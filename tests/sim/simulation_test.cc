@@ -106,6 +106,13 @@ TEST(Simulation, RefusesBadArguments) {
   EXPECT_TRUE(Is(Simulation::Open({.faults = "loss=5"}).status(), kInvalidArgument, "percentage"));
   EXPECT_TRUE(Is(Simulation::Open({.bits_per_second = 0}).status(), kInvalidArgument));
   EXPECT_TRUE(Is(Job("").simulation.Kill(3), kInvalidArgument, "no host 3"));
+  EXPECT_TRUE(Is(Simulation::Open({.queue_bytes = 1}).status(), kInvalidArgument, "queue_bytes"));
+  EXPECT_TRUE(
+      Is(Simulation::Open({.hosts_per_leaf = 0}).status(), kInvalidArgument, "hosts_per_leaf"));
+  Simulation fabric = Must(Simulation::Open({.spines = 2}));
+  EXPECT_TRUE(Is(fabric.Impair(2, {}), kInvalidArgument, "no spine 2"));
+  EXPECT_TRUE(Is(fabric.Impair(1, {.loss = 5}), kInvalidArgument, "from 0 to 1"));
+  EXPECT_TRUE(Is(fabric.Reroute(-1s), kInvalidArgument, "latency"));
 }
 
 TEST(ProcessFaults, AKillAtTheNthMessageStopsThatMessage) {

@@ -189,6 +189,25 @@ TEST(Udp, AnOutletHasItsOwnPortAndHearsTheAnswer) {
   EXPECT_EQ(pass(*b, {source, bytes, bytes.size()}, *a).outlet, 3);
 }
 
+TEST_P(Sockets, CarryTheEcnFieldOfEachBurst) {
+  const Binding loopback = BindingOf(Options());
+  const std::shared_ptr<Transport> a = Must(OpenUdpTransport(loopback));
+  const std::shared_ptr<Transport> b = Must(OpenUdpTransport(loopback));
+  const Buffer bytes = Pattern(3000);
+  for (const size_t size : {1000, 3000}) {
+    for (const Ecn ecn : {Ecn::kCapable, Ecn::kNone}) {
+      const Burst burst{b->properties().locator, std::span(bytes).first(size), 1000, 0, false, ecn};
+      ASSERT_EQ(a->Send({&burst, 1}, Time(1h)), burst.count());
+      for (size_t arrived = 0; arrived < size; b->Deadline(Time(1h))) {
+        for (const TransportEvent& event : b->Receive(Time(1h))) {
+          EXPECT_EQ(event.burst.ecn, ecn) << size;
+          arrived += event.burst.bytes.size();
+        }
+      }
+    }
+  }
+}
+
 TEST(Addresses, ReadAsTypedOrNameTheMistake) {
   for (const std::string text : {"127.0.0.1:7000", "[::1]:65535"}) {
     EXPECT_EQ(Must(Address::Resolve(" " + text + "\r\n")).locators.front().ToString(), text);

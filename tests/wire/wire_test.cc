@@ -134,14 +134,29 @@ TEST(Wire, WritesAndReadsTheGoldenParity) {
   EXPECT_FALSE(FrameReader(Hex("07 f8ffffff 0100 000001 0200 6869")).Next()) << "past 64 KiB";
 }
 
-TEST(Wire, WritesAndReadsTheGoldenAckOfRebuiltPackets) {
-  const Buffer golden = Hex("08 f9ffffff 00 01 02 8001");
+TEST(Wire, WritesAndReadsTheGoldenAckWithFeedback) {
+  const Buffer golden = Hex("08 f9ffffff 00 01 02 8001 07 03 808004");
   const std::vector<Range<PacketNumber>> acked = {{PacketNumber(), PacketNumber() + 2}};
-  Buffer bytes(AckSize(acked, {}, 128));
+  constexpr Feedback kFeedback{128, 7, 3, 65536};
+  Buffer bytes(AckSize(acked, {}, kFeedback));
   Writer writer(bytes);
-  WriteAck(writer, acked, {}, 128);
+  WriteAck(writer, acked, {}, kFeedback);
   EXPECT_EQ(bytes, golden);
-  EXPECT_EQ(std::get<AckFrame>(FrameReader(golden).Next().value()).rebuilt, 128U);
+  EXPECT_EQ(std::get<AckFrame>(FrameReader(golden).Next().value()).feedback, kFeedback);
+}
+
+TEST(Wire, WritesAndReadsASprayedPacketThatShowsAnOutlet) {
+  PacketHeader header = kHeader;
+  header.sprayed = true;
+  Buffer bytes(100);
+  PacketWriter packet(bytes);
+  WriteOutlet(packet.frames(), {5});
+  bytes.resize(packet.Finish(header));
+  EXPECT_EQ(Buffer(bytes.begin(), bytes.end() - kChecksumSize),
+            Hex("83 12 0807060504030201 feffffff 0b 05"));
+  const Packet read = ParsePacket(Verified::From(bytes).value()).value();
+  EXPECT_EQ(read.header, header);
+  EXPECT_EQ(std::get<OutletFrame>(FrameReader(read.frames).Next().value()).outlet, 5);
 }
 
 // Ten packets with fragments of 100 bytes, of which `change` may alter the seventh.

@@ -1,0 +1,25 @@
+#ifndef HOLDFAST_RELIABILITY_ROUND_H_
+#define HOLDFAST_RELIABILITY_ROUND_H_
+
+#include <cstdint>
+
+#include "holdfast/time.h"
+
+namespace holdfast {
+
+// What happened to the packets of one rail that were settled during one round trip.
+struct Round {
+  Duration least_round_trip = kForever;  // kForever if none was measured.
+  Duration most_round_trip{};
+  uint64_t acked_bytes = 0;
+  uint64_t acked_packets = 0;
+  uint64_t lost_packets = 0;
+  Time began;
+  uint64_t marked_packets = 0;
+  bool stalled = false;
+  Duration least_ack_delay = kForever;
+};
+
+}  // namespace holdfast
+
+#endif  // HOLDFAST_RELIABILITY_ROUND_H_

@@ -1,5 +1,5 @@
 // idle_cpu PEERS SECONDS: the share of a core that an endpoint takes while it keeps that many idle
-// connections alive, over loopback. The peers are in a child process. It waits as long again first,
+// connections alive, over loopback. The peers are in child processes. It waits as long again first,
 // for the two sides to agree on their intervals.
 
 #include <sys/epoll.h>
@@ -17,6 +17,7 @@
 #include <ctime>
 #include <deque>
 #include <thread>
+#include <vector>
 
 #include "base/check.h"
 #include "base/deadline.h"
@@ -29,6 +30,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Name = std::array<std::byte, Address::kSize>;
 
+// Each takes four descriptors.
+constexpr size_t kPeersPerProcess = 2500;
+
 EndpointOptions OverLoopback() { return {.bind = "127.0.0.1:0", .shared_memory = false}; }
 
 struct Peer {
@@ -39,11 +43,11 @@ struct Peer {
   Time due;
 };
 
-[[noreturn]] void RunPeers(const Address& hub, size_t count) {
+[[noreturn]] void RunPeers(const Address& hub, size_t first, size_t count) {
   const int ready = epoll_create1(0);
-  Random random(1);
+  Random random(first);
   std::deque<Peer> peers;
-  while (peers.size() < count) {
+  while (peers.size() < std::min(count - first, kPeersPerProcess)) {
     Peer& peer = peers.emplace_back();
     peer.lag = std::chrono::microseconds(random.Below(std::min<size_t>(count * 20'000, 8'000'000)));
     Check(peer.endpoint
@@ -72,7 +76,8 @@ struct Peer {
 void Measure(int to_peers, size_t count, std::chrono::seconds time) {
   Endpoint hub = *(*Domain::Open()).OpenEndpoint(OverLoopback());
   const Name name = hub.address().ToBytes();
-  Check(write(to_peers, name.data(), name.size()) > 0, "the peers get the address");
+  for (size_t first = 0; first < count; first += kPeersPerProcess)
+    Check(write(to_peers, name.data(), name.size()) > 0, "the peers get the address");
   for (size_t i = 0; i < count; ++i) Check(hub.Receive({}).status.ok(), "a peer is heard");
   std::this_thread::sleep_for(time);
   const Counters before = hub.counters();
@@ -92,20 +97,27 @@ void Measure(int to_peers, size_t count, std::chrono::seconds time) {
 int main(int count, char** arguments) {
   const size_t peers = count == 3 ? std::strtoul(arguments[1], nullptr, 10) : 0;
   const std::chrono::seconds time(count == 3 ? std::strtol(arguments[2], nullptr, 10) : 0);
-  const rlimit files{4 * peers + 64, 4 * peers + 64};
+  const size_t descriptors = 4 * std::min(peers, holdfast::kPeersPerProcess) + 64;
+  const rlimit files{descriptors, descriptors};
   std::array<int, 2> ends{};
   if (peers == 0 || time.count() <= 0 || setrlimit(RLIMIT_NOFILE, &files) != 0 ||
       pipe(ends.data()) != 0) {
-    std::fputs("usage: idle_cpu PEERS SECONDS; it needs 4 descriptors for each peer\n", stderr);
+    std::fputs("usage: idle_cpu PEERS SECONDS; it needs up to 10,064 descriptors\n", stderr);
     return 2;
   }
-  const pid_t child = fork();
-  if (holdfast::Name name; child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    holdfast::Check(read(ends[0], name.data(), name.size()) > 0, "the hub gives its address");
-    holdfast::RunPeers(*holdfast::Address::FromBytes(name), peers);
+  std::vector<pid_t> children;
+  for (size_t first = 0; first < peers; first += holdfast::kPeersPerProcess) {
+    const pid_t child = children.emplace_back(fork());
+    holdfast::Check(child >= 0, "a process starts");
+    if (holdfast::Name name; child == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      holdfast::Check(read(ends[0], name.data(), name.size()) > 0, "the hub gives its address");
+      holdfast::RunPeers(*holdfast::Address::FromBytes(name), first, peers);
+    }
   }
   holdfast::Measure(ends[1], peers, time);
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
+  for (const pid_t child : children) {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  }
 }

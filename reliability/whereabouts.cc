@@ -10,6 +10,8 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 constexpr int kChallengeTries = 6;
 constexpr Duration kLeastWait = 5ms;
+// A connection that has had nothing acked has only a guess at its round trip.
+constexpr Duration kLeastWaitUnmeasured = 120ms;
 
 // Later tries of a notice take the less likely rails too. A peer that is still silent after a
 // minute may be gone, and is tried seldom.
@@ -104,7 +106,9 @@ void Whereabouts::Send(Time now, PacketizerFor packetizer) {
   for (Challenge& one : challenges_) {
     if (now >= one.next_try) {
       --one.tries_left;
-      one.wait = std::max({2 * one.wait, 2 * rails_.primary().round_trip().timeout(), kLeastWait});
+      const Rail& primary = rails_.primary();
+      one.wait = std::max({2 * one.wait, 2 * primary.round_trip().timeout(),
+                           primary.last_proof() == Time() ? kLeastWaitUnmeasured : kLeastWait});
       one.next_try = now + one.wait;
       one.number =
           packetizer(*one.rail).SendChallenge(own_[one.rail->id().from].locator, one.place);

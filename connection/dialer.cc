@@ -18,8 +18,7 @@ using Type = wire::HandshakePacket::Type;
 // with public keys on a busy host.
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr int kTriesBeforeSpares = 2;       // 5 ms.
-constexpr int kTriesBeforeLastResorts = 7;  // About 60 ms. Alternate ports begin then too.
-constexpr int kTriesBeforeOtherRoutes = 0;  // Beyond a router, the route is the likeliest fault.
+constexpr int kTriesBeforeLastResorts = 7;  // About 60 ms.
 constexpr int kMaxCountedTries = 1000;
 
 }  // namespace
@@ -48,8 +47,8 @@ void Dialer::Send(const Address& peer, const Pairing& pairing) {
   packet.nonce = nonce_;
   packet.rail = rail;
   const OwnInterface& interface = self_.interfaces()[rail.from];
-  const int first = IsRouted(interface, peer.locators[rail.to]) ? kTriesBeforeOtherRoutes
-                                                                : kTriesBeforeLastResorts;
+  // Beyond a router, the route is the likeliest fault, so other source ports are tried at once.
+  const int first = IsRouted(interface, peer.locators[rail.to]) ? 0 : kTriesBeforeLastResorts;
   const int source_port =
       (answered_at_ + std::max(tries_ - first, 0)) % SourcePortsFor(interface, pairing.rank);
   self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)},

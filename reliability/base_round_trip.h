@@ -22,6 +22,7 @@ class BaseRoundTrip {
   // `epoch` is what turns a Time into the time since 1970.
   explicit BaseRoundTrip(Duration epoch) : epoch_(epoch) {}
 
+  Duration epoch() const { return epoch_; }
   Duration value() const { return value_; }
   // The queue to aim for.
   Duration target() const { return std::max(kMinTarget, value_ / 8); }
@@ -31,7 +32,6 @@ class BaseRoundTrip {
 
   // `least` is the round's least round trip, and `busy` whether the window was in use.
   void OnRound(Duration least, bool busy, Time now);
-  void Forget() { *this = BaseRoundTrip(epoch_); }
 
  private:
   // Above the jitter of a busy host, and below what a short message beside a transfer would notice.

@@ -40,10 +40,7 @@ CongestionWindow::CongestionWindow(size_t packet_size, size_t peer_buffer, Durat
       base_(epoch) {}
 
 void CongestionWindow::Restart() {
-  BaseRoundTrip base = base_;
-  base.Forget();
-  *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_)};
-  base_ = base;
+  *this = {static_cast<size_t>(packet_size_), static_cast<size_t>(peer_buffer_), base_.epoch()};
 }
 
 void CongestionWindow::OnRound(const Round& round, Time now) {
@@ -190,9 +187,8 @@ double CongestionWindow::ExcessLoss(const Round& round) {
 
 double CongestionWindow::Ceiling() const {
   const double headroom = 2;  // The rate measured is the last window's, and must be able to rise.
-  const double buffer = share_ == 0
-                            ? peer_buffer_
-                            : std::clamp(static_cast<double>(share_), packet_size_, peer_buffer_);
+  const double buffer =
+      share_ == 0 ? peer_buffer_ : std::min(static_cast<double>(share_), peer_buffer_);
   return buffer + headroom * on_path_;
 }
 

@@ -71,8 +71,8 @@ class CongestionWindow {
   uint64_t bytes_;  // The window, or less during a drain.
   BaseRoundTrip base_;
   double drain_share_ = 1;
-  double peak_ =
-      0;  // The most that a round has delivered since the last drain, with a short queue.
+  // The most that a round has delivered since the last drain, with a short queue.
+  double peak_ = 0;
   uint64_t share_ = 0;
   double on_path_ = 0;  // The bytes that the path itself has lately held.
 

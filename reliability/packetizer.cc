@@ -32,17 +32,18 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
   if (rail_.probe_due() && !outbox_.full()) SendProbe(local);
   if (rail_.path_probe_due() && !outbox_.full()) {
     const Rail::PathProbe path_probe = rail_.BeginPathProbe();
-    SendPing(local, path_probe.source_port, path_probe.size);
+    SendPing(local, {&rail_.remote(), path_probe.source_port}, path_probe.size);
   }
   if (rail_.TakeRequestForOutlets()) ShowOutlets();
   const bool flowing =
       queue_.backlog() > backlog_threshold && rail_.SendTime(queue_.next_kind()) <= now_;
   // Before the data, whose ack then shows whether they arrived.
-  if (flowing && !outbox_.full() && rail_.source_ports().TryMainPort(now_)) SendPing(local, 0, 0);
+  if (flowing && !outbox_.full() && rail_.source_ports().TryMainPort(now_))
+    SendPing(local, {&rail_.remote(), 0}, 0);
   if (const size_t probe_size = rail_.mtu().due_probe_size();
       flowing && probe_size > 0 && !outbox_.full()) {
     rail_.mtu().OnProbeSent(rail_.next_number());
-    SendPing(local, rail_.source_ports().current(), probe_size);
+    SendPing(local, rail_.WayOf(0), probe_size);
   }
   while (queue_.backlog() > backlog_threshold && !outbox_.full()) {
     const SendQueue::Work work = queue_.Peek();
@@ -209,21 +210,17 @@ void Packetizer::SendProbe(const Locator& local) {
   if (!sent.range.empty()) CountResend();
 }
 
-void Packetizer::SendPing(const Locator& local, uint8_t source_port, size_t size) {
+PacketNumber Packetizer::SendPing(const Locator& local, const Rail::Way& way, size_t size) {
   wire::PacketWriter packet = size > 0 ? Begin(size) : Begin();
   wire::WritePing(packet.frames(), local);
   if (size > 0) wire::WritePadding(packet.frames());
-  FinishPing(packet, {&rail_.remote(), source_port});
+  return FinishPing(packet, way);
 }
 
 // It is of full size, so that it meets what data would.
 void Packetizer::SendScout(const Locator& local, Spray& spray) {
-  if (const std::optional<uint8_t> path = spray.TakeScout(rail_.next_number(), now_)) {
-    wire::PacketWriter packet = Begin();
-    wire::WritePing(packet.frames(), local);
-    wire::WritePadding(packet.frames());
-    FinishPing(packet, rail_.WayOf(*path));
-  }
+  if (const std::optional<uint8_t> path = spray.TakeScout(rail_.next_number(), now_))
+    SendPing(local, rail_.WayOf(*path), rail_.mtu().size());
   if (outbox_.full() || !spray.TakeRequestForPorts()) return;
   wire::PacketWriter request = Begin();
   wire::WriteOutlet(request.frames(), {});
@@ -265,9 +262,7 @@ std::optional<PacketNumber> Packetizer::SendNotice(const Locator& local,
 
 std::optional<PacketNumber> Packetizer::SendChallenge(const Locator& local, const Locator& to) {
   if (outbox_.full()) return std::nullopt;
-  wire::PacketWriter packet = Begin();
-  wire::WritePing(packet.frames(), local);
-  return FinishPing(packet, {&to, 0});
+  return SendPing(local, {&to, 0}, 0);
 }
 
 // It is no larger than any path carries, since this side may never learn what this one does.

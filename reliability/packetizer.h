@@ -61,7 +61,7 @@ class Packetizer {
 
   void SendProbe(const Locator& local);
   // A ping that is not tracked. With a size, it is padded to that.
-  void SendPing(const Locator& local, uint8_t source_port, size_t size);
+  PacketNumber SendPing(const Locator& local, const Rail::Way& way, size_t size);
   void SendScout(const Locator& local, Spray& spray);
   void ShowOutlets();
   void SendAck();

@@ -11,6 +11,7 @@ void PartialPayloads::Expect(OperationNumber number, Protocol protocol, Incoming
                              uint64_t size) {
   Payload& payload = payloads_[number];
   payload.sink = &sink;
+  missing_ += size - payload.missing;
   payload.size = payload.missing = size;
   payload.protocol = protocol;
 }
@@ -77,6 +78,7 @@ PartialPayloads::Progress PartialPayloads::Record(Payloads::iterator found, Rang
   Incoming& sink = *payload.sink;
   const uint64_t fresh = payload.arrived.Add(range);
   if (fresh == 0) return {FrameFate::kDuplicate};
+  missing_ -= fresh;
   if ((payload.missing -= fresh) > 0) return {FrameFate::kKept};
   payloads_.erase(found);
   return {FrameFate::kKept, &sink};
@@ -85,6 +87,7 @@ PartialPayloads::Progress PartialPayloads::Record(Payloads::iterator found, Rang
 Incoming* PartialPayloads::Abandon(OperationNumber number) {
   const auto found = payloads_.find(number);
   if (found == payloads_.end() || found->second.protocol != Protocol::kRendezvous) return nullptr;
+  missing_ -= found->second.missing;
   return payloads_.extract(found).mapped().sink;
 }
 
@@ -94,6 +97,7 @@ std::vector<Incoming*> PartialPayloads::AbandonAll() {
   for (const auto& [number, payload] : payloads_) numbered.emplace_back(number, payload.sink);
   std::sort(numbered.begin(), numbered.end());
   payloads_.clear();
+  missing_ = 0;
   std::vector<Incoming*> sinks(numbered.size());
   std::transform(numbered.begin(), numbered.end(), sinks.begin(),
                  [](const auto& entry) { return entry.second; });

@@ -27,6 +27,7 @@ class PartialPayloads {
   };
 
   bool empty() const { return payloads_.empty(); }
+  uint64_t mean_missing() const { return empty() ? 0 : missing_ / payloads_.size(); }
 
   // Awaits the first `size` bytes, at least one, of a message.
   void Expect(OperationNumber number, Protocol protocol, Incoming& sink, uint64_t size);
@@ -61,6 +62,7 @@ class PartialPayloads {
   Progress Record(Payloads::iterator found, Range<uint64_t> range);
 
   Payloads payloads_;
+  uint64_t missing_ = 0;  // Of all together.
 };
 
 }  // namespace holdfast

@@ -70,7 +70,7 @@ void PathMtu::Search(uint16_t first_size) {
 
 void PathMtu::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time now) {
   if (!probe_number_ || largest < *probe_number_) return;
-  const bool passed = ack.Names(largest - *probe_number_);
+  const bool passed = ack.Names(*probe_number_, largest);
   probe_number_.reset();
   if (passed) {
     size_ = probe_size_;

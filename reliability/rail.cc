@@ -147,6 +147,7 @@ void Rail::CountLost(uint64_t packets) {
 }
 
 void Rail::EndRound(Time now) {
+  round_.uneven_loss = spray() != nullptr && spray()->HasUnevenLoss();
   window_.OnRound(round_, now);
   ecn_.OnRound(now);
   peer_lag_ = std::min({round_.least_ack_delay,
@@ -160,32 +161,30 @@ void Rail::EndRound(Time now) {
   const uint64_t paced = window_.starting() ? 2 * window_.bytes() : window_.bytes() * 5 / 4;
   pacer_.SetRate(paced, round_trip_.smoothed());
   const bool measured = window_.base().value() != kForever;
-  if (spray() != nullptr && spray()->HasUnevenLoss()) round_.lost_packets = 0;
-  if (measured && !window_.draining())
-    limit_.OnRound(round_, in_bulk_, window_.base().value(), now);
-  if (limit_.applies() && in_bulk_) pacer_.Limit(limit_.bytes_per_second());
+  if (measured && !window_.draining()) limit_.OnRound(round_, window_.base().value(), now);
+  if (limit_.applies() && round_.bulk) pacer_.Limit(limit_.bytes_per_second());
   if (measured && !window_.draining() && source_ports_.count() > 1) Steer(now);
-  in_bulk_ = in_bulk_ && awaiting_acks();
-  round_ = {.began = now};
+  round_ = {.began = now, .bulk = round_.bulk && awaiting_acks()};
   round_ends_ = next_number();
 }
 
 void Rail::Steer(Time now) {
   const bool at_bottleneck =
-      in_bulk_ && (limit_.applies() ||
-                   (window_.at_bottleneck() && window_.bytes() >= kPacketsToSpray * mtu_.size()));
+      round_.bulk && (limit_.applies() || (window_.at_bottleneck() &&
+                                           window_.bytes() >= kPacketsToSpray * mtu_.size()));
   const bool lossy = loss_ > kLossToAvoid && may_have_many_routes();
   if (spray() == nullptr) {
     if (!lossy && !(at_bottleneck && bytes_sent_ >= kBytesToSpray)) return;
     sent_.StartSpraying(source_ports_.count(), static_cast<float>(loss_));
   }
-  spray()->OnRound({in_bulk_, at_bottleneck, lossy, window_.base().value(),
-                    window_.base().target() / 2, DeliveredIn(std::chrono::seconds(1))},
+  spray()->OnRound(round_,
+                   {at_bottleneck, lossy, window_.base().value(), window_.base().target() / 2,
+                    DeliveredIn(std::chrono::seconds(1))},
                    now);
 }
 
 Rail::Way Rail::WayForFragments(bool bulk, bool resend, Time now) {
-  if (bulk && !std::exchange(in_bulk_, true) && limit_.applies())
+  if (bulk && !std::exchange(round_.bulk, true) && limit_.applies())
     pacer_.Limit(limit_.bytes_per_second());
   Way way = bulk && spray() != nullptr ? WayOf(spray()->NextForBulk()) : WayForMessages();
   // A resend gets through even a path that drops what is ECN-capable.
@@ -316,7 +315,7 @@ void Rail::Abandon(Time now) {
   window_.Restart();
   limit_ = {};
   pacer_ = {};
-  round_ = {};
+  round_ = {.began = now};
   mtu_.ClearStrikes();
   loss_ = 0;
   meter_.OnStallEnded(std::exchange(stalled_since_, kNever), now);

@@ -149,7 +149,7 @@ class Rail {
   Time last_proof() const { return last_proof_; }  // When its newest packet to be acked was sent.
   const RoundTrip& round_trip() const { return round_trip_; }
   // How long bulk data has been waiting at the peer, round after round, before it was acked.
-  Duration peer_lag() const { return in_bulk_ ? peer_lag_ : Duration(); }
+  Duration peer_lag() const { return round_.bulk ? peer_lag_ : Duration(); }
   // What it has lately delivered in this much time, while it had anything to deliver.
   uint64_t DeliveredIn(Duration time) const;
   double loss() const { return loss_; }
@@ -200,7 +200,6 @@ class Rail {
   std::vector<Locator> peer_outlets_;
   bool outlets_asked_for_ = false;
   bool routed_;
-  bool in_bulk_ = false;  // Since the last round ended, or if nothing has been sent, before.
   RailMeter meter_;
   Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.

@@ -20,7 +20,7 @@ ReliableChannel::ReliableChannel(Recipient& recipient, const Terms& terms, RailS
       interfaces_(shared.interfaces),
       rails_(std::move(ends), terms.first_rail, backoff_, counters_),
       whereabouts_(interfaces_, terms.told, rails_, recipient),
-      share_(shared.senders) {
+      sender_(shared.intake) {
   rails_.primary().source_ports().BeginAt(terms.source_port);
   if (std::ranges::any_of(interfaces_.all(), &OwnInterface::forgetful))
     keep_alive_.emplace(shared.kept_alive);
@@ -148,7 +148,8 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
 }
 
 Packetizer ReliableChannel::PacketizerFor(Rail& rail, Time now) {
-  rail.acks().Offer(rail.local() ? 0 : share_.Of(interfaces_[rail.id().from].receive_buffer));
+  rail.acks().Offer(
+      rail.local() ? 0 : sender_.ShareOf(interfaces_[rail.id().from].receive_buffer, now));
   return {outgoing_, rail.local() ? nullptr : cipher_, queue(),
           rail,      outboxes_[rail.id().from],        counters_,
           now};
@@ -166,7 +167,7 @@ void ReliableChannel::SendKeepAlive(Time now) {
 }
 
 bool ReliableChannel::Transmit(Time now, RailObserver observer) {
-  share_.Expect(!payloads().empty());
+  sender_.Expect(payloads().mean_missing(), now);
   rails_.OnTime(now, queue().backlog(), observer);
   if (queue().idle()) backoff_.OnIdle();
   backoff_.OnTime(now);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "holdfast/counters.h"
-#include "reliability/buffer_share.h"
 #include "reliability/channel.h"
+#include "reliability/intake.h"
 #include "reliability/keep_alive.h"
 #include "reliability/outbox.h"
 #include "reliability/rail_set.h"
@@ -25,7 +25,7 @@ class ReliableChannel final : public Channel {
     Outboxes& outboxes;
     Counters& counters;
     size_t kept_alive = 0;
-    size_t senders = 0;
+    Intake intake{};
   };
   // What the handshake has settled.
   struct Terms {
@@ -76,7 +76,7 @@ class ReliableChannel final : public Channel {
   ResendBackoff backoff_{queue()};
   RailSet rails_;
   Whereabouts whereabouts_;
-  BufferShare share_;
+  Intake::Sender sender_;
   std::optional<KeepAlive> keep_alive_;
   size_t kept_rail_ = 0;  // The rails take turns.
 };

@@ -17,6 +17,9 @@ struct Round {
   Time began;
   uint64_t marked_packets = 0;
   bool stalled = false;
+  bool bulk =
+      false;  // The sender had plenty to send. Otherwise it shows no limit of the network's.
+  bool uneven_loss = false;  // Some paths lost far more than others, which no rate would change.
   Duration least_ack_delay = kForever;
 };
 

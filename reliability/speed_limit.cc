@@ -56,8 +56,8 @@ Duration SpeedLimit::LongestFor(const Round& round) const {
   return 4 * round.most_round_trip + 1ms + std::chrono::duration_cast<Duration>(paced);
 }
 
-void SpeedLimit::OnRound(const Round& round, bool bulk, Duration base_round_trip, Time now) {
-  if (!bulk) {
+void SpeedLimit::OnRound(const Round& round, Duration base_round_trip, Time now) {
+  if (!round.bulk) {
     if (applies() && now > last_bulk_ + kForgetAfter) Lift();
     return;
   }
@@ -66,8 +66,9 @@ void SpeedLimit::OnRound(const Round& round, bool bulk, Duration base_round_trip
   const bool outage = round.stalled && now - std::exchange(last_stall_, now) > kStallsApart;
   if (std::exchange(settling_, false) || outage) return;
   trial_.bytes += round.acked_bytes;
-  trial_.packets += static_cast<uint32_t>(round.acked_packets + round.lost_packets);
-  trial_.lost += static_cast<uint32_t>(round.lost_packets);
+  const auto lost = static_cast<uint32_t>(round.uneven_loss ? 0 : round.lost_packets);
+  trial_.packets += static_cast<uint32_t>(round.acked_packets) + lost;
+  trial_.lost += lost;
   trial_.time += std::min(now - round.began, LongestFor(round));
   ++trial_.rounds;
   if (round.least_round_trip > base_round_trip * 5 / 4 + own_delay_ + kStandingQueue)

@@ -21,8 +21,7 @@ class SpeedLimit {
   bool applies() const { return limit_ > 0; }
   double bytes_per_second() const { return limit_; }
 
-  // `bulk` is whether the sender had plenty to send.
-  void OnRound(const Round& round, bool bulk, Duration base_round_trip, Time now);
+  void OnRound(const Round& round, Duration base_round_trip, Time now);
 
  private:
   // Enough rounds to judge a rate of loss by.

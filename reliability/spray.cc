@@ -77,7 +77,7 @@ bool Spray::IsLossier(uint8_t index, uint8_t than) const {
          paths_[index].loss > 2 * paths_[than].loss + 0.015F;
 }
 
-bool Spray::HasUnevenLoss() const { return IsLossier(LossiestLane(), CleanestLane()); }
+bool Spray::HasUnevenLoss() const { return spread() && IsLossier(LossiestLane(), CleanestLane()); }
 
 uint8_t Spray::LossiestLane() const {
   return std::ranges::max(lanes_, {}, [this](uint8_t index) { return paths_[index].loss; });
@@ -150,10 +150,10 @@ void Spray::Gather() {
   for (const uint8_t from : lanes_) MoveAllLanes(from, to);
 }
 
-void Spray::OnRound(const Outlook& outlook, Time now) {
+void Spray::OnRound(const Round& round, const Outlook& outlook, Time now) {
   const bool at_bottleneck =
-      outlook.in_bulk && (outlook.at_bottleneck ||
-                          (spread() && MeanDelay() > outlook.base_round_trip + outlook.long_queue));
+      round.bulk && (outlook.at_bottleneck ||
+                     (spread() && MeanDelay() > outlook.base_round_trip + outlook.long_queue));
   const bool for_speed = at_bottleneck && now >= no_gain_until_;
   if (!spread()) {
     rounds_spread_ = 0;
@@ -167,6 +167,9 @@ void Spray::OnRound(const Outlook& outlook, Time now) {
     }
   }
   if (for_speed) last_needed_ = now;
+  // After a pause, a NAT may have given the peer's ports other numbers.
+  if (round.bulk && now > std::exchange(last_bulk_, now) + kGatherAfter && many_routes_)
+    request_due_ = true;
 
   // A move takes a round to show.
   if (++rounds_ % 2 == 0) {
@@ -246,15 +249,12 @@ std::optional<uint8_t> Spray::TakeScout(PacketNumber number, Time now) {
 bool Spray::TakeRequestForPorts() { return std::exchange(request_due_, false); }
 
 void Spray::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time arrived) {
-  const auto names = [&](PacketNumber number) {
-    return number <= largest && ack.Names(largest - number);
-  };
-  if (overtaken_ && names(*overtaken_)) {
+  if (overtaken_ && ack.Names(*overtaken_, largest)) {
     overtaken_.reset();
-    request_due_ = request_due_ || !std::exchange(many_routes_, true);
+    if (!std::exchange(many_routes_, true)) request_due_ = true;
   }
-  if (!scout_ || !names(scout_->number)) return;
-  if (!many_routes_ && !names(scout_->number - 1)) overtaken_ = scout_->number - 1;
+  if (!scout_ || !ack.Names(scout_->number, largest)) return;
+  if (!many_routes_ && !ack.Names(scout_->number - 1, largest)) overtaken_ = scout_->number - 1;
   Path& path = paths_[scout_->path];
   path.delay = std::max(arrived - scout_->sent - ack.delay, Duration::zero());
   path.unanswered = 0;

@@ -9,6 +9,7 @@
 
 #include "holdfast/links.h"
 #include "holdfast/time.h"
+#include "reliability/round.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
 
@@ -47,7 +48,6 @@ class Spray {
 
   // What the rail knows at the end of a round.
   struct Outlook {
-    bool in_bulk;
     bool at_bottleneck;  // As the quickest path shows it.
     bool lossy;
     Duration base_round_trip;
@@ -80,7 +80,7 @@ class Spray {
   // A packet was judged lost for being slower than other paths, and then arrived.
   void OnLate(Duration took);
   void OnLost(uint8_t index, uint64_t packets, PacketNumber first);
-  void OnRound(const Outlook& outlook, Time now);
+  void OnRound(const Round& round, const Outlook& outlook, Time now);
 
   // A path to send a scout on now, as packet `number`.
   std::optional<uint8_t> TakeScout(PacketNumber number, Time now);
@@ -138,6 +138,7 @@ class Spray {
   uint32_t rounds_spread_ = 0;
   uint64_t rate_unspread_ = 0;
   Time last_needed_;
+  Time last_bulk_;
   Time no_gain_until_;
 };
 

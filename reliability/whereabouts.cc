@@ -74,16 +74,16 @@ void Whereabouts::SuspectPublished() {
 
 void Whereabouts::Settle(TrackedRail& rail, const wire::AckFrame& ack) {
   const PacketNumber largest = rail.next_number().Unwrap(ack.largest);
-  const auto acked = [&](PacketNumber number) {
-    return largest >= number && ack.Names(largest - number);
-  };
-  if (std::ranges::any_of(
-          notices_, [&](const Sent& sent) { return sent.rail == &rail && acked(sent.number); })) {
+  if (std::ranges::any_of(notices_, [&](const Sent& sent) {
+        return sent.rail == &rail && ack.Names(sent.number, largest);
+      })) {
     notices_.clear();
     next_notice_ = kNever;
   }
   const auto challenge = std::ranges::find(challenges_, &rail, &Challenge::rail);
-  if (challenge == challenges_.end() || !challenge->number || !acked(*challenge->number)) return;
+  if (challenge == challenges_.end() || !challenge->number ||
+      !ack.Names(*challenge->number, largest))
+    return;
   rail.MoveTo(challenge->place);
   challenges_.erase(challenge);
   any_astray_ = true;

@@ -86,7 +86,9 @@ void WriteMessageHeader(Writer& original, uint8_t flags, OperationNumber operati
 
 }  // namespace
 
-bool AckFrame::Names(uint64_t below) const {
+bool AckFrame::Names(PacketNumber number, PacketNumber unwrapped_largest) const {
+  if (number > unwrapped_largest) return false;
+  uint64_t below = unwrapped_largest - number;
   for (const Run& run : runs) {
     if (below < uint64_t{run.missing} + run.arrived) return below >= run.missing;
     below -= uint64_t{run.missing} + run.arrived;

@@ -60,8 +60,8 @@ struct AckFrame {
     uint32_t arrived;
   };
 
-  // Whether it names the packet this far below the largest.
-  bool Names(uint64_t below) const;
+  // `unwrapped_largest` is what `largest` stands for.
+  bool Names(PacketNumber number, PacketNumber unwrapped_largest) const;
 
   PacketNumber::Wire largest = 0;
   Duration delay{};  // How long `largest` was at the receiver before this ack left.

@@ -80,7 +80,7 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   std::vector<double> loads(watches);
   for (const auto& [connection, load] : by_session) loads.push_back(load);
 
-  const bool struck = disturbed || !scenario.faults.empty() || scenario.is_untidy() ||
+  const bool struck = disturbed || !scenario.faults.empty() || setup.forget != 0 ||
                       std::ranges::any_of(scenario.steps, &Step::befalls);
   const Duration calm = disturbed || scenario.has_lasting_faults() || scenario.is_untidy()
                             ? kForever

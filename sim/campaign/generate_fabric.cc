@@ -5,67 +5,48 @@
 namespace holdfast::sim {
 namespace {
 
-constexpr uint64_t kMicrosecond = 1000;
-constexpr uint64_t kMillisecond = 1000 * kMicrosecond;
+// Slow and short enough that filling the path takes little time to simulate.
+void Measure(Draft& draft) {
+  draft.setup.measure = 1;
+  draft.setup.megabits = 100;
+  draft.setup.latency = std::min(draft.setup.latency, (1 + draft.Below(5)) * kMillisecond);
+  draft.steps.push_back({.peer = 1, .size = 300'000});
+  draft.steps.push_back({.verb = Verb::kReceive, .host = 1, .peer = 0, .size = 300'000});
+}
 
-class FabricGenerator {
- public:
-  FabricGenerator(Random& random, uint64_t span, Setup& setup, std::vector<Step>& steps)
-      : random_(random), span_(span), setup_(setup), steps_(steps) {}
-
-  void Run() {
-    const bool measured = Chance(6);
-    if (measured) Measure();
-    if (Chance(measured ? 40 : 20)) AddSpines();
-    if (Chance(20)) setup_.mark = std::min(setup_.queue / 2, uint64_t{16'000} << random_.Below(4));
-    if (Chance(measured ? 20 : 5))
-      setup_.policed_megabits = setup_.megabits / (2 + random_.Below(3));
-    if (Chance(10)) setup_.per_datagram = 250 << random_.Below(8);
-    for (uint64_t left = Chance(measured ? 60 : 10) ? 1 + random_.Below(2) : 0; left > 0; --left) {
-      steps_.push_back(
-          {.verb = Verb::kReroute, .at = Moment(), .delay = setup_.latency * random_.Below(5) / 4});
-    }
+void AddSpines(Draft& draft) {
+  draft.setup.spines = 1 + draft.Below(8);
+  draft.setup.leaf_hosts = 1 + draft.Below(2);
+  if (draft.Chance(70)) draft.setup.spine_megabits = draft.setup.megabits / (1 + draft.Below(4));
+  for (uint64_t left = draft.Below(4); left > 0; --left) {
+    Step step{.verb = Verb::kImpair,
+              .at = draft.Moment(),
+              .which = draft.Below(draft.setup.spines),
+              .wait = kMillisecond << draft.Below(11)};
+    if (draft.Chance(70)) step.loss = draft.Chance(50) ? 100 : 1 + draft.Below(30);
+    if (draft.Chance(30)) step.megabits = draft.setup.megabits / 20;
+    if (draft.Chance(30)) step.delay = 50 * kMicrosecond << draft.Below(8);
+    draft.steps.push_back(step);
   }
-
- private:
-  bool Chance(uint64_t percent) { return random_.Below(100) < percent; }
-  uint64_t Moment() { return random_.Below(span_) / kMicrosecond * kMicrosecond; }
-
-  // Slow and short enough that filling the path takes little time to simulate.
-  void Measure() {
-    setup_.measure = 1;
-    setup_.megabits = 100;
-    setup_.latency = std::min(setup_.latency, (1 + random_.Below(5)) * kMillisecond);
-    steps_.push_back({.peer = 1, .size = 300'000});
-    steps_.push_back({.verb = Verb::kReceive, .host = 1, .peer = 0, .size = 300'000});
-  }
-
-  void AddSpines() {
-    setup_.spines = 1 + random_.Below(8);
-    setup_.leaf_hosts = 1 + random_.Below(2);
-    if (Chance(70)) setup_.spine_megabits = setup_.megabits / (1 + random_.Below(4));
-    for (uint64_t left = random_.Below(4); left > 0; --left) {
-      Step step{.verb = Verb::kImpair,
-                .at = Moment(),
-                .which = random_.Below(setup_.spines),
-                .wait = kMillisecond << random_.Below(11)};
-      if (Chance(70)) step.loss = Chance(50) ? 100 : 1 + random_.Below(30);
-      if (Chance(30)) step.megabits = setup_.megabits / 20;
-      if (Chance(30)) step.delay = 50 * kMicrosecond << random_.Below(8);
-      steps_.push_back(step);
-    }
-  }
-
-  Random& random_;
-  uint64_t span_;
-  Setup& setup_;
-  std::vector<Step>& steps_;
-};
+}
 
 }  // namespace
 
-void AddFabric(Random& random, uint64_t span, Setup& setup, std::vector<Step>& steps) {
-  FabricGenerator(random, span, setup, steps).Run();
+void AddFabric(Draft& draft) {
+  const bool measured = draft.Chance(6);
+  if (measured) Measure(draft);
+  if (draft.Chance(measured ? 40 : 20)) AddSpines(draft);
+  if (draft.Chance(20))
+    draft.setup.mark = std::min(draft.setup.queue / 2, uint64_t{16'000} << draft.Below(4));
+  if (draft.Chance(measured ? 20 : 5))
+    draft.setup.policed_megabits = draft.setup.megabits / (2 + draft.Below(3));
+  if (draft.Chance(10)) draft.setup.per_datagram = 250 << draft.Below(8);
+  for (uint64_t left = draft.Chance(measured ? 60 : 10) ? 1 + draft.Below(2) : 0; left > 0;
+       --left) {
+    draft.steps.push_back({.verb = Verb::kReroute,
+                           .at = draft.Moment(),
+                           .delay = draft.setup.latency * draft.Below(5) / 4});
+  }
 }
 
 }  // namespace holdfast::sim

@@ -64,15 +64,16 @@ void AllToAll(benchmark::State& state) {
 }
 BENCHMARK(AllToAll)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kSecond);
 
-// Every host sends 64 KiB to every other, eight at a time, through 8 spines with half the capacity
-// of the hosts. One spine loses 5% throughout, and another is cut a third of the way through.
+// Every host sends a message to every other, eight at a time, through 8 spines with half the
+// capacity of the hosts. One spine loses 5% throughout, and another is cut a third of the way
+// through.
 void AllToAllOnAFabric(benchmark::State& state) {
   constexpr size_t kSpines = 8;
   constexpr size_t kPerLeaf = 16;
   constexpr size_t kAtOnce = 8;
   constexpr double kRate = 1e9;
   const auto size = static_cast<size_t>(state.range(0));
-  const std::vector<std::byte> message(64 << 10);
+  const std::vector<std::byte> message(static_cast<size_t>(state.range(1)) << 10);
   std::vector<std::byte> received(message.size());
   // What a leaf must send through the spines, with its framing, in seconds of one spine.
   const double work =
@@ -128,7 +129,14 @@ void AllToAllOnAFabric(benchmark::State& state) {
     for (size_t rank = 0; rank < size; ++rank) static_cast<void>(simulation.Kill(rank));
   }
 }
-BENCHMARK(AllToAllOnAFabric)->Arg(64)->Arg(256)->Arg(1024)->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK(AllToAllOnAFabric)
+    ->ArgNames({"hosts", "KiB"})
+    ->Args({256, 64})
+    ->Args({256, 256})
+    ->Args({256, 16})
+    ->Args({1024, 16})
+    ->Iterations(1)
+    ->Unit(benchmark::kSecond);
 
 // For a week, with encryption on, two hosts exchange a checked message every few seconds and a long
 // one every ten minutes, while spines flap and routes change.

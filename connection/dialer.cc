@@ -19,6 +19,10 @@ using Type = wire::HandshakePacket::Type;
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr int kTriesBeforeSpares = 2;       // 5 ms.
 constexpr int kTriesBeforeLastResorts = 7;  // About 60 ms.
+// Among thousands of connections through a fabric with a dead spine, a few would otherwise meet it
+// at try after try, and the whole job would wait for them.
+constexpr int kHedgedTries = 3;
+constexpr int kRoutesAtOnce = 3;
 constexpr int kMaxCountedTries = 1000;
 
 }  // namespace
@@ -48,12 +52,16 @@ void Dialer::Send(const Address& peer, const Pairing& pairing) {
   packet.rail = rail;
   const OwnInterface& interface = self_.interfaces()[rail.from];
   // Beyond a router, the route is the likeliest fault, so other source ports are tried at once.
-  const int first = IsRouted(interface, peer.locators[rail.to]) ? 0 : kTriesBeforeLastResorts;
-  const int source_port =
-      (answered_at_ + std::max(tries_ - first, 0)) % SourcePortsFor(interface, pairing.rank);
-  self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(source_port)},
-                    std::move(packet), credential_,
-                    challenged() ? confirming_->size : Packet::kHelloSize);
+  const bool routed = IsRouted(interface, peer.locators[rail.to]);
+  const int ports = SourcePortsFor(interface, pairing.rank);
+  const int hedged = routed && ports >= kRoutesAtOnce ? std::min(tries_, kHedgedTries) : 0;
+  const int last = answered_at_ + hedged * (kRoutesAtOnce - 1) +
+                   std::max(tries_ - (routed ? 0 : kTriesBeforeLastResorts), 0);
+  const int count = hedged > 0 && hedged == tries_ ? kRoutesAtOnce : 1;
+  for (int port = last + 1 - count; port <= last; ++port) {
+    self_.SendRequest({peer.locators[rail.to], rail.from, static_cast<uint8_t>(port % ports)},
+                      packet, credential_, challenged() ? confirming_->size : Packet::kHelloSize);
+  }
 }
 
 void Dialer::OnFirstChallenge(const Packet& challenge, const wire::Allowances& allowances) {

@@ -10,6 +10,11 @@ namespace {
 constexpr double kInitialPackets = 32;
 constexpr double kMinPackets = 4;
 constexpr double kMinPacketsInACrowd = 0.125;
+// Random loss gives a few rounds that look like overflows. Each after those halves the least
+// window, and one is forgotten for every so many packets that get through.
+constexpr double kChanceOverflows = 3;
+constexpr double kMostOverflows = 10;
+constexpr double kPacketsToForgetAnOverflow = 4096;
 
 // Background loss is an average over about this many packets.
 constexpr double kLossMemory = 512;
@@ -79,6 +84,11 @@ void CongestionWindow::Adjust(const Round& round, Duration queue, bool used) {
   const double marked =
       std::min(1.0, static_cast<double>(round.marked_packets) / std::max(acked, 1.0));
   if (overflow_window_ > 0) marked_share_ += (marked + 1e-6 - marked_share_) / kMarkMemory;
+  overflows_ =
+      round.uneven_loss ? 0 : std::max(overflows_ - acked / kPacketsToForgetAnOverflow, 0.0);
+  if (round.lost_packets > 0 && (marked > 0 || !WasCalm(round)))
+    overflows_ =
+        std::min(overflows_ + (round.lost_packets < round.acked_packets ? 1 : 2), kMostOverflows);
   rounds_since_overflow_ = std::min(rounds_since_overflow_ + 1, kGentleRounds);
 
   // One such round may be a burst. A second is a queue too shallow to show as delay.
@@ -138,7 +148,8 @@ void CongestionWindow::OnOverflow(double factor) {
   overflow_window_ = window_;
   rounds_since_overflow_ = 0;
   starting_ = false;
-  Shrink(factor, kMinPacketsInACrowd);
+  Shrink(factor, std::clamp(kMinPackets * std::exp2(kChanceOverflows - overflows_),
+                            kMinPacketsInACrowd, kMinPackets));
   peak_ = std::min(peak_, kDecrease * peak_ + window_ * (1 - kDecrease));
 }
 
@@ -147,15 +158,17 @@ void CongestionWindow::TakeShare(uint64_t share) {
   // Senders that begin together share one first window, since they share the peer's link too.
   if (share != 0 && base_.value() == kForever)
     window_ = std::min(
-        window_, packet_size_ * std::max(1.0, 2 * kInitialPackets * static_cast<double>(share) /
-                                                  peer_buffer_));
+        window_,
+        packet_size_ *
+            std::max(kMinPackets, 2 * kInitialPackets * static_cast<double>(share) / peer_buffer_));
   Publish();
 }
 
 void CongestionWindow::Publish() {
-  if (share_ != 0) window_ = std::min(window_, Ceiling());
+  // The window itself stays, so that a sender whose turn has come need not regrow it.
+  const double allowed = share_ != 0 ? std::min(window_, Ceiling()) : window_;
   bytes_ = static_cast<uint64_t>(
-      draining() ? std::max(window_ * drain_share_, std::min(window_, packet_size_)) : window_);
+      draining() ? std::max(allowed * drain_share_, std::min(allowed, packet_size_)) : allowed);
 }
 
 bool CongestionWindow::WasCalm(const Round& round) const {

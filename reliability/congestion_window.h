@@ -20,8 +20,9 @@ namespace holdfast {
 // Loss. A buffer overflows only when it is full, so what is lost while the queue stays well short
 // of the deepest seen is the path's background loss, and slows nothing. Loss well above that rate,
 // with a deep queue, shrinks the window by twice the excess. A round that loses nearly everything
-// halves it. After marks or an overflow it grows gently, and it may be less than one packet, which
-// the pacer then spreads over several round trips.
+// halves it. After marks or an overflow it grows gently. Where the queue keeps overflowing it may
+// be less than one packet, which the pacer then spreads over several round trips. Marks alone never
+// take it so low, or the first bursts of others' short transfers would starve it.
 //
 // Rivals. A flow that only heeds loss keeps the queue long however little we send, and would starve
 // us. Beside one, the window too ignores delay and shrinks at each loss.
@@ -48,6 +49,12 @@ class CongestionWindow {
   }
   // Whether the queue stayed well short of the deepest seen, in the round just given.
   bool WasCalm(const Round& round) const;
+  // Whether that round was mostly marked, or met a queue over the target.
+  bool WasQueued(const Round& round) const {
+    return 2 * round.marked_packets > round.acked_packets ||
+           (round.least_round_trip != kForever &&
+            round.least_round_trip - base_.value() > base_.target());
+  }
   // Forgets the path.
   void Restart();
 
@@ -68,7 +75,7 @@ class CongestionWindow {
   double packet_size_;
   double peer_buffer_;
   double window_;
-  uint64_t bytes_;  // The window, or less during a drain.
+  uint64_t bytes_;  // The window, or less in a drain or while the receiver says so.
   BaseRoundTrip base_;
   double drain_share_ = 1;
   // The most that a round has delivered since the last drain, with a short queue.
@@ -81,6 +88,7 @@ class CongestionWindow {
   int pressure_ = 0;
   int rounds_since_overflow_ = kGentleRounds;  // Or since marks.
   double overflow_window_ = 0;
+  double overflows_ = 0;  // Recent rounds that lost packets in a queue.
   double marked_share_ = 1;
   Duration deepest_queue_{};
   double background_loss_ = 0;

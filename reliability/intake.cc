@@ -35,9 +35,10 @@ uint64_t Intake::ShareOf(const Sender& sender, size_t buffer, Time now) {
   const size_t senders = live_ + (sender.left_ > 0 ? 0 : 1);
   if (senders <= 1) return 0;
   // Some is kept back, for what is sent without being asked for.
-  const uint64_t room = buffer * 3 / 4;
-  if (senders <= kAtOnce || sender.left_ == 0) return room / senders + 1;
+  if (senders <= kAtOnce || sender.left_ == 0) return buffer * 3 / 4 / senders + 1;
   if (sender.place() > last_served_ && sender.ticket_ != eldest_ticket_) return kTrickle;
+  // And more for one that begins its turn while the last one's bytes are still coming.
+  const uint64_t room = buffer / 2;
   return (room - std::min(room / 2, (senders - kAtOnce) * kTrickle)) / kAtOnce + 1;
 }
 

@@ -217,10 +217,9 @@ PacketNumber Packetizer::SendPing(const Locator& local, const Rail::Way& way, si
   return FinishPing(packet, way);
 }
 
-// It is of full size, so that it meets what data would.
 void Packetizer::SendScout(const Locator& local, Spray& spray) {
   if (const std::optional<uint8_t> path = spray.TakeScout(rail_.next_number(), now_))
-    SendPing(local, rail_.WayOf(*path), rail_.mtu().size());
+    SendPing(local, rail_.WayOf(*path), rail_.scout_size());
   if (outbox_.full() || !spray.TakeRequestForPorts()) return;
   wire::PacketWriter request = Begin();
   wire::WriteOutlet(request.frames(), {});
@@ -269,8 +268,7 @@ std::optional<PacketNumber> Packetizer::SendChallenge(const Locator& local, cons
 void Packetizer::SendAck() {
   wire::PacketWriter packet = Begin(PathMtu::kFloor);
   rail_.acks().Write(packet.frames(), now_);
-  const Route route = rail_.ack_route();
-  Finish(packet, /*prompt=*/false, {&route.remote, route.source_port});
+  Finish(packet, /*prompt=*/false, rail_.WayForAck());
   rail_.OnAckSent();
   rail_.OnUntrackedSent();
 }

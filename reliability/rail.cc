@@ -45,15 +45,28 @@ Rail::Rail(const Setup& setup, ResendBackoff& backoff, Counters& counters)
       window_(mtu_.size(), setup.peer_buffer, setup.epoch),
       routed_(setup.routed) {}
 
-void Rail::OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping) {
+Rail::Way Rail::WayForAck() const {
+  if (ack_retraces_)
+    return {&sprayed_from_.remote, sprayed_from_.source_port, {.path = Spray::kPeers}};
+  return acks_go_to_alternate_ ? Way{&peer_alternate_, source_ports_.for_acks_to_alternate()}
+                               : WayOf(0);
+}
+
+void Rail::OnAckElicited(const wire::PacketHeader& header, const Route& from, bool ping) {
   if (ack_route_fixed_ && (!ping || header.sprayed)) return;
   if (header.sprayed) {
     acks_go_to_alternate_ = header.alternate_port && peer_alternate_ != Locator();
+    if (ping ||
+        (from.remote == sprayed_from_.remote && from.source_port == sprayed_from_.source_port))
+      return;
+    sprayed_from_ = from;
+    ack_retraces_ = SameHostAddress(from.remote, remote_);
     return;
   }
+  ack_retraces_ = false;
   ack_route_fixed_ = ping;
-  acks_go_to_alternate_ = header.alternate_port && from.kind() == remote_.kind();
-  if (acks_go_to_alternate_ && std::exchange(peer_alternate_, from) != from)
+  acks_go_to_alternate_ = header.alternate_port && from.remote.kind() == remote_.kind();
+  if (acks_go_to_alternate_ && std::exchange(peer_alternate_, from.remote) != from.remote)
     source_ports_.OnPeerTriedAnother();
 }
 
@@ -173,13 +186,15 @@ void Rail::Steer(Time now) {
       round_.bulk && (limit_.applies() || (window_.at_bottleneck() &&
                                            window_.bytes() >= kPacketsToSpray * mtu_.size()));
   const bool lossy = loss_ > kLossToAvoid && may_have_many_routes();
+  const bool queued = round_.bulk && bytes_sent_ < kBytesToSpray && may_have_many_routes() &&
+                      window_.WasQueued(round_);
   if (spray() == nullptr) {
-    if (!lossy && !(at_bottleneck && bytes_sent_ >= kBytesToSpray)) return;
+    if (!lossy && !queued && !(at_bottleneck && bytes_sent_ >= kBytesToSpray)) return;
     sent_.StartSpraying(source_ports_.count(), static_cast<float>(loss_));
   }
   spray()->OnRound(round_,
-                   {at_bottleneck, lossy, window_.base().value(), window_.base().target() / 2,
-                    DeliveredIn(std::chrono::seconds(1))},
+                   {at_bottleneck, queued, lossy, window_.base().value(),
+                    window_.base().target() / 2, DeliveredIn(std::chrono::seconds(1))},
                    now);
 }
 
@@ -191,6 +206,8 @@ Rail::Way Rail::WayForFragments(bool bulk, bool resend, Time now) {
   way.carriage.capable = bulk && !resend && !local() && ecn_.works(now);
   return way;
 }
+
+size_t Rail::scout_size() const { return bytes_sent_ >= kBytesToSpray ? mtu_.size() : 0; }
 
 uint64_t Rail::turn() const {
   if (spray() == nullptr || !spray()->spread()) return UINT32_MAX;

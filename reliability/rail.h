@@ -70,16 +70,13 @@ class Rail {
   bool awaiting_acks() const { return sent_.bytes_in_flight() > 0; }
 
   // What has arrived, and where its ack goes: to the peer's locator, or to the alternate source
-  // port that the peer sent from.
+  // port that the peer sent from. Acks of data that is spread over several paths go back by those,
+  // so that no one slow or lossy route carries them all.
   AckScheduler& acks() { return acks_; }
   bool acks_go_to_alternate() const { return acks_go_to_alternate_; }
-  Route ack_route() const {
-    return acks_go_to_alternate_
-               ? Route{peer_alternate_, id_.from, source_ports_.for_acks_to_alternate()}
-               : Route{remote_, id_.from, source_ports_.current()};
-  }
-  void OnAckElicited(const wire::PacketHeader& header, const Locator& from, bool ping);
-  void OnAckSent() { ack_route_fixed_ = false; }
+  Way WayForAck() const;
+  void OnAckElicited(const wire::PacketHeader& header, const Route& from, bool ping);
+  void OnAckSent() { ack_route_fixed_ = ack_retraces_ = false; }
 
   // False if the ack names a packet that was never sent.
   [[nodiscard]] bool OnAck(const wire::AckFrame& ack, Time arrived, Time now);
@@ -104,6 +101,9 @@ class Rail {
   }
   // Null while there has been no cause to look beyond one path.
   Spray* spray() const { return sent_.spray(); }
+  // Full, so that it meets what data would; or 0, unpadded, where that would burden a short
+  // transfer.
+  size_t scout_size() const;
   // The peer has shown one of its further ports, or asked for ours.
   void OnOutlet(uint8_t outlet, const Locator& from);
   bool TakeRequestForOutlets() { return std::exchange(outlets_asked_for_, false); }
@@ -186,6 +186,8 @@ class Rail {
 
   AckScheduler acks_;
   Locator peer_alternate_;  // The peer's latest alternate source port.
+  Route sprayed_from_{};    // The way that its latest sprayed data came.
+  bool ack_retraces_ = false;
   bool acks_go_to_alternate_ = false;
   bool ack_route_fixed_ = false;  // A ping's ack is pending, and must go where it came from.
 

@@ -73,7 +73,7 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
   using Urgency = AckScheduler::Urgency;
   rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
   rail->acks().Count(run.count(), from.ecn);
-  rail->OnAckElicited(header, from.remote, /*ping=*/false);
+  rail->OnAckElicited(header, from, /*ping=*/false);
   rails_.OnPeerData(*rail);
   return true;
 }
@@ -99,7 +99,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
       if (!rail.OnAck(frame, arrived, now)) return FrameFate::kViolation;
-      rail.source_ports().OnAck(from.source_port, frame.delay);
+      if (!packet.header.sprayed) rail.source_ports().OnAck(from.source_port, frame.delay);
       whereabouts_.OnAck(rail, frame);
       return FrameFate::kKept;
     } else if constexpr (std::is_same_v<Kind, wire::NoticeFrame>) {
@@ -142,7 +142,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
   rail.acks().Count(1, from.ecn);
   if (packet.header.redundant && data && worst == FrameFate::kKept)
     counters_.rebuilt += rail.acks().RecordRebuilt({number - covered, number});
-  if (ping || data) rail.OnAckElicited(packet.header, from.remote, ping);
+  if (ping || data) rail.OnAckElicited(packet.header, from, ping);
   if (data && !ping) rails_.OnPeerData(rail);
   return received;
 }

@@ -15,6 +15,7 @@ constexpr float kLossMemory = 128;  // In packets.
 // A loss holds its lane for about this many round trips.
 constexpr float kRoundTripsToMend = 3;
 constexpr uint32_t kPacketsToJudgeLoss = 64;
+constexpr uint32_t kPacketsToReturn = 8;
 constexpr size_t kPathsToCompareLoss = 4;
 constexpr Duration kLeastMargin = 10us;
 constexpr Duration kMaxSlowest = 20ms;
@@ -171,6 +172,12 @@ void Spray::OnRound(const Round& round, const Outlook& outlook, Time now) {
   if (round.bulk && now > std::exchange(last_bulk_, now) + kGatherAfter && many_routes_)
     request_due_ = true;
 
+  if (outlook.queued && !spread() && !for_speed && candidate_ &&
+      CostOf(*candidate_) < CostOf(lanes_[0]) * 3 / 4) {
+    MoveAllLanes(lanes_[0], *candidate_);
+    candidate_.reset();
+    last_needed_ = now;
+  }
   // A move takes a round to show.
   if (++rounds_ % 2 == 0) {
     if ((for_speed && many_routes_) ? Balance(outlook.base_round_trip) : AvoidLoss(outlook.lossy)) {
@@ -181,14 +188,20 @@ void Spray::OnRound(const Round& round, const Outlook& outlook, Time now) {
     }
     candidate_.reset();
   }
-  PlanScout(at_bottleneck || outlook.lossy || paths_[0].lanes == 0, now);
+  PlanScout(at_bottleneck || outlook.queued || outlook.lossy || paths_[0].lanes == 0, now);
 }
 
 bool Spray::Balance(Duration base_round_trip) {
   const uint8_t worst =
       std::ranges::max(lanes_, {}, [this](uint8_t index) { return CostOf(index); });
   const uint8_t lane = BestLane();
-  const uint8_t best = candidate_ && CostOf(*candidate_) < CostOf(lane) ? *candidate_ : lane;
+  uint8_t best = lane;
+  // One that has carried data needs no scout. It may have been left while the others had room.
+  for (uint8_t index = 0; index < kPaths; ++index) {
+    const bool known = paths_[index].delivered >= kPacketsToReturn &&
+                       paths_[index].unanswered == 0 && (peer_ports_ >> PeerPortOf(index) & 1) != 0;
+    if ((known || index == candidate_) && CostOf(index) < CostOf(best)) best = index;
+  }
   if (CostOf(worst) - CostOf(best) <=
       std::max((CostOf(worst) - base_round_trip) * 2 / 5, kLeastMargin))
     return false;

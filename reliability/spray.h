@@ -25,12 +25,14 @@ namespace holdfast {
 //
 // Paths without a lane are sampled by scouts, which are pings. Lanes spread for speed only once a
 // scout has overtaken the packet before it, which cannot happen on one route; and they gather again
-// if that brought no gain.
+// if that brought no gain. Until then, a transfer that meets a queue moves whole to any path on
+// which a scout was much quicker, so short ones even out over the routes too.
 class Spray {
  public:
   static constexpr uint8_t kPorts = 8;
   static constexpr uint8_t kLanes = 16;
   static constexpr uint8_t kPaths = kPorts * kPorts;
+  static constexpr uint8_t kPeers = kPaths;  // Stands for whichever path the peer chose.
 
   static uint8_t OwnPortOf(uint8_t path) { return path % kPorts; }
   static uint8_t PeerPortOf(uint8_t path) { return path / kPorts; }
@@ -49,6 +51,7 @@ class Spray {
   // What the rail knows at the end of a round.
   struct Outlook {
     bool at_bottleneck;  // As the quickest path shows it.
+    bool queued;         // This round met a queue, on a network that may have other routes.
     bool lossy;
     Duration base_round_trip;
     Duration long_queue;

@@ -1,5 +1,7 @@
 // Many routes, shared bottlenecks, ECN and policers, in virtual time.
 
+#include <list>
+
 #include "base/subnet.h"
 #include "tests/support/flows.h"
 
@@ -41,14 +43,15 @@ TEST(Spraying, FillsEverySpineWithNoResend) {
   }
 }
 
+// In about half of these, the main path of the acks crosses one of the two.
 TEST(Spraying, UsesALossySpineThatIsNeededAndIsNotHeldBackByASlowOne) {
-  for (uint64_t seed = 1; seed <= 3; ++seed) {
+  for (uint64_t seed = 1; seed <= 6; ++seed) {
     Flows flows(kFourSpines, seed);
     flows.world.network().fabric().Impair(1, {.bits_per_second = 10 * kMegabit});
     flows.world.network().fabric().Impair(2, {.loss = 0.1});
     flows.Add();
-    flows.Run(800ms);
-    EXPECT_GT(flows.Run(400ms).megabits, 230) << seed;
+    flows.Run(400ms);
+    EXPECT_GT(flows.Run(200ms).megabits, 260) << seed;
   }
 }
 
@@ -105,6 +108,56 @@ TEST(Spraying, GoesOnWhereAFirewallAdmitsOnlyThePeersOwnPort) {
   const Flows::Outcome outcome = flows.Run(200ms);
   EXPECT_GT(outcome.megabits, 200 * kFull);
   EXPECT_EQ(outcome.resent, 0);
+}
+
+// Every host sends 64 KiB to every other, eight at a time.
+TEST(ShortTransfers, EvenOutOverTheRoutesAndDoNotStarveEachOther) {
+  constexpr size_t kHosts = 48;
+  sim::World world(1, {.bits_per_second = 1000 * kMegabit,
+                       .queue_bytes = 512 << 10,
+                       .mark_bytes = 64 << 10,
+                       .spines = 8,
+                       .hosts_per_leaf = 16});
+  std::deque<Node> nodes;
+  while (nodes.size() < kHosts) nodes.emplace_back(world);
+  Buffer message(64 << 10);
+  std::vector<Request> receives;
+  std::vector<std::list<std::pair<Time, Request>>> sends(kHosts);
+  std::vector<size_t> posted(kHosts);
+  Duration slowest{};
+  for (size_t left = kHosts * (kHosts - 1); left > 0; world.RunFor(200us)) {
+    for (size_t host = 0; host < kHosts; ++host) {
+      left -= sends[host].remove_if([&](auto& send) {
+        slowest = std::max(slowest, world.now() - send.first);
+        return send.second.WaitFor({});
+      });
+      while (sends[host].size() < 8 && posted[host] + 1 < kHosts) {
+        Node& to = nodes[(host + ++posted[host] * 37) % kHosts];
+        receives.push_back(to->StartReceive(message, {to.Add(nodes[host])}));
+        sends[host].emplace_back(world.now(),
+                                 nodes[host]->StartSend(nodes[host].Add(to), message,
+                                                        {.level = CompletionLevel::kAcknowledged}));
+      }
+    }
+  }
+  EXPECT_LT(slowest, 30ms) << "an even share would take 8 ms";
+  size_t moved = 0;
+  for (size_t host = 0; host < kHosts; ++host) {
+    for (const LinkStatistics& link : nodes[host]->links())
+      moved += !link.paths.empty() && link.paths.front().share == 0 ? 1 : 0;
+    world.Kill(host);
+  }
+  EXPECT_GT(moved, kHosts * kHosts / 20);
+}
+
+TEST(Dialing, ThroughAFabricWithDeadSpinesSoonFindsALiveOne) {
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    Pair pair({}, seed, {.spines = 8});
+    pair.world.network().fabric().Impair(0, {.loss = 1});
+    pair.world.network().fabric().Impair(1, {.loss = 1});
+    ASSERT_TRUE(pair.Delivers(8));
+    EXPECT_LT(pair.world.elapsed(), 14ms) << seed;
+  }
 }
 
 TEST(Faults, ToOnePathSpareTheOthers) {

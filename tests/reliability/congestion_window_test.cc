@@ -109,7 +109,7 @@ TEST_F(CongestionWindowTest, TakesADelayThatThreeDrainsFindAlikeForTheRoute) {
 }
 
 TEST_F(CongestionWindowTest, ShrinksByHalfTheShareThatIsMarked) {
-  GrowTo(200);
+  GrowTo(4000);
   double before = 0;
   for (int round = 0; round < 60; ++round) {
     before = static_cast<double>(window.bytes());
@@ -120,8 +120,23 @@ TEST_F(CongestionWindowTest, ShrinksByHalfTheShareThatIsMarked) {
 }
 
 TEST_F(CongestionWindowTest, KeepsToItsShareOfThePeersBuffer) {
-  window.OnShare((64 << 20) / 32);
-  EXPECT_EQ(packets(), 2U);
+  window.OnShare((64 << 20) / 8);
+  EXPECT_EQ(packets(), 8U);
+  window.OnShare(kPacket / 2);
+  EXPECT_EQ(window.bytes(), kPacket / 2);
+  window.OnShare((64 << 20) / 8);
+  EXPECT_EQ(packets(), 4U) << "its turn has come";
+}
+
+TEST_F(CongestionWindowTest, GoesUnderFourPacketsOnlyWhereTheQueueKeepsOverflowing) {
+  const auto marked_rounds = [&](uint64_t lost) {
+    for (int round = 0; round < 20; ++round, now += kPath)
+      window.OnRound({kPath, kPath, 3 * kPacket, 3, lost, now - kPath, 3}, now);
+  };
+  marked_rounds(0);
+  EXPECT_EQ(packets(), 4U);
+  marked_rounds(1);
+  EXPECT_EQ(packets(), 0U);
 }
 
 TEST_F(CongestionWindowTest, StartsWithinThePeersBuffer) {

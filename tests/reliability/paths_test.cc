@@ -65,6 +65,14 @@ class TwoRails : public testing::Test, public SentRangeOwner {
   TrackedRail& second = AddRail(1);
 };
 
+TEST_F(TwoRails, ARailThatWasAbandonedMeasuresItsRateAfresh) {
+  Deliver(first, 100us);
+  Deliver(second, 100us);
+  first.Abandon(now);
+  for (Rail* rail : {&first, &second}) Deliver(*rail, 100us);
+  EXPECT_GT(first.DeliveredIn(1s), second.DeliveredIn(1s) / 2);
+}
+
 class PathSchedulerTest : public TwoRails {
  protected:
   PathScheduler scheduler{rails, first};

@@ -5,8 +5,8 @@
 
 namespace holdfast::capi {
 
-static_assert(HOLDFAST_COMPARE_AND_SWAP == static_cast<int>(AtomicOp::kCompareAndSwap) &&
-              HOLDFAST_DOUBLE == static_cast<int>(AtomicType::kDouble));
+static_assert(HOLDFAST_DIFFERENCE == static_cast<int>(AtomicOp::kDifference) &&
+              HOLDFAST_UINT128 == static_cast<int>(AtomicType::kUint128));
 
 namespace {
 
@@ -80,7 +80,7 @@ int holdfast_apply(holdfast_endpoint* endpoint, const holdfast_remote* at, int o
                    const void* operands, const void* comparands, void* results, size_t size) {
   const void* const needed = op == HOLDFAST_READ ? results : operands;
   return Guarded({endpoint, at, UnlessEmpty(needed, size)}, [&] {
-    if (op < 0 || op > HOLDFAST_COMPARE_AND_SWAP || type < 0 || type > HOLDFAST_DOUBLE)
+    if (op < 0 || op > HOLDFAST_DIFFERENCE || type < 0 || type > HOLDFAST_UINT128)
       return Invalid("an atomic needs a holdfast_op and a holdfast_type");
     const auto size_of = [&](const void* array) { return array != nullptr ? size : 0; };
     const Atomic atomic{static_cast<AtomicOp>(op),

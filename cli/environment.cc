@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/slurm.h"
 #include "holdfast/settings.h"
 #include "runtime/setting_values.h"
 
@@ -28,7 +30,7 @@ bool IsPlain(char letter) {
 // Open MPI 4 loses a variable that is only named here if its value has an =. It also puts the list
 // on a remote shell's command line, so only plain values can be spelled out.
 std::string OpenMpiList(const Variables& variables) {
-  std::vector<std::string> names{"FI_PROVIDER", "FI_PROVIDER_PATH"};
+  std::vector<std::string> names{"FI_PROVIDER", "FI_PROVIDER_PATH", "SHMEM_OFI_PROVIDER"};
   for (const Setting& setting : Settings()) names.push_back(VariableOf(setting));
   std::vector<std::string> entries;
   for (const std::string& name : names) {
@@ -64,6 +66,14 @@ Variables OpenMpiWindows() {
 
 std::vector<std::string> InheritedProviderFolders() {
   return absl::StrSplit(Inherited("FI_PROVIDER_PATH"), ':', absl::SkipEmpty());
+}
+
+// Empty if the job can do without. It hides every provider that it does not name.
+std::string ProviderFilter(const JobCommand& command) {
+  if (command.may_be_mpich) return "holdfast";
+  const std::string own = Inherited("FI_PROVIDER");
+  const bool shows_ours = own.empty() || own.starts_with('^') || absl::StrContains(own, "holdfast");
+  return shows_ours ? own : "holdfast," + own;
 }
 
 std::string TclWord(const std::string& text) {
@@ -111,11 +121,14 @@ std::string ProviderPath(const std::string& folder) {
   return path;
 }
 
-Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings) {
+Result<Variables> JobEnvironment(const Arguments& arguments, const JobCommand& command,
+                                 Variables settings) {
   const Result<std::string> provider = FindProvider();
   if (!provider.ok()) return provider.status();
   Variables variables = std::move(settings);
-  variables["FI_PROVIDER"] = "holdfast";
+  if (const std::string filter = ProviderFilter(command); !filter.empty())
+    variables["FI_PROVIDER"] = filter;
+  variables["SHMEM_OFI_PROVIDER"] = "holdfast";
   variables["FI_PROVIDER_PATH"] = ProviderPath(*provider);
   if (arguments.endpoint.encrypt) variables["FI_HOLDFAST_ENCRYPT"] = "yes";
   if (const std::string& path = arguments.secret_file; !path.empty()) {
@@ -144,22 +157,27 @@ Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings)
                              : "OMPI_MCA_mca_base_env_list"] =
       own_list.empty() ? list : own_list + ";" + list;
   variables["PMIX_MCA_pmdl_ompi_include_envars"] =
-      "OMPI_*,OPAL_*,FI_PROVIDER*,FI_HOLDFAST_*";  // Open MPI 5.
+      "OMPI_*,OPAL_*,FI_PROVIDER*,FI_HOLDFAST_*,SHMEM_OFI_*";  // Open MPI 5.
 
   variables["OMPI_MCA_pml"] = "cm";
   variables["OMPI_MCA_mtl"] = "ofi";
-  variables["OMPI_MCA_mtl_ofi_provider_include"] = "holdfast";
+  // They are meant to be one setting, but version 4.1's btl/ofi does not see the first.
+  for (const char* part : {"mtl", "btl", "opal_common"})
+    variables[absl::StrCat("OMPI_MCA_", part, "_ofi_provider_include")] = "holdfast";
   // These two would take collectives over a network of their own.
   variables["OMPI_MCA_coll_hcoll_enable"] = "0";
   variables["OMPI_MCA_coll_ucc_enable"] = "0";
+  // Its OpenSHMEM has no other way, and so fails as it starts.
+  variables["OMPI_MCA_spml"] = "^ucx";
   variables.merge(OpenMpiWindows());
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) variables["MPIR_CVAR_NOLOCAL"] = "1";
+  ExportThroughSlurm(variables);
   return variables;
 }
 
 Status Env(const Arguments& arguments) {
-  const Result<Variables> variables = JobEnvironment(arguments, {});
+  const Result<Variables> variables = JobEnvironment(arguments, {}, {});
   if (!variables.ok()) return variables.status();
   std::string text = arguments.module ? "#%Module\n" : "";
   for (const auto& [name, value] : *variables) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/arguments.h"
+#include "cli/job_command.h"
 
 namespace holdfast::cli {
 
@@ -22,7 +23,8 @@ std::string ProviderPath(const std::string& folder);
 
 // What puts an MPI job on holdfast, on all its hosts, under Open MPI or MPICH. `settings` are
 // FI_HOLDFAST_* variables to set beside those that are inherited and those from the arguments.
-Result<Variables> JobEnvironment(const Arguments& arguments, Variables settings);
+Result<Variables> JobEnvironment(const Arguments& arguments, const JobCommand& command,
+                                 Variables settings);
 
 // One word of a shell's command line.
 std::string ShellWord(const std::string& text);

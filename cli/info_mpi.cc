@@ -1,18 +1,15 @@
 #include <dlfcn.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "cli/environment.h"
 #include "cli/finding.h"
+#include "cli/mpi_library.h"
 #include "transports/libfabric_library.h"
 
 namespace holdfast::cli {
@@ -21,69 +18,29 @@ namespace {
 
 using Path = std::filesystem::path;
 
-// Empty if the command is not there.
-std::string OutputOf(const std::string& command) {
-  const std::string quiet = command + " 2>/dev/null </dev/null";
-  // NOLINTNEXTLINE(bugprone-command-processor): whatever varies has been through ShellWord().
-  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(quiet.c_str(), "r"), pclose);
-  std::string output;
-  for (std::array<char, 4096> block{};
-       pipe && std::fgets(block.data(), block.size(), pipe.get()) != nullptr;)
-    output += block.data();
-  return output;
-}
-
-// What follows `key` in the first line that has it.
-std::string ValueOf(const std::string& text, const std::string& key) {
-  const size_t found = text.find(key);
-  if (found == std::string::npos) return "";
-  const size_t begin = found + key.size();
-  return std::string(
-      absl::StripAsciiWhitespace(text.substr(begin, text.find('\n', begin) - begin)));
-}
-
-struct Mpi {
-  std::string name;  // Empty if it is neither of the two.
-  bool has_ofi = false;
-  std::vector<Path> libraries;  // One of these links libfabric.
-  bool has_ofi_windows = true;
-};
-
-Mpi OpenMpiIn(const Path& bin) {
-  const std::string tool = ShellWord(bin / "ompi_info");
-  const std::string said =
-      OutputOf(tool + " --parsable") + OutputOf(tool + " --parsable --path all");
-  const std::string version = ValueOf(said, "ompi:version:full:");
-  return {version.empty() ? "" : "Open MPI " + version,
-          absl::StrContains(said, "mca:mtl:ofi:"),
-          {Path(ValueOf(said, "path:pkglibdir:")) / "mca_mtl_ofi.so",
-           Path(ValueOf(said, "path:libdir:")) / "libmpi.so.40"},
-          absl::StrContains(said, "mca:btl:ofi:")};
-}
-
-Mpi MpichIn(const Path& bin) {
-  const std::string said = OutputOf(ShellWord(bin / "mpichversion"));
-  const std::string version = ValueOf(said, "MPICH Version:");
-  return {version.empty() ? "" : "MPICH " + version,
-          absl::StrContains(ValueOf(said, "MPICH Device:"), "ofi"),
-          {bin / "mpichversion", bin / "../lib/libmpi.so.12"}};
-}
-
 // Both libraries may have their tools in one folder, as on Debian, where `mpirun` is a link.
-Mpi Identify(const Path& mpirun) {
-  std::error_code ignored;
-  const Path bin = canonical(mpirun, ignored).parent_path();
-  return absl::StrContains(OutputOf(ShellWord(mpirun) + " --version"), "HYDRA") ? MpichIn(bin)
-                                                                                : OpenMpiIn(bin);
+MpiLibrary Identify(const Path& mpirun, const Path& bin) {
+  return absl::StrContains(OutputOf(ShellWord(mpirun) + " --version"), "HYDRA")
+             ? MpiLibrary::MpichIn(bin)
+             : MpiLibrary::OpenMpiIn(bin);
 }
 
 // Empty if it has none of its own, or has it built in.
-std::string LibfabricOf(const Mpi& mpi) {
-  for (const Path& library : mpi.libraries) {
-    const std::string found = ValueOf(OutputOf("ldd " + ShellWord(library)), "libfabric.so.1 =>");
-    if (found.starts_with('/')) return found.substr(0, found.rfind(" ("));
+std::string LibfabricOf(const MpiLibrary& mpi) {
+  for (const Path& file : mpi.files) {
+    const Path found = LinkedLibrary(OutputOf("ldd " + ShellWord(file)), "libfabric.so.1");
+    if (!found.empty()) return found;
   }
   return "";
+}
+
+// MPICH's `mpivars` calls MPI_Init, as a job of one process.
+bool StartsOnHoldfast(const Path& mpivars, const std::string& folder) {
+  const std::string said = OutputOf(absl::StrCat(
+      "{ FI_PROVIDER=holdfast FI_PROVIDER_PATH=", ShellWord(folder),
+      " FI_HOLDFAST_IFACE=lo FI_HOLDFAST_SUMMARY=yes MPIR_CVAR_CH4_NETMOD=ofi timeout 20 ",
+      ShellWord(mpivars), " 2>&1; }"));
+  return absl::StrContains(said, "faults injected: ");
 }
 
 // As the MPI library would.
@@ -115,9 +72,11 @@ Finding ExamineMpi() {
     return finding;
   };
 
-  const Path mpirun(std::string(absl::StripAsciiWhitespace(OutputOf("command -v mpirun"))));
+  const Path mpirun = FindProgram("mpirun");
   if (mpirun.empty()) return conclude("there is no mpirun on the path", "");
-  const Mpi mpi = Identify(mpirun);
+  std::error_code ignored;
+  const Path bin = canonical(mpirun, ignored).parent_path();
+  const MpiLibrary mpi = Identify(mpirun, bin);
   finding.facts.push_back(
       absl::StrCat("mpirun: ", Quoted(mpirun.string()), ", ",
                    mpi.name.empty() ? "neither Open MPI nor MPICH" : absl::CHexEscape(mpi.name)));
@@ -125,10 +84,8 @@ Finding ExamineMpi() {
       "To see whether this MPI uses holdfast, run a job under `holdfast run`, which fails if it "
       "does not.";
   if (mpi.name.empty()) return conclude("unknown", kTryIt);
-  if (!mpi.has_ofi)
-    return conclude("no",
-                    "This MPI was built without libfabric. Use an Open MPI configured with "
-                    "--with-ofi, or an MPICH with --with-device=ch4:ofi.");
+  if (!mpi.obstacle.empty())
+    return conclude("no", "This MPI cannot use holdfast: " + mpi.obstacle + ".");
   if (!mpi.has_ofi_windows) {
     finding.advice.emplace_back(
         "This Open MPI was built without btl/ofi, so its windows cannot use holdfast's one-sided "
@@ -136,6 +93,14 @@ Finding ExamineMpi() {
   }
 
   const std::string file = LibfabricOf(mpi);
+  if (file.empty() && mpi.name.starts_with("MPICH") && exists(bin / "mpivars", ignored)) {
+    finding.facts.emplace_back("its libfabric: built in");
+    return StartsOnHoldfast(bin / "mpivars", *provider)
+               ? conclude("yes", "")
+               : conclude("no",
+                          "MPI_Init fails on holdfast. Build this MPICH --with-libfabric=PREFIX, "
+                          "of version 1.17 or later.");
+  }
   if (file.empty())
     return conclude("unknown, since its libfabric is built in or is not found", kTryIt);
   const Result<LibfabricLibrary> library = LibfabricLibrary::Load(file);

@@ -15,13 +15,17 @@ namespace {
 
 constexpr size_t kTrialSize = 64 << 10;  // Of a file that shows whether the disk is full.
 
-// A rank may have several endpoints.
+// Less loss than this, on a busy network, is not worth a word.
+constexpr uint64_t kRemarkableLosses = 20;
+constexpr uint64_t kDatagramsForEachLoss = 1000;
+
+// A rank may have several endpoints. Spawned ranks begin at 0 again.
 size_t ProcessesOf(const std::vector<Statistics>& job) {
-  std::set<uint32_t> ranks;
+  std::set<std::pair<std::string, uint32_t>> ranks;
   size_t without_rank = 0;
   for (const Statistics& endpoint : job) {
     if (endpoint.self.rank) {
-      ranks.insert(*endpoint.self.rank);
+      ranks.emplace(endpoint.job_id, *endpoint.self.rank);
     } else {
       ++without_rank;
     }
@@ -57,6 +61,10 @@ void JobSummary::Collect(const std::string& run_id) {
 void JobSummary::Add(const Statistics& statistics) {
   ++endpoints_;
   if (!statistics.closed) ++unfinished_;
+  if (statistics.purpose == "windows") ++for_windows_;
+  for (const Statistics::Link& link : statistics.links) missing_ += link.counters.missing;
+  for (const Statistics::Interface& interface : statistics.interfaces)
+    overflows_ += interface.overflows;
   if (statistics.faults.empty()) ++without_faults_;
   if (statistics.has_secret.value_or(false)) ++with_secret_;
   if (statistics.encrypts.value_or(false)) ++encrypting_;
@@ -78,10 +86,10 @@ Status JobSummary::CheckUsed(const EndpointOptions& asked) const {
     if (!writable_) return {};
     return {
         StatusCode::kSystem,
-        absl::StrCat("THE JOB DID NOT USE HOLDFAST: no process left a file in ", Quoted(folder_),
-                     ". It ended before MPI_Init did, or its MPI library did not load the "
-                     "provider, or its hosts do not "
-                     "share that folder (see --stats-dir)")};
+        "THE JOB DID NOT USE HOLDFAST: no process reported that it had. It ended before MPI_Init "
+        "did, or its MPI library did not load the provider (see `holdfast info`), or its launcher "
+        "did not pass the "
+        "environment on"};
   }
   const auto not_passed = [](const char* what, size_t endpoints, const char* variable) {
     return Status(StatusCode::kSystem,
@@ -96,12 +104,17 @@ Status JobSummary::CheckUsed(const EndpointOptions& asked) const {
     return not_passed("ORDER TO ENCRYPT", endpoints_ - encrypting_, "ENCRYPT");
   // Ranks on one host may rightly keep to their MPI library's shared memory.
   const bool should_talk = hosts_.size() > 1 || (with_faults && processes_ > 1);
-  if (!should_talk || unfinished_ > 0 || counters_.messages_sent > 0) return {};
-  // Open MPI opens one endpoint for windows, and a second only if its messages are on holdfast too.
-  // Then the program had nothing to send.
-  if (endpoints_ >= 2 * processes_) return {};
-  return {StatusCode::kSystem,
-          "THE JOB DID NOT USE HOLDFAST: it loaded the provider, but sent no message through it"};
+  if (!should_talk || for_windows_ < endpoints_) return {};
+  return {
+      StatusCode::kSystem,
+      "THE JOB DID NOT USE HOLDFAST: Open MPI opened it for windows, and sent no message through "
+      "it. Look for a setting of pml or mtl in openmpi-mca-params-override.conf"};
+}
+
+bool JobSummary::MetTrouble() const {
+  const uint64_t lost = missing_ - std::min(missing_, overflows_);
+  return !rules_.empty() || counters_.rejected > 0 ||
+         lost > kRemarkableLosses + counters_.sent / kDatagramsForEachLoss;
 }
 
 std::vector<std::string> JobSummary::Lines() const {
@@ -116,23 +129,24 @@ std::vector<std::string> JobSummary::Lines() const {
                    " in ", Counted(counters_.sent, "datagram"),
                    encrypting_ == endpoints_ ? ", with encryption" : "",
                    with_secret_ == endpoints_ ? ", under a secret" : ""));
-  if (processes_ > 1 && hosts_.size() == 1 && counters_.sent == 0)
-    lines.emplace_back("within a host, MPICH uses holdfast only if MPIR_CVAR_NOLOCAL=1 is set");
+  if (processes_ > 1 && hosts_.size() == 1 && counters_.sent == 0 && for_windows_ == 0)
+    lines.back() += "; within a host, MPICH uses holdfast only if MPIR_CVAR_NOLOCAL=1 is set";
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
                                  " never closed, so the last seconds are missing here"));
   const size_t missing = ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
   if (missing > 0)
     lines.push_back(absl::StrCat("at least ", Counted(missing, "rank"),
-                                 " left no file: does every host share ", Quoted(folder_), "?"));
+                                 " did not report, and may not have used holdfast"));
   const bool partial = unfinished_ + missing > 0;
   if (!rules_.empty())
     lines.push_back("injected: " + (partial && Total(counters_.injected) == 0
                                         ? "unknown"
                                         : Describe(counters_.injected)));
-  lines.push_back(
-      absl::StrFormat("repaired: %d resent, %d rejected as damaged, %d duplicates discarded",
-                      counters_.resent, counters_.rejected, counters_.duplicates));
+  if (MetTrouble())
+    lines.push_back(
+        absl::StrFormat("repaired: %d resent, %d rejected as damaged, %d duplicates discarded",
+                        counters_.resent, counters_.rejected, counters_.duplicates));
   for (const Statistics::Rule& rule : rules_) {
     if (rule.fired == 0)
       lines.push_back(absl::StrCat("the rule ", Quoted(rule.text),

@@ -16,6 +16,8 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/job_summary.h"
+#include "cli/slurm.h"
+#include "cli/stats_server.h"
 #include "diagnostics/files.h"
 #include "runtime/setting_values.h"
 
@@ -71,7 +73,7 @@ struct Ending {
 };
 
 Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
-                     const BlockedSignals& blocked) {
+                     const JobCommand& command, const BlockedSignals& blocked) {
   const EndpointOptions& options = arguments.endpoint;
   Variables settings{{"FI_HOLDFAST_RUN_ID", options.run_id}, {"FI_HOLDFAST_STATS_DIR", folder}};
   if (!options.trace_dir.empty()) {
@@ -79,11 +81,16 @@ Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
     if (!traces.ok()) return traces.status();
     settings["FI_HOLDFAST_TRACE_DIR"] = *traces;
   }
-  const Result<Variables> variables = JobEnvironment(arguments, settings);
+  // Without it, the job runs all the same, and its hosts must share the folder.
+  const auto server = StatsServer::Start(folder, Inherited("FI_HOLDFAST_IFACE") == "lo");
+  settings["FI_HOLDFAST_STATS_SERVER"] = server.ok() ? (*server)->address().ToString() : "";
+  const Result<Variables> variables = JobEnvironment(arguments, command, settings);
   if (!variables.ok()) return variables.status();
+  std::vector<std::string> words = arguments.operands;
+  ExportThroughSlurm(*variables, words);
 
   JobSummary summary(folder);
-  const Result<int> status = RunChild(arguments.operands, *variables, blocked);
+  const Result<int> status = RunChild(words, *variables, blocked);
   if (!status.ok()) return Ending{{status.status().message()}, kCannotRun};
   Ending ending{.exit_status = WEXITSTATUS(*status)};
   if (WIFSIGNALED(*status)) {
@@ -104,11 +111,11 @@ Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
 
 // Signals are blocked for as long as the temporary folder exists, so that none leaves it behind.
 // Nothing is printed meanwhile, since printing can block for ever.
-Result<Ending> RunInFolder(const Arguments& arguments) {
+Result<Ending> RunInFolder(const Arguments& arguments, const JobCommand& command) {
   const BlockedSignals blocked;
   const Result<std::string> folder = MakeFolder(arguments.endpoint.stats_dir);
   if (!folder.ok()) return folder.status();
-  Result<Ending> ending = RunIn(*folder, arguments, blocked);
+  Result<Ending> ending = RunIn(*folder, arguments, command, blocked);
   if (std::error_code ignored; arguments.endpoint.stats_dir.empty())
     std::filesystem::remove_all(*folder, ignored);
   return ending;
@@ -119,9 +126,11 @@ Result<Ending> RunInFolder(const Arguments& arguments) {
 Result<int> RunJob(const Arguments& arguments) {
   const Result<Arguments> settled = WithInheritedSettings(arguments);
   if (!settled.ok()) return settled.status();
+  const Result<JobCommand> command = JobCommand::Examine(arguments.operands);
+  if (!command.ok()) return command.status();
   if (const std::string& faults = settled->endpoint.faults; !faults.empty())
     Say(absl::StrCat("--faults ", ShellWord(faults), " --seed ", *settled->seed));
-  const Result<Ending> ending = RunInFolder(*settled);
+  const Result<Ending> ending = RunInFolder(*settled, *command);
   if (!ending.ok()) return ending.status();
   for (const std::string& line : ending->lines) Say(line);
   if (ending->signal != 0) DieOf(ending->signal);

@@ -20,7 +20,6 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 constexpr const char* kVersionKey = "holdfast_statistics";
-constexpr size_t kMaxFileSize = 256 << 20;
 constexpr Milliseconds kLastTime = 253'402'300'800'000;
 constexpr std::array kStates{"untried", "in_use", "stalled", "down", "resting"};
 
@@ -209,6 +208,7 @@ void Fields(auto& io, Statistics& statistics) {
   io.Value("job_key", statistics.job_key);
   io.Value("job_id", statistics.job_id);
   io.Value("run_id", statistics.run_id);
+  io.Value("purpose", statistics.purpose);
   io.Value("has_secret", statistics.has_secret);
   io.Value("encrypts", statistics.encrypts);
   io.Value("ranks_known", statistics.ranks_known);
@@ -228,16 +228,24 @@ void Fields(auto& io, Statistics& statistics) {
 
 }  // namespace
 
-Status WriteStatistics(const Statistics& statistics, const std::string& folder) {
+std::string StatisticsText(const Statistics& statistics) {
   Json json = Writer::Write(statistics);
   json[kVersionKey] = kVersion;
-  return ReplaceFile(absl::StrFormat("%s/%s%016x%s", folder, kStatisticsPrefix,
-                                     statistics.self.incarnation, kStatisticsExtension),
-                     json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string StatisticsPath(const std::string& folder, uint64_t incarnation) {
+  return absl::StrFormat("%s/%s%016x%s", folder, kStatisticsPrefix, incarnation,
+                         kStatisticsExtension);
+}
+
+Status WriteStatistics(const Statistics& statistics, const std::string& folder) {
+  return ReplaceFile(StatisticsPath(folder, statistics.self.incarnation),
+                     StatisticsText(statistics));
 }
 
 Result<Statistics> ReadStatistics(const std::string& path) {
-  const Result<std::string> text = ReadFile(path, kMaxFileSize);
+  const Result<std::string> text = ReadFile(path, kMaxStatisticsSize);
   if (!text.ok()) return text.status();
   const auto refusal = [&](const std::string& why) {
     return Invalid(absl::StrCat(Quoted(path), " ", why));

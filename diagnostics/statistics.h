@@ -74,6 +74,7 @@ struct Statistics {
   std::string job_key;
   std::string job_id;
   std::optional<std::string> run_id;
+  std::optional<std::string> purpose;
   std::optional<bool> has_secret;  // These two are absent from the files of older releases.
   std::optional<bool> encrypts;
   Identity self;
@@ -94,6 +95,10 @@ struct Statistics {
 inline constexpr const char* kStatisticsPrefix = "holdfast-";
 inline constexpr const char* kStatisticsExtension = ".json";
 
+inline constexpr size_t kMaxStatisticsSize = 256 << 20;
+
+std::string StatisticsText(const Statistics& statistics);
+std::string StatisticsPath(const std::string& folder, uint64_t incarnation);
 // Replaces the endpoint's file in `folder`.
 Status WriteStatistics(const Statistics& statistics, const std::string& folder);
 // Every index into its own interfaces is then valid, and every time is before the year 10000.

@@ -110,7 +110,7 @@ Result<OperationId> Engine::Send(PeerId id, SendBuffers buffers, const SendOptio
   const Result<Connection*> found = LookupToPost(id, "message");
   if (!found.ok()) return found.status();
   Connection& to = **found;
-  return sender_.Post(to, buffers, options, notify, {next_serial_++, initiator_.fence(to)},
+  return sender_.Post(to, buffers, options, notify, initiator_.OrderOf(to, next_serial_++),
                       [&](OperationId posted) {
                         to.OnPosted(now);
                         on_posted(posted);
@@ -121,8 +121,8 @@ std::optional<OperationId> Engine::SendInline(PeerId id, SendBuffers buffers,
                                               const SendOptions& options, Notify notify,
                                               absl::FunctionRef<Time()> now) {
   Connection* to = closing_ ? nullptr : connections_.Find(id);
-  // A one-sided operation may have a fence behind it.
-  if (to == nullptr || initiator_.Oldest(*to) != nullptr ||
+  // It may be behind a fence.
+  if (to == nullptr || initiator_.Orders(*to) ||
       !sender_.PostInline(*to, buffers, options, notify, now))
     return std::nullopt;
   return Sender::IdOfInline(next_serial_++);
@@ -177,6 +177,14 @@ Status Engine::Fence(PeerId id) {
   const Result<Connection*> connection = Lookup(id);
   if (connection.ok()) initiator_.Fence(**connection, next_serial_);
   return connection.status();
+}
+
+Status Engine::FenceAll(PeerId id) {
+  const Result<Connection*> connection = Lookup(id);
+  if (!connection.ok() || !(*connection)->is_active()) return connection.status();
+  initiator_.FenceAll(**connection, next_serial_);
+  (*connection)->Wake();
+  return {};
 }
 
 Result<OperationId> Engine::FlushRma(PeerId id, Notify notify) {

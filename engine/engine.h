@@ -85,6 +85,7 @@ class Engine {
 
   Result<OperationId> PostRma(const RmaRequest& request, Notify notify, Time now);
   Status Fence(PeerId id);
+  Status FenceAll(PeerId id);
   Result<OperationId> FlushRma(PeerId id, Notify notify);
   // The region has been removed from the settings' table.
   void Revoke(RegionKey key) { target_.Revoke(key); }

@@ -111,10 +111,14 @@ FrameFate Router::OnCredit(Connection& connection, const wire::Control& control)
 void Router::OnWritable(Connection& connection, Time now) {
   target_.OnWritable(connection, now);
   if (connection.state() == Connection::State::kDraining) return;
-  const RmaOperation* oldest = initiator_.Oldest(connection);
-  const uint64_t oldest_rma = oldest != nullptr ? oldest->order.serial : UINT64_MAX;
-  if (oldest != nullptr) initiator_.OnWritable(connection, oldest_rma);
-  sender_.OnWritable(connection, oldest_rma, now);
+  PostOrder::Oldest oldest;
+  if (initiator_.Orders(connection)) {
+    if (const RmaOperation* first = initiator_.Oldest(connection))
+      oldest.one_sided = first->order.serial;
+    oldest.any = std::min(oldest.one_sided, sender_.OldestSerial(connection));
+    initiator_.OnWritable(connection, oldest);
+  }
+  sender_.OnWritable(connection, oldest, now);
 }
 
 // A request needs nothing here: it ends with its reply.
@@ -131,7 +135,7 @@ ConnectionHandler::Demand Router::DemandOn(const Connection& connection) const {
 }
 
 bool Router::AnswersAtOnce(const Connection& connection) const {
-  return target_.serves(connection) || initiator_.Oldest(connection) != nullptr;
+  return target_.serves(connection) || initiator_.Orders(connection);
 }
 
 bool Router::HoldsMessagesFrom(const Connection& connection) const {

@@ -191,6 +191,13 @@ enum holdfast_op {
   HOLDFAST_READ = 10,
   HOLDFAST_WRITE = 11,
   HOLDFAST_COMPARE_AND_SWAP = 12,
+  HOLDFAST_SWAP_IF_UNEQUAL = 13,
+  HOLDFAST_SWAP_IF_AT_MOST = 14,
+  HOLDFAST_SWAP_IF_LESS = 15,
+  HOLDFAST_SWAP_IF_AT_LEAST = 16,
+  HOLDFAST_SWAP_IF_GREATER = 17,
+  HOLDFAST_MASKED_SWAP = 18,
+  HOLDFAST_DIFFERENCE = 19,
 };
 
 enum holdfast_type {
@@ -204,10 +211,16 @@ enum holdfast_type {
   HOLDFAST_UINT64 = 7,
   HOLDFAST_FLOAT = 8,
   HOLDFAST_DOUBLE = 9,
+  HOLDFAST_FLOAT_COMPLEX = 10,
+  HOLDFAST_DOUBLE_COMPLEX = 11,
+  HOLDFAST_LONG_DOUBLE = 12,
+  HOLDFAST_LONG_DOUBLE_COMPLEX = 13,
+  HOLDFAST_INT128 = 14,
+  HOLDFAST_UINT128 = 15,
 };
 
 // An atomic on each element of `size` bytes. Each array has that size, or is null: `operands` for
-// HOLDFAST_READ, `comparands` but for HOLDFAST_COMPARE_AND_SWAP, and `results` if the old values
+// HOLDFAST_READ, `comparands` but for the swaps, and `results` if the old values
 // are not wanted.
 int holdfast_apply(holdfast_endpoint* endpoint, const holdfast_remote* at, int op, int type,
                    const void* operands, const void* comparands, void* results, size_t size);

@@ -25,6 +25,10 @@ class CompletionQueue {
   // Makes one Read() that is waiting, or else the next that would, return at once.
   void Wake();
 
+  // Has this many more count as unread. A reader that keeps events in a queue of its own can so
+  // hold back the peers that cause them.
+  void SetBacklog(size_t count);
+
   // A descriptor for poll or epoll that is readable while the queue is not empty. It belongs to the
   // queue: do not read or close it.
   Result<int> Descriptor();

@@ -111,8 +111,11 @@ class Endpoint {
   }
 
   // What is posted to the peer from now on, messages too, starts only once the one-sided
-  // operations that were posted to it before have ended, well or not. It does not block.
+  // operations that were posted to it before have ended. It does not block. If one of those is
+  // denied, the one-sided operations behind the fence are cancelled, up to the next flush.
   Status Fence(PeerId peer);
+  // This waits for earlier sends to be delivered too, and cancels nothing.
+  Status FenceAll(PeerId peer);
   // Waits for the one-sided operations posted so far to the peer, or to all. It reports the first
   // failure there since the last flush, even if a completion has reported that too.
   Status Flush(PeerId peer = kAnyPeer);

@@ -96,6 +96,10 @@ struct EndpointOptions {
 
   // Like job_id, for launchers that give none or reuse theirs. `holdfast run` sets it.
   std::string run_id{};
+  // Where `holdfast run` listens for the statistics of hosts that do not share stats_dir.
+  std::string stats_server{};
+  // What the endpoint is for, if its statistics should say.
+  std::string purpose{};
 };
 
 }  // namespace holdfast

@@ -17,6 +17,8 @@ struct RegionOptions {
   bool writable = true;
   // By default it is random, so that the key of an earlier region is refused.
   std::optional<RegionKey> key{};
+  // The offset by which peers name its first byte. With its address here, they use addresses.
+  uint64_t first_offset = 0;
 };
 
 // Memory that the peers of a domain's endpoints may use, until this is destroyed or Deregister()

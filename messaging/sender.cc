@@ -80,6 +80,7 @@ bool Sender::PostInline(Connection& to, SendBuffers buffers, const SendOptions& 
   destination->sequences.Take(header.context);
   destination->credit->Spend(header.size);
   ++destination->live;
+  ++destination->inlined;
   ++inline_sends_;
   copies_.AddInline();
   if (notify.sink != nullptr)
@@ -89,6 +90,7 @@ bool Sender::PostInline(Connection& to, SendBuffers buffers, const SendOptions& 
 
 void Sender::ReleaseInline(Destination& destination, size_t count) {
   destination.live -= count;
+  destination.inlined -= count;
   inline_sends_ -= count;
   copies_.ReleaseInline(count);
 }
@@ -160,12 +162,12 @@ SendCredit& Sender::CreditOf(Destination& destination, const Connection& connect
                             : destination.credit.emplace(connection.peer_allows());
 }
 
-void Sender::OnWritable(Connection& connection, uint64_t oldest_rma, Time now) {
+void Sender::OnWritable(Connection& connection, const PostOrder::Oldest& oldest, Time now) {
   Destination* destination = destinations_.Find(connection);
   if (destination == nullptr) return;
   SendCredit& credit = CreditOf(*destination, connection);
   while (SendOperation* send = destination->queued.front()) {
-    if (!credit.has_header() || !connection.has_room() || !send->order.MayStart(oldest_rma)) break;
+    if (!credit.has_header() || !connection.has_room() || !send->order.MayStart(oldest)) break;
     destination->queued.Remove(*send);
     destination->started.PushBack(*send);
     send->header.sequence = destination->sequences.Take(send->header.context);
@@ -235,6 +237,15 @@ void Sender::OnMerged(const Connection& alias, const Connection& real) {
 bool Sender::busy(const Connection& connection) const {
   const Destination* destination = destinations_.Find(connection);
   return destination != nullptr && destination->live > 0;
+}
+
+uint64_t Sender::OldestSerial(const Connection& connection) const {
+  const Destination* destination = destinations_.Find(connection);
+  if (destination == nullptr) return UINT64_MAX;
+  if (destination->inlined > 0) return 0;
+  const SendOperation* send = destination->started.front();
+  if (send == nullptr) send = destination->queued.front();
+  return send != nullptr ? send->order.serial : UINT64_MAX;
 }
 
 std::optional<Sender::Outstanding> Sender::Oldest(const Connection& connection) const {

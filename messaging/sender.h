@@ -82,7 +82,7 @@ class Sender {
 
   // From a connection. These mean what they do in ConnectionHandler.
 
-  void OnWritable(Connection& connection, uint64_t oldest_rma, Time now);
+  void OnWritable(Connection& connection, const PostOrder::Oldest& oldest, Time now);
   void OnSendFinished(SendOperation& send);
   void OnInlineDelivered(const Connection& connection, uint32_t count);
   // For a grant or a recall.
@@ -93,6 +93,8 @@ class Sender {
 
   // Whether any send still needs something of the peer.
   bool busy(const Connection& connection) const;
+  // Of the oldest that is outstanding. An inline send is older than any fence that still holds.
+  uint64_t OldestSerial(const Connection& connection) const;
   struct Outstanding {
     OperationId id;
     wire::MessageHeader header;
@@ -115,6 +117,7 @@ class Sender {
     List<SendOperation, SendOperation> queued;
     List<SendOperation, SendOperation> started;
     size_t live = 0;  // The inline ones, and those in either list that have not been withdrawn.
+    size_t inlined = 0;
     SendSequences sequences;
     std::optional<SendCredit> credit;  // Once the connection is established.
     StallTimer held_back;

@@ -9,10 +9,11 @@ Regions::Grant Regions::Admit(RegionKey key, const wire::Rma& rma) const {
   const Entry& region = found->second;
   if (rma.reads() && !region.readable) return {Verdict::kNotReadable};
   if (rma.writes() && !region.writable) return {Verdict::kNotWritable};
-  if (rma.offset > region.size || rma.length > region.size - rma.offset)
+  const uint64_t offset = rma.offset - region.first_offset;
+  if (rma.offset < region.first_offset || offset > region.size || rma.length > region.size - offset)
     return {Verdict::kOutOfBounds};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return {Verdict::kDone, reinterpret_cast<std::byte*>(region.address + rma.offset)};
+  return {Verdict::kDone, reinterpret_cast<std::byte*>(region.address + offset)};
 }
 
 }  // namespace holdfast

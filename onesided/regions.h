@@ -20,6 +20,7 @@ class Regions {
     size_t size = 0;
     bool readable = false;
     bool writable = false;
+    uint64_t first_offset = 0;
   };
   struct Grant {
     wire::Verdict verdict = wire::Verdict::kDone;

@@ -47,6 +47,12 @@ Status Explain(Verdict verdict, const Address& peer, const wire::MessageHeader& 
                           rma.length, rma.offset, Describe(peer), reason.text)};
 }
 
+Status BehindADenial() {
+  return {StatusCode::kCancelled,
+          "the operation was never sent: it follows a fence, before which one was denied; a flush "
+          "tells why, and lets later ones go"};
+}
+
 template <typename Role>
 void MergeBySerial(List<RmaOperation, Role>& from, List<RmaOperation, Role>& into) {
   RmaOperation* later = into.front();
@@ -77,7 +83,7 @@ Result<OperationId> RmaInitiator::Post(const Connection& to, const RmaRequest& r
   operation.header = request.header;
   operation.peer = to.id();
   operation.notify = notify;
-  operation.order = {serial, destination.fence};
+  operation.order = OrderOf(to, serial);
   operation.results.Assign(request.results.parts(), copies_.blocks());
   operation.payload.Assign(request.data.parts(), copies_.blocks());
   if (request.copy) {
@@ -90,7 +96,10 @@ Result<OperationId> RmaInitiator::Post(const Connection& to, const RmaRequest& r
   outstanding_.PushBack(operation);
   destination.all.PushBack(operation);
   destination.queued.PushBack(operation);
-  return IdOf(operation);
+  const OperationId id = IdOf(operation);
+  if (destination.denied < destination.fence && destination.denied >= all_flushed_)
+    Finish(operation, BehindADenial(), /*may_have_arrived=*/false);
+  return id;
 }
 
 void RmaInitiator::Fence(const Connection& connection, uint64_t next_serial) {
@@ -104,6 +113,11 @@ OperationId RmaInitiator::Flush(PeerId peer, Notify notify, uint64_t next_serial
   flush.notify = notify;
   flush.order.fence = next_serial;
   flush.failure = failures_.Take(Resolve(peer));
+  if (peer == kAnyPeer) {
+    all_flushed_ = next_serial;
+  } else if (Destination* destination = destinations_.Find(*connections_.Find(peer))) {
+    destination->denied = UINT64_MAX;
+  }
   flushes_.PushBack(flush);
   FinishFlushes();
   return id;
@@ -182,15 +196,16 @@ void RmaInitiator::NoteUnheard(const Completion& completion) {
 
 // From a connection
 
-void RmaInitiator::OnWritable(Connection& connection, uint64_t oldest_rma) {
+void RmaInitiator::OnWritable(Connection& connection, const PostOrder::Oldest& oldest) {
   Destination* destination = destinations_.Find(connection);
   if (destination == nullptr) return;
+  if (destination->full_fence <= oldest.any) destination->full_fence = 0;
   while (RmaOperation* operation = destination->queued.front()) {
     const wire::Rma& rma = operation->header.rma;
     // Our own window bounds our copies. One operation may always go, however small the peer's is.
     const uint64_t window = std::min<uint64_t>(connection.peer_allows().rma_window, kRmaWindow);
     const bool fits = destination->cost == 0 || destination->cost + CostOf(rma) <= window;
-    if (!operation->order.MayStart(oldest_rma) || !fits || !connection.has_room()) break;
+    if (!operation->order.MayStart(oldest) || !fits || !connection.has_room()) break;
     destination->queued.Remove(*operation);
     destination->cost += CostOf(rma);
     if (rma.is_atomic()) operation->header.sequence = (destination->next_atomic++).wire();
@@ -239,8 +254,26 @@ void RmaInitiator::Conclude(RmaOperation& operation, Verdict verdict) {
     ++counters_.accesses_made;
   } else {
     NoteFailure(operation, status);
+    // A caller that blocks has posted nothing since, and learns of it now.
+    if (status.code() == StatusCode::kDenied && !operation.notify.blocks_caller())
+      PassOnDenial(destination, operation);
   }
   Finish(operation, status, /*may_have_arrived=*/status.ok() || verdict >= Verdict::kRevoked);
+}
+
+void RmaInitiator::PassOnDenial(Destination& destination, const RmaOperation& denied) {
+  const RmaOperation* flush = flushes_.front();
+  while (flush != nullptr && !Covers(*flush, denied)) flush = flushes_.After(*flush);
+  const uint64_t serial = denied.order.serial;
+  const uint64_t until = flush != nullptr ? flush->order.fence : UINT64_MAX;
+  if (serial >= all_flushed_ && flush == nullptr)
+    destination.denied =
+        destination.denied < all_flushed_ ? serial : std::min(destination.denied, serial);
+  for (RmaOperation* next = destination.queued.front(); next != nullptr;) {
+    RmaOperation& later = *std::exchange(next, destination.queued.After(*next));
+    if (later.order.fence > serial && later.order.serial < until)
+      Finish(later, BehindADenial(), /*may_have_arrived=*/false);
+  }
 }
 
 void RmaInitiator::OnClosed(const Connection& connection) {
@@ -266,6 +299,7 @@ void RmaInitiator::OnMerged(const Connection& alias, const Connection& real) {
   MergeBySerial(from->all, into.all);
   MergeBySerial(from->queued, into.queued);
   into.fence = std::max(into.fence, from->fence);
+  into.full_fence = std::max(into.full_fence, from->full_fence);
   destinations_.Erase(alias);
 }
 
@@ -291,12 +325,15 @@ PeerId RmaInitiator::Resolve(PeerId id) const {
   return connection != nullptr ? connection->id() : id;
 }
 
+bool RmaInitiator::Covers(const RmaOperation& flush, const RmaOperation& operation) const {
+  return operation.order.serial < flush.order.fence &&
+         (flush.peer == kAnyPeer || Resolve(flush.peer) == operation.peer);
+}
+
 void RmaInitiator::NoteFailure(const RmaOperation& operation, const Status& status) {
   bool covered = false;
   for (RmaOperation* flush = flushes_.front(); flush != nullptr; flush = flushes_.After(*flush)) {
-    if (operation.order.serial >= flush->order.fence ||
-        (flush->peer != kAnyPeer && Resolve(flush->peer) != operation.peer))
-      continue;
+    if (!Covers(*flush, operation)) continue;
     covered = true;
     if (flush->failure.ok()) flush->failure = status;
   }

@@ -61,6 +61,9 @@ class RmaInitiator {
   Result<OperationId> Post(const Connection& to, const RmaRequest& request, Notify notify,
                            uint64_t serial);
   void Fence(const Connection& connection, uint64_t next_serial);
+  void FenceAll(const Connection& connection, uint64_t next_serial) {
+    destinations_[connection].full_fence = next_serial;
+  }
   OperationId Flush(PeerId peer, Notify notify, uint64_t next_serial);
   static bool IsRma(OperationId id) { return (static_cast<uint64_t>(id) & kRmaBit) != 0; }
   bool Cancel(OperationId id);
@@ -77,7 +80,7 @@ class RmaInitiator {
 
   // From a connection. These mean what they do in ConnectionHandler.
 
-  void OnWritable(Connection& connection, uint64_t oldest_rma);
+  void OnWritable(Connection& connection, const PostOrder::Oldest& oldest);
   Admission OnReply(Connection& from, const wire::MessageFrame& frame);
   void OnComplete(RmaOperation& operation) { Conclude(operation, wire::Verdict::kDone); }
   void OnClosed(const Connection& connection);
@@ -89,10 +92,16 @@ class RmaInitiator {
     const Destination* destination = destinations_.Find(connection);
     return destination != nullptr ? destination->all.front() : nullptr;
   }
-  // The fence for whatever is posted to the peer next.
-  uint64_t fence(const Connection& connection) const {
+  // Whether anything is outstanding, or a fence still waits for sends.
+  bool Orders(const Connection& connection) const {
     const Destination* destination = destinations_.Find(connection);
-    return destination != nullptr ? destination->fence : 0;
+    return destination != nullptr && (!destination->all.empty() || destination->full_fence != 0);
+  }
+  // For whatever is posted to the peer next.
+  PostOrder OrderOf(const Connection& connection, uint64_t serial) const {
+    const Destination* destination = destinations_.Find(connection);
+    return destination != nullptr ? PostOrder{serial, destination->fence, destination->full_fence}
+                                  : PostOrder{serial};
   }
   static OperationId IdOf(const RmaOperation& operation) {
     return OperationId{Pool<RmaOperation>::HandleOf(operation) | kRmaBit};
@@ -109,6 +118,8 @@ class RmaInitiator {
     HashMap<OperationNumber, RmaOperation*> started;
     uint64_t cost = 0;  // Of those started.
     uint64_t fence = 0;
+    uint64_t full_fence = 0;       // 0 again once all before it have ended.
+    uint64_t denied = UINT64_MAX;  // The first that has been denied since the last flush.
     MessageNumber next_atomic;
     bool target_is_closing = false;
   };
@@ -122,6 +133,9 @@ class RmaInitiator {
   void Conclude(RmaOperation& operation, wire::Verdict verdict);
   void Finish(RmaOperation& operation, const Status& status, bool may_have_arrived);
   void NoteFailure(const RmaOperation& operation, const Status& status);
+  // Cancels what waits behind a fence for this one, up to the next flush.
+  void PassOnDenial(Destination& destination, const RmaOperation& denied);
+  bool Covers(const RmaOperation& flush, const RmaOperation& operation) const;
   void FinishFlushes();
   // The peer that an alias has turned out to name; otherwise `id`.
   PeerId Resolve(PeerId id) const;
@@ -135,6 +149,7 @@ class RmaInitiator {
   List<RmaOperation, OfEndpoint> outstanding_;
   List<RmaOperation, OfEndpoint> flushes_;
   RmaFailures failures_;
+  uint64_t all_flushed_ = 0;  // The serial that the last flush of every peer went up to.
   Pool<RmaOperation> pool_;
 };
 

@@ -60,19 +60,22 @@ Result<RmaRequest> RmaRequest::Apply(const Remote& at, const Atomic& atomic) {
                                 " bytes in all, not ", length));
   }
   if ((only_reads && *operands != 0) || (*results != 0 && *results != length) ||
-      *comparands != (atomic.op == AtomicOp::kCompareAndSwap ? length : 0)) {
+      *comparands != (HasComparands(atomic.op) ? length : 0)) {
     return Invalid(absl::StrCat("an atomic's operands (", *operands, " bytes), comparands (",
                                 *comparands, ") and results (", *results,
                                 ") do not suit its operation"));
   }
   const Verb verb = only_reads || *results != 0 ? Verb::kFetch : Verb::kAccumulate;
-  return RmaRequest{
+  RmaRequest request{
       at.peer,
       HeaderOf(at, {.length = length, .verb = verb, .op = atomic.op, .type = atomic.type}),
       atomic.operands,
       atomic.comparands,
       atomic.results,
       /*copy=*/true};
+  request.header.immediate = atomic.immediate.value_or(0);
+  request.header.has_immediate = atomic.immediate.has_value();
+  return request;
 }
 
 }  // namespace holdfast

@@ -7,17 +7,35 @@
 namespace holdfast::provider {
 
 std::optional<AtomicKind> Translate(fi_op op, fi_datatype type, uint64_t flags) {
-  // In the order of fi_op. The first ten of fi_datatype are in that of AtomicType.
-  constexpr std::array kOps{AtomicOp::kMin,           AtomicOp::kMax,       AtomicOp::kSum,
-                            AtomicOp::kProduct,       AtomicOp::kLogicalOr, AtomicOp::kLogicalAnd,
-                            AtomicOp::kBitOr,         AtomicOp::kBitAnd,    AtomicOp::kLogicalXor,
-                            AtomicOp::kBitXor,        AtomicOp::kRead,      AtomicOp::kWrite,
-                            AtomicOp::kCompareAndSwap};
-  static_assert(kOps.size() == FI_CSWAP + 1 && static_cast<int>(AtomicType::kDouble) == FI_DOUBLE);
-  if (static_cast<unsigned>(op) > FI_CSWAP || static_cast<unsigned>(type) > FI_DOUBLE)
+  using enum AtomicOp;
+  // In the order of fi_op, which libfabric 2 ends with FI_DIFF. AtomicType is in that of
+  // fi_datatype.
+  constexpr std::array kOps{kMin,
+                            kMax,
+                            kSum,
+                            kProduct,
+                            kLogicalOr,
+                            kLogicalAnd,
+                            kBitOr,
+                            kBitAnd,
+                            kLogicalXor,
+                            kBitXor,
+                            kRead,
+                            kWrite,
+                            kCompareAndSwap,
+                            kSwapIfUnequal,
+                            kSwapIfAtMost,
+                            kSwapIfLess,
+                            kSwapIfAtLeast,
+                            kSwapIfGreater,
+                            kMaskedSwap,
+                            kDifference};
+  static_assert(kOps[FI_MSWAP] == kMaskedSwap &&
+                static_cast<int>(AtomicType::kUint128) == FI_UINT128);
+  if (static_cast<unsigned>(op) >= kOps.size() || static_cast<unsigned>(type) > FI_UINT128)
     return std::nullopt;
   const AtomicKind kind{kOps[op], static_cast<AtomicType>(type)};
-  const bool in_family = (op == FI_CSWAP) == ((flags & FI_COMPARE_ATOMIC) != 0) &&
+  const bool in_family = HasComparands(kind.op) == ((flags & FI_COMPARE_ATOMIC) != 0) &&
                          (op != FI_ATOMIC_READ || (flags & FI_FETCH_ATOMIC) != 0);
   return in_family && IsDefined(kind.op, kind.type) ? std::optional(kind) : std::nullopt;
 }

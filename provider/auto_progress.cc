@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "process/quiet_thread.h"
-#include "provider/info.h"
 
 namespace holdfast::provider {
 namespace {
@@ -37,8 +36,7 @@ void AutoProgress::Run() {
        !stop_.wait_for(own, kInterval, [this] { return stopping_; });) {
     const Dispatcher::Lock lock = dispatcher_.Enter();
     try {
-      // Entries with CQ data do need a read, so past this many, peers are held back after all.
-      if (dispatcher_.unread_entries() < kMaxOperations) dispatcher_.Drain();
+      dispatcher_.Drain();
     } catch (const std::bad_alloc&) {
       return;  // The program's next call meets the same.
     }

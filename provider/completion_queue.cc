@@ -6,6 +6,7 @@
 
 #include "provider/errors.h"
 #include "provider/info.h"
+#include "provider/libfabric.h"
 
 namespace holdfast::provider {
 namespace {
@@ -28,7 +29,7 @@ size_t EntrySize(fi_cq_format format) {
 
 const char* Describe(fid_cq* /*queue*/, int error, const void* cause, char* buffer, size_t size) {
   const auto* given = static_cast<const char*>(cause);
-  const char* text = given != nullptr && *given != '\0' ? given : fi_strerror(error);
+  const char* text = given != nullptr && *given != '\0' ? given : ErrorText(error);
   return CopyText(text, buffer, size) > 0 ? buffer : text;
 }
 
@@ -66,7 +67,7 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** o
 
 int CompletionQueue::Finish() {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  domain_->dispatcher().unread_entries() -= entries_.size();
+  while (!empty()) Pop();
   return 0;
 }
 
@@ -75,12 +76,12 @@ void CompletionQueue::Push(Entry&& entry) {
     wait_object_.Raise();
     domain_->dispatcher().Notify();
   }
+  if ((entry.flags & FI_REMOTE_WRITE) != 0) domain_->dispatcher().CountRemoteEntries(1);
   entries_.PushBack(std::move(entry));
-  ++domain_->dispatcher().unread_entries();
 }
 
 void CompletionQueue::Pop() {
-  --domain_->dispatcher().unread_entries();
+  if ((entries_.front().flags & FI_REMOTE_WRITE) != 0) domain_->dispatcher().CountRemoteEntries(-1);
   entries_.DropFront();
   if (empty()) wait_object_.Lower();
 }

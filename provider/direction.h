@@ -6,13 +6,16 @@
 
 #include "provider/completion_queue.h"
 #include "provider/counter.h"
+#include "provider/info.h"
 #include "provider/object.h"
 
 namespace holdfast::provider {
 
 // Where an endpoint's sends, or its receives, are reported.
 struct Direction {
-  bool Wants(uint64_t flags) const { return !selective || (flags & FI_COMPLETION) != 0; }
+  bool Wants(uint64_t flags) const {
+    return (flags & kSilent) == 0 && (!selective || (flags & FI_COMPLETION) != 0);
+  }
 
   // `flags` are those that the operation was posted with.
   void Report(Entry&& entry, uint64_t flags) const {

@@ -4,6 +4,8 @@
 #include <new>
 #include <span>
 
+#include "provider/info.h"
+
 namespace holdfast::provider {
 
 bool Dispatcher::Poll() {
@@ -24,6 +26,13 @@ void Dispatcher::DrainBeforeClose() noexcept {
   } catch (const std::bad_alloc&) {
     return;
   }
+}
+
+void Dispatcher::CountRemoteEntries(ptrdiff_t change) {
+  const bool was_full = remote_entries_ >= kMaxOperations;
+  remote_entries_ += change;
+  if ((remote_entries_ >= kMaxOperations) != was_full)
+    queue_.SetBacklog(was_full ? 0 : kMaxOperations);
 }
 
 bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done) {

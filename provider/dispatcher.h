@@ -59,8 +59,8 @@ class Dispatcher {
   // and a program that learns of the completion may make no other call for a long time.
   void NoteEarlyCompletion() { owes_poll_ = true; }
   bool owes_poll() const { return owes_poll_; }
-  // Of all the domain's libfabric queues.
-  size_t& unread_entries() { return unread_entries_; }
+  // Entries with peers' CQ data have been queued, or read. Past a limit, such peers are held back.
+  void CountRemoteEntries(ptrdiff_t change);
   // Polls until `done`. False if `timeout_ms` passes first; a negative one never does.
   bool WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()> done);
   // Something that a waiter may be waiting for has happened.
@@ -75,7 +75,7 @@ class Dispatcher {
   bool out_of_memory_ = false;
   bool owes_poll_ = false;
   unsigned posts_ = 0;
-  size_t unread_entries_ = 0;
+  size_t remote_entries_ = 0;
   std::array<Completion, 64> batch_;
 };
 

@@ -13,10 +13,11 @@
 
 namespace holdfast::provider {
 
-Domain::Domain(Fabric& fabric, holdfast::Domain core, void* context)
+Domain::Domain(Fabric& fabric, holdfast::Domain core, int registration, void* context)
     : Object(FI_CLASS_DOMAIN, context),
       fabric_(fabric),
       core_(std::move(core)),
+      registration_(registration),
       dispatcher_(core_.OpenQueue()) {
   static fi_ops_domain table{.size = sizeof table,
                              .av_open = kGuarded<AddressVector::Open>,
@@ -40,7 +41,8 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** out, void* cont
   }
   Result<holdfast::Domain> core = holdfast::Domain::Open();
   if (!core.ok()) return Complain(core.status());
-  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), context);
+  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core),
+                    info->domain_attr != nullptr ? info->domain_attr->mr_mode : 0, context);
   return 0;
 }
 

@@ -27,6 +27,10 @@ class Domain final : public Object<fid_domain> {
   Dispatcher& dispatcher() { return dispatcher_; }
   AutoProgress& auto_progress() { return auto_progress_; }
 
+  // How regions are addressed and who chooses their keys, by the mr_mode that it was opened with.
+  bool uses_addresses() const { return (registration_ & (FI_MR_BASIC | FI_MR_VIRT_ADDR)) != 0; }
+  bool chooses_keys() const { return (registration_ & (FI_MR_BASIC | FI_MR_PROV_KEY)) != 0; }
+
   // Those that peers can use. These need the lock.
   HashMap<RegionKey, MemoryRegion*>& regions() { return regions_; }
   void CountWrite(RegionKey key) const;
@@ -36,12 +40,13 @@ class Domain final : public Object<fid_domain> {
   int OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object);
 
  private:
-  Domain(Fabric& fabric, holdfast::Domain core, void* context);
+  Domain(Fabric& fabric, holdfast::Domain core, int registration, void* context);
   int Bind(fid_t other, uint64_t flags) override;
 
   Ref<Fabric> fabric_;
   Ref<EventQueue> events_;
   holdfast::Domain core_;
+  int registration_;
   Dispatcher dispatcher_;
   HashMap<RegionKey, MemoryRegion*> regions_;
   AutoProgress auto_progress_{dispatcher_};

@@ -9,6 +9,7 @@
 #include "holdfast/settings.h"
 #include "provider/errors.h"
 #include "provider/info.h"
+#include "provider/loaded_libraries.h"
 #include "provider/memory_region.h"
 #include "provider/names.h"
 #include "provider/rma_calls.h"
@@ -80,6 +81,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   options->limits.operations = Limits::kMaxCount;
   options->trust_icmp = options->trust_icmp.value_or(!options->rank);
   options->peer_events = true;
+  if ((info.caps & (FI_MSG | FI_TAGGED)) == 0 && IsOpenMpiLoaded()) options->purpose = "windows";
   options->access_events = (info.caps & FI_RMA_EVENT) != 0;
   options->user_data = static_cast<Handler*>(endpoint.get());
 
@@ -108,7 +110,8 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
 
 int Endpoint::Bind(fid_t other, uint64_t flags) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
-  if (enabled_) return -FI_EOPBADSTATE;
+  // Sandia OpenSHMEM binds its counters late, which does no harm.
+  if (enabled_ && other->fclass != FI_CLASS_CNTR) return -FI_EOPBADSTATE;
   switch (other->fclass) {
     case FI_CLASS_AV:
       return BindAddresses(ObjectOf<AddressVector>(other));

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <memory>
 
+#include "provider/libfabric.h"
+
 namespace holdfast::provider {
 namespace {
 
@@ -13,13 +15,12 @@ constexpr size_t kMinCapacity = 1024;
 
 EventQueue::EventQueue(Fabric& fabric, size_t size, void* context)
     : Object(FI_CLASS_EQ, context), fabric_(fabric), capacity_(std::max(size, kMinCapacity)) {
-  static fi_ops_eq table{
-      .size = sizeof table,
-      .read = kCall<&EventQueue::Read>,
-      .readerr = [](auto...) -> ssize_t { return -FI_EAGAIN; },
-      .write = kCall<&EventQueue::Write>,
-      .sread = kCall<&EventQueue::Wait>,
-      .strerror = [](fid_eq*, int error, auto...) { return fi_strerror(error); }};
+  static fi_ops_eq table{.size = sizeof table,
+                         .read = kCall<&EventQueue::Read>,
+                         .readerr = [](auto...) -> ssize_t { return -FI_EAGAIN; },
+                         .write = kCall<&EventQueue::Write>,
+                         .sread = kCall<&EventQueue::Wait>,
+                         .strerror = [](fid_eq*, int error, auto...) { return ErrorText(error); }};
   ops = &table;
 }
 

@@ -10,7 +10,10 @@
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
 #include "holdfast/settings.h"
+#include "provider/bypass.h"
 #include "provider/errors.h"
+#include "provider/libfabric.h"
+#include "provider/loaded_libraries.h"
 #include "provider/names.h"
 #include "provider/open_mpi_repairs.h"
 
@@ -26,10 +29,11 @@ constexpr Family kMessages{FI_MSG | FI_TAGGED, FI_SEND | FI_RECV};
 constexpr Family kRma{FI_RMA | FI_ATOMIC, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE};
 constexpr uint64_t kKinds = kMessages.kinds | kRma.kinds;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t kSendCapabilities = kKinds | FI_SEND | FI_READ | FI_WRITE;
+constexpr uint64_t kSendCapabilities = kKinds | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
+constexpr uint64_t kSince2 = kTaggedDirectedReceive | kTaggedMultiReceive | kExactDirectedReceive;
 constexpr uint64_t kReceiveCapabilities = kKinds | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |
                                           FI_RMA_EVENT | FI_DIRECTED_RECV | FI_MULTI_RECV |
-                                          FI_SOURCE;
+                                          FI_SOURCE | kSince2;
 constexpr uint64_t kCapabilities = kSendCapabilities | kReceiveCapabilities | kReach;
 constexpr uint64_t kOrders = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
                              FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
@@ -81,9 +85,10 @@ uint64_t WithImplied(uint64_t capabilities) {
   return capabilities;
 }
 
-uint64_t Capabilities(uint64_t hint, Negotiation& deal) {
+uint64_t Capabilities(uint64_t hint, uint32_t version, Negotiation& deal) {
+  deal.Require((hint & kSince2) == 0 || FI_MAJOR(version) >= 2);
   // MPICH asks for whatever it is first shown, and events cost something at every access.
-  if (hint == 0) return kCapabilities & ~FI_RMA_EVENT;
+  if (hint == 0) return kCapabilities & ~(FI_RMA_EVENT | kSince2);
   return WithImplied(deal.Bits(hint, kCapabilities | FI_REMOTE_CQ_DATA) | kReach);
 }
 
@@ -131,20 +136,24 @@ void Settle(const fi_ep_attr& hint, fi_ep_attr& out, Negotiation& deal) {
   out.rx_ctx_cnt = deal.Amount(hint.rx_ctx_cnt, 1);
 }
 
-int RegistrationMode(int hint, bool before_1_5, Negotiation& deal) {
-  deal.Require(hint != FI_MR_BASIC);
+// The other bits say what the program could put up with, and none is needed.
+int RegistrationMode(int hint, bool before_1_5) {
+  if (hint == FI_MR_BASIC || hint == (FI_MR_BASIC | FI_MR_LOCAL)) return FI_MR_BASIC;
   return before_1_5 || hint == FI_MR_SCALABLE ? FI_MR_SCALABLE : 0;
 }
+
+// libfabric 2's FI_PROGRESS_CONTROL_UNIFIED, which follows FI_PROGRESS_MANUAL, only promises more.
+constexpr auto kLastProgress = static_cast<fi_progress>(FI_PROGRESS_MANUAL + 1);
 
 void Settle(const fi_domain_attr& hint, bool before_1_5, fi_domain_attr& out, Negotiation& deal) {
   deal.Require(IsOurs(hint.name));
   out.name = strdup(kName);
   out.threading = deal.Choice(hint.threading, FI_THREAD_SAFE, FI_THREAD_ENDPOINT);
-  out.control_progress = deal.Choice(hint.control_progress, FI_PROGRESS_AUTO, FI_PROGRESS_MANUAL);
-  out.data_progress = deal.Choice(hint.data_progress, FI_PROGRESS_AUTO, FI_PROGRESS_MANUAL);
+  out.control_progress = deal.Choice(hint.control_progress, FI_PROGRESS_AUTO, kLastProgress);
+  out.data_progress = deal.Choice(hint.data_progress, FI_PROGRESS_AUTO, kLastProgress);
   out.resource_mgmt = deal.Choice(hint.resource_mgmt, FI_RM_ENABLED, FI_RM_ENABLED);
   out.av_type = deal.Choice(hint.av_type, FI_AV_UNSPEC, FI_AV_TABLE);
-  out.mr_mode = RegistrationMode(hint.mr_mode, before_1_5, deal);
+  out.mr_mode = RegistrationMode(hint.mr_mode, before_1_5);
   out.mr_key_size = deal.Amount(hint.mr_key_size, sizeof(uint64_t));
   out.cq_data_size = deal.Amount(hint.cq_data_size, sizeof(uint64_t));
   for (const auto count :
@@ -197,14 +206,13 @@ void SettleNames(const char* node, const char* service, uint64_t flags, const fi
 
 int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,
             const fi_info* hints, fi_info** out) {
+  RefuseBypass(hints);
   RepairOpenMpi();
-  // libfabric allocates it, since a later version's structures are larger than ours.
-  std::unique_ptr<fi_info, decltype(&fi_freeinfo)> info(fi_allocinfo(), fi_freeinfo);
-  if (!info) return -FI_ENOMEM;
+  OwnedInfo info = NewInfo();
   const fi_info hint = HintOrAny(hints);
   const bool before_1_5 = version != 0 && version < FI_VERSION(1, 5);  // MPICH first asks with 0.
   Negotiation deal;
-  info->caps = Capabilities(hint.caps, deal);
+  info->caps = Capabilities(hint.caps, version, deal);
   Settle(HintOrAny(hint.tx_attr), info->caps, *info->tx_attr, deal);
   Settle(HintOrAny(hint.rx_attr), info->caps, *info->rx_attr, deal);
   Settle(HintOrAny(hint.ep_attr), *info->ep_attr, deal);
@@ -214,9 +222,10 @@ int GetInfo(uint32_t version, const char* node, const char* service, uint64_t fl
   if (deal.agreed()) SettleNames(node, service, flags, hint, *info, deal);
   if (!deal.agreed()) return -FI_ENODATA;
 
-  if (const Result<EndpointOptions> options = OptionsFromEnvironment(); !options.ok()) {
+  // MPICH chooses from what is offered without hints, and would choose another provider.
+  if (const Result<EndpointOptions> options = OptionsFromEnvironment();
+      !options.ok() && (hints != nullptr || !IsMpichLoaded()))
     return Complain(options.status());
-  }
   *out = info.release();
   return 0;
 }

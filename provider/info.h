@@ -27,8 +27,15 @@ inline constexpr uint64_t kSendFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COM
                                        FI_MATCH_COMPLETE;
 inline constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
 // Those that no call may have.
-inline constexpr uint64_t kUnsupportedFlags =
-    FI_FENCE | FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE;
+inline constexpr uint64_t kUnsupportedFlags = FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE;
+
+// Beside libfabric's flags: the operation is an inject, and its success has no entry.
+inline constexpr uint64_t kSilent = uint64_t{1} << 63;
+
+// Capabilities of libfabric 2. Their bits meant other things before.
+inline constexpr uint64_t kTaggedDirectedReceive = uint64_t{1} << 45;
+inline constexpr uint64_t kTaggedMultiReceive = uint64_t{1} << 46;
+inline constexpr uint64_t kExactDirectedReceive = uint64_t{1} << 48;
 
 // fi_getinfo(). It gives one result, or -FI_ENODATA if the hints ask for more than there is.
 int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,

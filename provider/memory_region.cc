@@ -19,17 +19,19 @@ int MemoryRegion::Open(fid_t domain, const fi_mr_attr* attributes, uint64_t flag
   if ((flags & ~FI_RMA_EVENT) != 0) return -FI_EBADFLAGS;
   auto& parent = ObjectOf<Domain>(domain);
   std::unique_ptr<MemoryRegion> region(new MemoryRegion(parent, *attributes));
-  const RegionOptions options{(attributes->access & FI_REMOTE_READ) != 0,
-                              (attributes->access & FI_REMOTE_WRITE) != 0,
-                              RegionKey{attributes->requested_key}};
+  const iovec memory = attributes->iov_count > 0 ? *attributes->mr_iov : iovec{};
+  const RegionOptions options{
+      (attributes->access & FI_REMOTE_READ) != 0, (attributes->access & FI_REMOTE_WRITE) != 0,
+      parent.chooses_keys() ? std::nullopt : std::optional(RegionKey{attributes->requested_key}),
+      parent.uses_addresses() ? reinterpret_cast<uintptr_t>(memory.iov_base) : 0};
   if (options.readable || options.writable) {
     const Dispatcher::Lock lock = parent.dispatcher().Enter();
-    if (parent.regions().contains(*options.key)) return -FI_ENOKEY;
-    const iovec memory = attributes->iov_count > 0 ? *attributes->mr_iov : iovec{};
+    if (options.key && parent.regions().contains(*options.key)) return -FI_ENOKEY;
     Result<Region> registered = parent.core().Register(memory.iov_base, memory.iov_len, options);
     if (!registered.ok()) return -ErrorOf(registered.status());
+    region->key = static_cast<uint64_t>(registered->key());
+    parent.regions()[registered->key()] = region.get();
     region->region_ = *std::move(registered);
-    parent.regions()[*options.key] = region.get();
   }
   *out = region.release();
   return 0;

@@ -12,7 +12,8 @@
 
 namespace holdfast::provider {
 
-// A fid_mr. Its key is the one asked for, and peers address it by offset. Local buffers need no
+// A fid_mr. Its key is the one asked for, and peers address it by offset, unless the domain has
+// basic registration. Local buffers need no
 // registration, but programs written for other providers make one.
 class MemoryRegion final : public Object<fid_mr> {
  public:

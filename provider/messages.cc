@@ -13,8 +13,9 @@
 namespace holdfast::provider {
 namespace {
 
-// Tagged and untagged messages never match each other.
-Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 1; }
+// Tagged and untagged messages never match each other, and yet arrive in one order, as those do
+// of contexts that are equal modulo 8.
+Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 8; }
 
 // A send that names no level completes once it has been copied, as one over TCP does. holdfast
 // acknowledges a message only once it has processed it, so transmit complete and delivery complete
@@ -27,12 +28,11 @@ CompletionLevel LevelOf(uint64_t flags) {
 }
 
 SendOptions OptionsOf(const fi_msg_tagged& message, uint64_t flags) {
-  return {
-      .context = ContextOf(flags),
-      .tag = message.tag,
-      .immediate = (flags & FI_REMOTE_CQ_DATA) != 0 ? std::optional(message.data) : std::nullopt,
-      .level = LevelOf(flags),
-      .copy = (flags & FI_INJECT) != 0};
+  return {.context = ContextOf(flags),
+          .tag = message.tag,
+          .immediate = ImmediateOf(message, flags),
+          .level = LevelOf(flags),
+          .copy = (flags & FI_INJECT) != 0};
 }
 
 bool Acceptable(const fi_msg_tagged& message, uint64_t flags) {
@@ -66,6 +66,7 @@ ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
   flags = (flags & ~FI_RECV) | FI_SEND;
   const Parts<const std::byte> parts({message.msg_iov, message.iov_count});
   const SendOptions options = OptionsOf(message, flags);
+  if ((flags & FI_FENCE) != 0) static_cast<void>(endpoint_.FenceAll(*peer));
   // One that can be copied needs no record here. Any other meets its error again below.
   if (options.level == CompletionLevel::kBuffered && parts.size() <= kMaxShortMessage &&
       endpoint_.TrySend(*peer, parts.all(), options).ok()) {
@@ -79,6 +80,9 @@ ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
 }
 
 ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
+  // Only a counter can show when it completes.
+  if (sends_.counter && LevelOf(sends_.default_flags) != CompletionLevel::kBuffered)
+    return Send(message, flags | sends_.default_flags | FI_INJECT | kSilent);
   const std::optional<PeerId> peer = peers_.Find(message.addr);
   if (!peer) return -FI_EINVAL;
   const SendBuffers buffer(message.msg_iov->iov_base, message.msg_iov->iov_len);
@@ -97,7 +101,9 @@ ssize_t Messages::Receive(const fi_msg_tagged& given, uint64_t flags) {
   if ((flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM)
     return ReceiveClaimed(message, parts.all(), flags);
 
-  const bool directed = (capabilities_ & FI_DIRECTED_RECV) != 0 && message.addr != FI_ADDR_UNSPEC;
+  const uint64_t directing = FI_DIRECTED_RECV | kExactDirectedReceive |
+                             ((flags & FI_TAGGED) != 0 ? kTaggedDirectedReceive : 0);
+  const bool directed = (capabilities_ & directing) != 0 && message.addr != FI_ADDR_UNSPEC;
   const std::optional<PeerId> source = directed ? peers_.Find(message.addr) : kAnyPeer;
   if (!source) return -FI_EINVAL;
   const Selector selector{*source, ContextOf(flags), message.tag, message.ignore};

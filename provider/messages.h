@@ -57,12 +57,12 @@ class Messages final : private Operations::Owner {
   uint64_t capabilities_;
   size_t min_multi_receive_ = 64;
   Operations operations_{*this};
-  HashMap<void*, MessageInfo> claims_;
+  HashMap<void*, MessageInfo> claims_;  // By the context of the peek.
   bool serves_open_mpi_4_1_ = false;
   // For the provider's own sends, of which the program must hear nothing.
   struct Unheard final : Handler {
     void Handle(const Completion& /*completion*/) override {}
-  } unheard_;  // By the context of the peek.
+  } unheard_;
 };
 
 }  // namespace holdfast::provider

@@ -13,6 +13,8 @@
 #include <string_view>
 #include <utility>
 
+#include "provider/loaded_libraries.h"
+
 namespace holdfast::provider {
 
 namespace {
@@ -206,19 +208,8 @@ void RepairSends(void* module) {
 }
 
 void IfLoaded(std::string_view file, void (*repair)(void* module)) {
-  struct Search {
-    std::string_view file;
-    const char* path = nullptr;
-  } search{file};
-  dl_iterate_phdr(
-      [](dl_phdr_info* loaded, size_t, void* opaque) {
-        auto* search = static_cast<Search*>(opaque);
-        if (!std::string_view(loaded->dlpi_name).ends_with(search->file)) return 0;
-        search->path = loaded->dlpi_name;
-        return 1;
-      },
-      &search);
-  void* module = search.path == nullptr ? nullptr : dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+  const char* path = FindLoaded(file);
+  void* module = path == nullptr ? nullptr : dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
   if (module == nullptr) return;
   repair(module);
   dlclose(module);
@@ -229,9 +220,9 @@ void IfLoaded(std::string_view file, void (*repair)(void* module)) {
 void RepairOpenMpi() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  IfLoaded("/mca_pml_cm.so", RepairSends);
-  IfLoaded("/mca_btl_ofi.so", RepairTransport);
-  IfLoaded("/mca_osc_rdma.so", RepairWindows);
+  IfLoaded("mca_pml_cm.so", RepairSends);
+  IfLoaded("mca_btl_ofi.so", RepairTransport);
+  IfLoaded("mca_osc_rdma.so", RepairWindows);
 }
 
 }  // namespace holdfast::provider

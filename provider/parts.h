@@ -7,11 +7,16 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "provider/info.h"
 
 namespace holdfast::provider {
+
+std::optional<uint64_t> ImmediateOf(const auto& message, uint64_t flags) {
+  return (flags & FI_REMOTE_CQ_DATA) != 0 ? std::optional(message.data) : std::nullopt;
+}
 
 // A list of at most kIovLimit buffers, in holdfast's form.
 template <typename Byte>

@@ -7,19 +7,18 @@
 #include "holdfast/version.h"
 #include "provider/fabric.h"
 #include "provider/info.h"
+#include "provider/libfabric.h"
 
 extern "C" FI_EXT_INI {
   using holdfast::provider::Fabric;
   // libfabric hides a provider from programs that ask for a later version than it states. Whatever
-  // later versions added is refused when it is asked for, so this states the library's own.
+  // later versions added is refused when it is asked for, so this states one beyond all.
   static fi_provider provider{.version = FI_VERSION(HOLDFAST_VERSION_MAJOR, HOLDFAST_VERSION_MINOR),
-                              .fi_version = fi_version(),
+                              .fi_version = FI_VERSION(255, 0),
                               .name = holdfast::provider::kName,
                               .getinfo = holdfast::provider::kGuarded<holdfast::provider::GetInfo>,
                               .fabric = holdfast::provider::kGuarded<Fabric::Open>};
-  for (const holdfast::Setting& setting : holdfast::Settings()) {
-    fi_param_define(&provider, setting.name, FI_PARAM_STRING, "%s (default: %s)", setting.help,
-                    setting.fallback);
-  }
+  for (const holdfast::Setting& setting : holdfast::Settings())
+    holdfast::provider::DefineParameter(provider, setting.name, setting.help, setting.fallback);
   return &provider;
 }

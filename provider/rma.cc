@@ -16,6 +16,7 @@ ssize_t Rma::Post(fi_addr_t to, uint64_t key, uint64_t offset, void* context, ui
   if (!peer || (flags & kUnsupportedFlags) != 0) return -FI_EINVAL;
   // They end without the help of any program, so room always comes.
   if (outstanding_ >= kMaxOperations) return -FI_EAGAIN;
+  if ((flags & FI_FENCE) != 0) static_cast<void>(endpoint_.FenceAll(*peer));
   Operations::Operation& operation = operations_.Create(context, flags, nullptr);
   const Result<OperationId> id =
       call(Remote{*peer, RegionKey{key}, offset}, static_cast<Handler*>(&operation));
@@ -32,9 +33,7 @@ ssize_t Rma::Transfer(const fi_msg_rma& message, uint64_t flags) {
   const Parts<const std::byte> data(buffers);
   const fi_rma_iov& remote = *message.rma_iov;
   if (data.size() > remote.len) return -FI_EINVAL;
-  const PutOptions options{
-      (flags & FI_REMOTE_CQ_DATA) != 0 ? std::optional(message.data) : std::nullopt,
-      (flags & FI_INJECT) != 0};
+  const PutOptions options{ImmediateOf(message, flags), (flags & FI_INJECT) != 0};
   return Post(message.addr, remote.key, remote.addr, message.context, flags | FI_RMA,
               [&](const Remote& at, Handler* handler) {
                 return (flags & FI_WRITE) != 0
@@ -46,7 +45,7 @@ ssize_t Rma::Transfer(const fi_msg_rma& message, uint64_t flags) {
 ssize_t Rma::Apply(const AtomicCall& call, uint64_t flags) {
   const fi_msg_atomic& message = call.message;
   const std::optional<AtomicKind> kind = Translate(message.op, message.datatype, call.family);
-  if (!kind || (flags & FI_REMOTE_CQ_DATA) != 0) return -FI_EOPNOTSUPP;
+  if (!kind) return -FI_EOPNOTSUPP;
   if (std::max({message.iov_count, call.results.size(), call.comparands.size()}) > kIovLimit ||
       message.rma_iov_count != 1)
     return -FI_EINVAL;
@@ -60,9 +59,10 @@ ssize_t Rma::Apply(const AtomicCall& call, uint64_t flags) {
   flags = (flags & ~(FI_READ | FI_WRITE)) | FI_ATOMIC | (call.family != 0 ? FI_READ : FI_WRITE);
   return Post(message.addr, remote.key, remote.addr, message.context, flags,
               [&](const Remote& at, Handler* handler) {
-                return endpoint_.PostApply(
-                    at, {kind->op, kind->type, operands.all(), comparands.all(), results.all()},
-                    handler);
+                return endpoint_.PostApply(at,
+                                           {kind->op, kind->type, operands.all(), comparands.all(),
+                                            results.all(), ImmediateOf(message, flags)},
+                                           handler);
               });
 }
 
@@ -73,7 +73,7 @@ void Rma::OnCompletion(Operations::Operation& operation, const Completion& compl
     counter->Count(succeeded);
   // MPI libraries say no more than the error's number, if they read it at all.
   if (!succeeded && (sends_.selective || !sends_.queue)) Complain(completion.status);
-  if (!succeeded || ((flags & kSilent) == 0 && sends_.Wants(flags))) {
+  if (!succeeded || sends_.Wants(flags)) {
     Entry entry{{.op_context = operation.context,
                  .flags = flags & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE)}};
     entry.error = ErrorOf(completion.status);

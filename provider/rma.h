@@ -26,9 +26,6 @@ struct AtomicCall {
 // lock. Every operation completes, and is counted, once its target has carried it out.
 class Rma final : private Operations::Owner {
  public:
-  // Beside libfabric's flags: the operation is an inject, and its success has no entry.
-  static constexpr uint64_t kSilent = uint64_t{1} << 63;
-
   struct Counters {
     Ref<Counter> reads;
     Ref<Counter> writes;

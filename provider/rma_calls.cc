@@ -5,6 +5,7 @@
 
 #include "provider/atomic_types.h"
 #include "provider/endpoint.h"
+#include "provider/info.h"
 #include "provider/rma.h"
 
 namespace holdfast::provider {
@@ -13,7 +14,7 @@ namespace {
 
 // Each of libfabric's calls is one of the general ones with some arguments left out.
 
-constexpr uint64_t kInject = FI_INJECT | Rma::kSilent;
+constexpr uint64_t kInject = FI_INJECT | kSilent;
 
 uint64_t DefaultFlags(fid_ep* handle) { return ObjectOf<Endpoint>(handle).send_flags(); }
 

@@ -29,6 +29,35 @@ Milliseconds FirstHeard(const Statistics& by, const Statistics& of) {
   return first;
 }
 
+// Spawned ranks have a job id of their own, and belong with those that they talked to.
+void JoinSpawned(std::vector<std::vector<Statistics>>& groups) {
+  std::map<uint64_t, size_t> group_of;
+  for (size_t index = 0; index < groups.size(); ++index) {
+    for (const Statistics& one : groups[index]) group_of[one.self.incarnation] = index;
+  }
+  for (size_t index = 0; index < groups.size(); ++index) {
+    std::vector<Statistics>& group = groups[index];
+    // It grows meanwhile.
+    for (size_t member = 0; member < group.size(); ++member) {
+      std::set<size_t> others;
+      for (const Statistics::Link& link : group[member].links) {
+        if (const auto found = group_of.find(link.peer.incarnation);
+            found != group_of.end() && found->second != index &&
+            groups[found->second].front().run_id == group.front().run_id)
+          others.insert(found->second);
+      }
+      for (const size_t other : others) {
+        for (Statistics& one : std::exchange(groups[other], {})) {
+          group_of[one.self.incarnation] = index;
+          group.push_back(std::move(one));
+        }
+      }
+    }
+    std::ranges::stable_sort(group, {}, &Statistics::opened);
+  }
+  std::erase_if(groups, [](const std::vector<Statistics>& group) { return group.empty(); });
+}
+
 std::vector<Job> IntoJobs(std::vector<Statistics> all) {
   const auto order = [](const Statistics& one) {
     return std::tie(one.run_id, one.job_key, one.job_id, one.opened, one.self.incarnation);
@@ -52,6 +81,7 @@ std::vector<Job> IntoJobs(std::vector<Statistics> all) {
     for (const Statistics::Link& link : one.links) known.insert(link.peer.incarnation);
     groups.back().push_back(std::move(one));
   }
+  JoinSpawned(groups);
   std::vector<Job> jobs;
   for (std::vector<Statistics>& group : groups) jobs.emplace_back(std::move(group));
   std::stable_sort(jobs.begin(), jobs.end(),

@@ -42,8 +42,8 @@ struct Folder {
   std::vector<std::string> problems;  // One for each file that could not be used.
 };
 
-// Files are of one job if they have the same key and id, and no time lies between their lives.
-// Those named in `passed_over` are not read.
+// Files are of one job if they have the same key and id, and no time lies between their lives; or
+// if they are of one run, and have talked. Those named in `passed_over` are not read.
 Result<Folder> ReadFolder(const std::string& path, const std::set<std::string>& passed_over = {});
 // The files that it would read.
 Result<std::set<std::string>> ListFolder(const std::string& path);

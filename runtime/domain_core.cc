@@ -106,7 +106,9 @@ Result<RegionKey> DomainCore::Register(void* memory, size_t size, const RegionOp
   }
   return Enter([&](Lock&) -> Result<RegionKey> {
     const RegionKey key = options.key ? *options.key : RegionKey{platform_->Seed()};
-    if (regions_.Add(key, {address, size, options.readable, options.writable})) return key;
+    if (regions_.Add(key,
+                     {address, size, options.readable, options.writable, options.first_offset}))
+      return key;
     return Invalid("another region has the key that was asked for");
   });
 }

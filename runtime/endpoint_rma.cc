@@ -67,6 +67,10 @@ Status Endpoint::Fence(PeerId peer) {
   return core_->Use([&](Engine& engine) { return engine.Fence(peer); });
 }
 
+Status Endpoint::FenceAll(PeerId peer) {
+  return core_->Use([&](Engine& engine) { return engine.FenceAll(peer); });
+}
+
 Status Endpoint::Flush(PeerId peer) {
   return core_->Block(Kind::kFlush, Flushing(*core_, peer)).status;
 }

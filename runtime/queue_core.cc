@@ -41,6 +41,10 @@ void QueueCore::Wake() {
   });
 }
 
+void QueueCore::SetBacklog(size_t count) {
+  if (!domain_->inherited()) domain_->Enter([&](DomainCore::Lock&) { backlog_ = count; });
+}
+
 Result<int> QueueCore::OpenDescriptor() {
   if (domain_->inherited()) return Inherited();
   return domain_->Enter([&](DomainCore::Lock&) -> Result<int> {
@@ -67,6 +71,8 @@ size_t CompletionQueue::Read(std::span<Completion> completions, Duration timeout
 }
 
 void CompletionQueue::Wake() { core_->Wake(); }
+
+void CompletionQueue::SetBacklog(size_t count) { core_->SetBacklog(count); }
 
 Result<int> CompletionQueue::Descriptor() { return core_->OpenDescriptor(); }
 

@@ -22,10 +22,11 @@ class QueueCore final : public CompletionSink {
 
   size_t Read(std::span<Completion> completions, Duration timeout);
   void Wake();
+  void SetBacklog(size_t count);
   Result<int> OpenDescriptor();
 
   // These need the domain's lock.
-  size_t unread() const override { return completions_.size(); }
+  size_t unread() const override { return completions_.size() + backlog_; }
   void Deliver(Completion&& completion) override;
   bool has_descriptor() const { return readable_.valid(); }
   // Makes the descriptor readable.
@@ -35,6 +36,7 @@ class QueueCore final : public CompletionSink {
   const std::shared_ptr<DomainCore> domain_;
   Ring<Completion> completions_;
   Descriptor readable_;  // An eventfd, made when it is first asked for.
+  size_t backlog_ = 0;
   bool woken_ = false;
 };
 

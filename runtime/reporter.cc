@@ -47,7 +47,10 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
   if (writer_) next_save_ = platform.Now();
   if (stats_dir_.empty()) return;
   collector_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
-  if (platform.real()) device_counts_at_open_ = std::make_shared<DeviceCounts>();
+  if (!platform.real()) return;
+  device_counts_at_open_ = std::make_shared<DeviceCounts>();
+  if (const auto server = StatsServerAddress::Parse(options.stats_server); server.ok())
+    client_ = std::make_shared<StatsClient>(*server, stats_dir_);
 }
 
 void Reporter::OnInterfacesChanged() {
@@ -83,7 +86,7 @@ void Reporter::OnTime(Time now, bool unattended) {
   save_interval_ = std::min(2 * save_interval_, kMaxSaveInterval);
   next_save_ = now + save_interval_;
   // A job that hangs never closes, and its trace is the one most wanted.
-  writer_->Submit(Save(/*closed=*/false, unattended, /*with_trace=*/FellQuiet(), now));
+  writer_->Submit(Save({.unattended = unattended, .with_trace = FellQuiet()}, now));
   LogFailure();
 }
 
@@ -94,27 +97,30 @@ bool Reporter::FellQuiet() {
   return std::exchange(quiet_, quiet) != quiet && quiet;
 }
 
-AsyncFileWriter::Job Reporter::Save(bool closed, bool unattended, bool with_trace, Time now) {
+AsyncFileWriter::Job Reporter::Save(const Occasion& occasion, Time now) {
   std::optional<Statistics> statistics;
   if (collector_) {
     statistics = collector_->Describe(counters(), interfaces(), now);
-    statistics->closed = closed;
-    statistics->unattended = unattended;
+    statistics->closed = occasion.closed;
+    statistics->unattended = occasion.unattended;
     if (sources_.injector != nullptr) statistics->faults = sources_.injector->Report();
   }
-  return
-      [statistics = std::move(statistics), stats_dir = stats_dir_, at_open = device_counts_at_open_,
-       trace = with_trace ? trace_ : std::nullopt, trace_dir = trace_dir_]() mutable {
-        if (at_open) AddDeviceCounts(*statistics, *at_open);
-        const Status saved = statistics ? WriteStatistics(*statistics, stats_dir) : Status();
-        const Status traced = trace ? trace->Write(trace_dir) : Status();
-        return saved.ok() ? traced : saved;
-      };
+  return [statistics = std::move(statistics), stats_dir = stats_dir_,
+          at_open = device_counts_at_open_, client = client_, urgent = occasion.urgent,
+          trace = occasion.with_trace ? trace_ : std::nullopt, trace_dir = trace_dir_]() mutable {
+    if (at_open) AddDeviceCounts(*statistics, *at_open);
+    const Status saved = client       ? client->Save(*statistics, urgent)
+                         : statistics ? WriteStatistics(*statistics, stats_dir)
+                                      : Status();
+    const Status traced = trace ? trace->Write(trace_dir) : Status();
+    return saved.ok() ? traced : saved;
+  };
 }
 
 void Reporter::SaveAll(bool closed) {
   if (!writer_) return;
-  writer_->Submit(Save(closed, /*unattended=*/false, /*with_trace=*/true, sources_.platform.Now()));
+  writer_->Submit(
+      Save({.closed = closed, .with_trace = true, .urgent = true}, sources_.platform.Now()));
   if (!writer_->Finish(kDiskPatience))
     sources_.log(
         "going on without waiting any longer for the disk; statistics or a trace may be out of "

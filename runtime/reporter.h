@@ -11,6 +11,7 @@
 #include "runtime/async_file_writer.h"
 #include "runtime/fault_injector.h"
 #include "runtime/platform.h"
+#include "runtime/stats_client.h"
 #include "runtime/stats_collector.h"
 
 namespace holdfast {
@@ -51,7 +52,14 @@ class Reporter {
  private:
   using DeviceCounts = std::vector<std::map<std::string, uint64_t>>;
 
-  AsyncFileWriter::Job Save(bool closed, bool unattended, bool with_trace, Time now);
+  struct Occasion {
+    bool closed = false;
+    bool unattended = false;
+    bool with_trace = false;
+    bool urgent = false;
+  };
+
+  AsyncFileWriter::Job Save(const Occasion& occasion, Time now);
   // True once, each time that traffic has all but stopped.
   bool FellQuiet();
   void LogFailure();
@@ -64,8 +72,9 @@ class Reporter {
   std::optional<StatsCollector> collector_;
   std::optional<Trace> trace_;
   std::optional<AsyncFileWriter> writer_;
-  std::shared_ptr<DeviceCounts>
-      device_counts_at_open_;  // The writer's alone. Null in a simulation.
+  // These are the writer's alone, and null in a simulation.
+  std::shared_ptr<DeviceCounts> device_counts_at_open_;
+  std::shared_ptr<StatsClient> client_;
   Time next_save_ = kNever;
   Duration save_interval_ = std::chrono::milliseconds(125);
   uint64_t datagrams_at_save_ = 0;

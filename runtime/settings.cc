@@ -19,6 +19,7 @@
 #include "runtime/fault_file.h"
 #include "runtime/secret_file.h"
 #include "runtime/setting_values.h"
+#include "runtime/stats_client.h"
 #include "transports/interfaces.h"
 
 namespace holdfast {
@@ -151,6 +152,13 @@ constexpr std::array kDefinitions{
           options.run_id = value;
           return Status();
         }},
+    Definition{{"stats_server",
+                "Where `holdfast run` takes those files from hosts that do not share their folder",
+                "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.stats_server = value;
+                 return StatsServerAddress::Parse(value).status();
+               }},
     Definition{{"trace_dir", "A folder in which each endpoint leaves a trace of its last datagrams",
                 "none"},
                [](const std::string& value, EndpointOptions& options) {
@@ -161,7 +169,8 @@ constexpr std::array kDefinitions{
 
 // The nearest launcher comes first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
 std::optional<uint32_t> RankFromLauncher() {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+  for (const char* variable :
+       {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "SLURM_PROCID"}) {
     const char* value = std::getenv(variable);
     if (uint32_t rank = 0; value != nullptr && absl::SimpleAtoi(value, &rank)) return rank;
   }
@@ -169,7 +178,8 @@ std::optional<uint32_t> RankFromLauncher() {
 }
 
 std::string JobFromLauncher() {
-  for (const char* variable : {"PMIX_NAMESPACE", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+  for (const char* variable :
+       {"PMIX_NAMESPACE", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"}) {
     if (const char* value = std::getenv(variable)) return value;
   }
   return "";

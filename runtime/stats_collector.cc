@@ -24,6 +24,7 @@ StatsCollector::StatsCollector(const EndpointOptions& options, Engine& engine, D
       constant_{.job_key = options.job_key,
                 .job_id = options.job_id,
                 .run_id = options.run_id.empty() ? std::nullopt : std::optional(options.run_id),
+                .purpose = options.purpose.empty() ? std::nullopt : std::optional(options.purpose),
                 .has_secret = !options.secret.empty(),
                 .encrypts = options.encrypt,
                 .self = IdentityOf(engine.address()),

@@ -39,9 +39,7 @@ struct Rma {
   bool reads() const { return verb == Verb::kGet || verb == Verb::kFetch; }
   bool writes() const { return verb == Verb::kPut || (is_atomic() && op != AtomicOp::kRead); }
   // Of a request: the data of a put; the operands of an atomic, and then its comparands.
-  uint64_t payload_size() const {
-    return !writes() ? 0 : op == AtomicOp::kCompareAndSwap ? 2 * length : length;
-  }
+  uint64_t payload_size() const { return !writes() ? 0 : HasComparands(op) ? 2 * length : length; }
   friend bool operator==(const Rma&, const Rma&) = default;
 
   uint64_t offset = 0;

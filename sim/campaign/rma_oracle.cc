@@ -77,6 +77,13 @@ void RmaOracle::OnCompleted(RmaOperation& rma, const Completion& completion) {
   TakeBack(rma, State::kCompleted);
 }
 
+bool RmaOracle::MayFollowADenial(const RmaOperation& rma) const {
+  return std::ranges::any_of(ledger_.rma_operations, [&](const RmaOperation& earlier) {
+    return earlier.serial < rma.fence && earlier.life == rma.life &&
+           earlier.peer.host == rma.peer.host && (earlier.flawed || earlier.revoked);
+  });
+}
+
 void RmaOracle::CheckFailure(const RmaOperation& rma, const Status& status) {
   if (rma.verb == Verb::kFlush && status.code() != StatusCode::kClosed) {
     const auto may_fail = [&](const RmaOperation& other) {
@@ -85,8 +92,9 @@ void RmaOracle::CheckFailure(const RmaOperation& rma, const Status& status) {
     Require(std::any_of(ledger_.rma_operations.begin(), ledger_.rma_operations.end(), may_fail),
             "false alarm", rma, "is a flush that failed for nothing");
   } else if (status.code() == StatusCode::kDenied || status.code() == StatusCode::kCancelled) {
-    Require(status.code() == StatusCode::kDenied ? rma.flawed || rma.revoked
-                                                 : rma.cancelled && !rma.may_have_effect,
+    Require(status.code() == StatusCode::kDenied
+                ? rma.flawed || rma.revoked
+                : (rma.cancelled || MayFollowADenial(rma)) && !rma.may_have_effect,
             "false alarm", rma, "was denied or cancelled wrongly");
   } else {
     oracle_.CheckCause(rma, rma.peer, status);
@@ -95,7 +103,7 @@ void RmaOracle::CheckFailure(const RmaOperation& rma, const Status& status) {
 
 bool RmaOracle::Settled(const RmaOperation& rma) const {
   if (rma.state != State::kOutstanding || rma.verb == Verb::kFlush || rma.flawed || rma.revoked ||
-      rma.cancelled || oracle_.Troubled(*rma.life, rma.peer) ||
+      rma.cancelled || MayFollowADenial(rma) || oracle_.Troubled(*rma.life, rma.peer) ||
       (rma.announces && oracle_.queues_may_fill()))
     return true;
   if (rma.verb == Verb::kAdd) return !AllAre(rma.buffer, kUntouched);

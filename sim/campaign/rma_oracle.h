@@ -27,6 +27,7 @@ class RmaOracle {
 
  private:
   void Require(bool holds, const char* promise, const RmaOperation& rma, const char* detail);
+  bool MayFollowADenial(const RmaOperation& rma) const;
   void CheckFailure(const RmaOperation& rma, const Status& status);
   // Whether it has had its effect, or has a reason never to.
   bool Settled(const RmaOperation& rma) const;

@@ -292,7 +292,7 @@ info_says_what_to_change() {
   expect_said info 'Only loopback would be used'
   expect_said info 'Faults will be injected'
   expect_said info 'MPICH 4.0$'
-  expect_said info 'This MPI was built without libfabric'
+  expect_said info 'This MPI cannot use holdfast: it was built without libfabric'
   FI_HOLDFAST_IFACE=lo informed/bin/holdfast info >info.err
   expect_said info 'The provider does not load: .*too short'
   FI_HOLDFAST_IFACE=lo FI_HOLDFAST_TRANSPORT=libfabric:nope FI_HOLDFAST_STATS_DIR=absent "$holdfast" info >info.err 2>&1

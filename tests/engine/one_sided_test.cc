@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <deque>
 
 #include "tests/support/simulated.h"
@@ -10,6 +11,7 @@ namespace holdfast {
 namespace {
 
 using enum StatusCode;
+using namespace std::complex_literals;  // NOLINT(google-build-using-namespace)
 using Kind = Completion::Kind;
 
 constexpr const char* kBadLuck = "loss=10% duplicate=10% corrupt=3% reorder=20%";
@@ -117,6 +119,7 @@ TYPED_TEST(EachType, AtomicsComputeAndReturnTheOldValueAlignedOrNot) {
   };
   for (const uint64_t offset : {8, 17}) {
     for (const auto [op, operand, result] : {Case{kSum, 3, 9},
+                                             {kDifference, 2, 4},
                                              {kProduct, 3, 18},
                                              {kMin, 3, 3},
                                              {kMax, 3, 6},
@@ -140,6 +143,59 @@ TYPED_TEST(EachType, AtomicsComputeAndReturnTheOldValueAlignedOrNot) {
     }
   }
   EXPECT_EQ(w.memory, Buffer(32));
+}
+
+// Applies it to an element that holds `before`, and returns what the element then holds.
+template <typename T>
+T After(AtomicType type, T before, AtomicOp op, T operand, T comparand = {}) {
+  Window w(sizeof(T), WithFaults(kBadLuck));
+  std::memcpy(w.memory.data(), &before, sizeof before);
+  T old{};
+  Succeeds(w.a->Apply(w.At(0), {op,
+                                type,
+                                {&operand, sizeof(T)},
+                                {&comparand, HasComparands(op) ? sizeof(T) : 0},
+                                {&old, sizeof(T)}}));
+  EXPECT_TRUE(old == before);
+  std::memcpy(static_cast<void*>(&old), w.memory.data(), sizeof old);
+  return old;
+}
+
+TEST(OneSided, ASwapComparesItsComparandWithTheElement) {
+  using enum AtomicOp;
+  // Whether it writes, for comparands below, at and above the element.
+  for (const auto& [op, writes] : {std::pair(kCompareAndSwap, "-w-"),
+                                   {kSwapIfUnequal, "w-w"},
+                                   {kSwapIfAtMost, "ww-"},
+                                   {kSwapIfLess, "w--"},
+                                   {kSwapIfAtLeast, "-ww"},
+                                   {kSwapIfGreater, "--w"}}) {
+    for (const int comparand : {-1, 0, 1}) {
+      const int expected = writes[comparand + 1] == 'w' ? 9 : 0;
+      EXPECT_EQ(After(AtomicType::kInt32, 0, op, 9, comparand), expected);
+      EXPECT_EQ(After<long double>(AtomicType::kLongDouble, 0, op, 9, comparand), expected);
+    }
+  }
+  EXPECT_EQ(After(AtomicType::kUint32, 0x1234U, kMaskedSwap, 0xabcdU, 0x0ff0U), 0x1bc4U);
+}
+
+TEST(OneSided, AtomicsCoverComplexAndWideTypes) {
+  using enum AtomicOp;
+  using enum AtomicType;
+  EXPECT_EQ(After(kFloatComplex, 1.0F + 2if, kProduct, 3.0F + 4if), -5.0F + 10if);
+  EXPECT_EQ(After(kDoubleComplex, 1.0 + 2i, kSum, 3.0 + 4i), 4.0 + 6i);
+  EXPECT_EQ(After(kLongDoubleComplex, 1.0L + 2il, kDifference, 3.0L + 1il), -2.0L + 1il);
+  EXPECT_TRUE(After<__uint128_t>(kUint128, UINT64_MAX, kSum, 1) == __uint128_t{1} << 64);
+  EXPECT_TRUE(After<__int128_t>(kInt128, 1, kMin, -1) == -1);
+  EXPECT_FALSE(IsDefined(kMax, kDoubleComplex) || IsDefined(kMaskedSwap, kDouble));
+}
+
+TEST(OneSided, ARegionCanBeginAtAnyOffset) {
+  Window w(8, {}, {.first_offset = 1000});
+  EXPECT_EQ(Must(w.a->Swap<uint8_t>(w.At(1007), 5)), 0);
+  EXPECT_EQ(w.memory[7], std::byte{5});
+  for (const uint64_t outside : {0, 999, 1008})
+    EXPECT_TRUE(Is(w.a->Swap<uint8_t>(w.At(outside), 5).status(), kDenied, "bounds"));
 }
 
 TEST(OneSided, EveryTicketIsDrawnOnceThroughFaultsAndARailCut) {
@@ -184,6 +240,39 @@ TEST(OneSided, AFenceHoldsBackPutsAndMessagesBehindPutsAndGets) {
   ASSERT_TRUE(Ok(w.b->Receive({}).status));
   EXPECT_EQ(got, first);
   EXPECT_TRUE(std::equal(last.begin(), last.end(), w.memory.end() - 8));
+}
+
+TEST(OneSided, AFlagBehindAFenceIsNotRaisedOverDataThatWasDenied) {
+  Window w(8);
+  const std::byte one{1};
+  const auto put = [&](uint64_t offset) { return w.a->StartPut(w.At(offset), {&one, 1}); };
+  Request data = put(8);
+  ASSERT_TRUE(Ok(w.a->Fence(w.a_to_b)));
+  EXPECT_TRUE(Is(put(0).Wait().status, kCancelled, "fence"));
+  EXPECT_TRUE(Is(put(1).Wait().status, kCancelled, "fence")) << "though posted after the denial";
+  EXPECT_EQ(w.memory, Buffer(8));
+  EXPECT_TRUE(Is(w.a->Flush(), kDenied, "bounds"));
+  EXPECT_TRUE(Ok(put(0).Wait().status));
+}
+
+TEST(OneSided, AFullFenceHoldsAPutBehindASend) {
+  for (const size_t size : {8, 5000, 500'000}) {
+    Window w(1);
+    ASSERT_TRUE(w.Delivers(1));
+    // The send's first datagram is lost.
+    w.world.network().SetFilter(
+        [first = true](const auto&) mutable { return !std::exchange(first, false); });
+    const Buffer sent = Pattern(size);
+    Buffer got(size);
+    const std::byte one{1};
+    Request receive = w.b->StartReceive(got);
+    Request send = w.a->StartSend(w.a_to_b, sent);
+    w.world.RunFor(1us);
+    ASSERT_TRUE(Ok(w.a->FenceAll(w.a_to_b)));
+    Request put = w.a->StartPut(w.At(0), {&one, 1});
+    ASSERT_TRUE(w.world.RunUntil([&] { return w.memory[0] == one; }, 1s));
+    EXPECT_TRUE(got == sent) << size;
+  }
 }
 
 TEST(OneSided, ImmediateDataIsReportedOnceTheBytesAreThere) {

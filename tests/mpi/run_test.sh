@@ -23,6 +23,7 @@ a_race_stays_hidden_without_faults() {
   job || fail "exit $?"
   expect_said '^right'
   expect_said "^holdfast run: $((3 * endpoints_per_rank)) endpoints on 1 host sent"
+  [[ $(grep -c '^holdfast' said) == 1 ]] || fail "a healthy job got more than one line"
   [[ -z $(find . -name '.holdfast-*') ]] || fail "its folder was left behind"
 }
 
@@ -96,16 +97,72 @@ a_job_may_have_nothing_to_send() {
   done
 }
 
-# Only the endpoint for windows is opened.
-messages_on_another_path_fail_the_job() {
-  local launch=("${launch[@]}" --mca pml ob1 --mca btl 'self,vader,ofi')
-  job --faults loss=1% && fail "it succeeded"
-  expect_said 'DID NOT USE HOLDFAST: .* sent no message'
+what_goes_round_is_refused_before_it_starts() {
+  local flag
+  for flag in 'pml ob1' 'mtl ^ofi' 'btl self,tcp' 'osc ucx' 'coll_hcoll_enable 1' 'mtl_ofi_provider_include tcp'; do
+    # shellcheck disable=SC2086  # It is two words.
+    bin/holdfast run -- "${launch[@]}" --mca $flag -n 1 touch started >said 2>&1 && fail "$flag was let through"
+    expect_said "'--mca ${flag//^/.}' would take the job's [a-z]+ round holdfast"
+  done
+  bin/holdfast run -- oshrun -n 1 touch started >said 2>&1 && fail "oshrun was let through"
+  expect_said 'only over UCX.* Sandia OpenSHMEM'
+  bin/holdfast run -- sbatch script >said 2>&1 && fail "sbatch was let through"
+  expect_said 'inside the batch script'
+  [[ ! -e started ]] || fail "a job started"
+}
+
+a_script_that_goes_round_ends_in_mpi_init() {
+  printf '#!/bin/sh\nexec "$@" --mca pml ob1 -n 2 ./race\n' | install /dev/stdin script
+  timeout 120 bin/holdfast run -- ./script "${launch[@]}" >said 2>&1 && fail "it succeeded"
+  expect_said "would not use holdfast: Open MPI's pml is 'ob1'"
+  ! grep -q '^right' said || fail "it ran"
+}
+
+other_providers_stay_visible() {
+  local -x FI_TCP_IFACE=lo
+  timeout 120 bin/holdfast run -- "${launch[@]}" -n 3 sh -c 'fi_info -p tcp && ./race' >said 2>&1 || fail "exit $?"
+  expect_said '^provider: tcp'
+}
+
+# Each rank has a mount namespace in which the folder is empty.
+hosts_need_share_no_folder() {
+  unshare -Urm true 2>/dev/null || return 0
+  mkdir private
+  # shellcheck disable=SC2016  # The inner shell expands it.
+  timeout 120 bin/holdfast run --stats-dir private/stats --faults 'drop kind=message packet=1' -- \
+    "${launch[@]}" -n 3 unshare -m sh -c 'mount -t tmpfs none private && exec ./race' >said 2>&1 || fail "exit $?"
+  expect_said "^holdfast run: $((3 * endpoints_per_rank)) endpoints on 1 host sent"
+  expect_said '^holdfast run: injected: [23] dropped$'
+}
+
+spawned_ranks_belong_to_their_parents_job() {
+  cat >spawn.cc <<'SOURCE'
+#include <mpi.h>
+int main(int, char** words) {
+  MPI_Comm other;
+  MPI_Init(nullptr, nullptr);
+  MPI_Comm_get_parent(&other);
+  if (other == MPI_COMM_NULL)
+    MPI_Comm_spawn(words[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  MPI_Barrier(other);
+  MPI_Comm_disconnect(&other);
+  MPI_Finalize();
+}
+SOURCE
+  compile spawn.cc spawn
+  timeout 120 bin/holdfast run --stats-dir family -- "${launch[@]}" -n 1 ./spawn >said 2>&1 || fail "exit $?"
+  expect_said "^holdfast run: $((3 * endpoints_per_rank)) endpoints"
+  bin/holdfast report family >said 2>&1
+  expect_said "^Job .*: $((3 * endpoints_per_rank)) endpoints"
 }
 
 files_of_an_earlier_run_do_not_count
 [[ -n ${4:-} ]] || a_job_may_have_nothing_to_send
-[[ -n ${4:-} ]] || messages_on_another_path_fail_the_job
+[[ -n ${4:-} ]] || what_goes_round_is_refused_before_it_starts
+[[ -n ${4:-} ]] || a_script_that_goes_round_ends_in_mpi_init
+[[ -n ${4:-} ]] || other_providers_stay_visible
+hosts_need_share_no_folder
+spawned_ranks_belong_to_their_parents_job
 [[ -n ${4:-} ]] || settings_reach_other_hosts
 a_race_stays_hidden_without_faults
 a_held_sender_reveals_it

@@ -86,6 +86,33 @@ TEST_F(Provider, EachLevelCompletesNoSoonerThanItPromises) {
   EXPECT_EQ(a_.Next().op_context, Token(1));
 }
 
+TEST(Order, AnUntaggedSendDoesNotOvertakeATaggedOneThatWasLost) {
+  const ScopedVariable faults("FI_HOLDFAST_FAULTS", "drop kind=message packet=1");
+  Side a;
+  Side b;
+  a.Insert(b);
+  Succeeds(fi_tinject(a.ep, "A", 1, 0, 5));
+  a.Quiet();  // So that each has a datagram of its own.
+  Succeeds(fi_inject(a.ep, "B", 1, 0));
+  char got = 0;
+  Succeeds(fi_recv(b.ep, &got, 1, nullptr, FI_ADDR_UNSPEC, Token(1)));
+  EXPECT_EQ(b.Next().op_context, Token(1));
+  Succeeds(b.Receive(FI_PEEK, 2));
+  const fi_cq_err_entry peeked = b.Next();
+  EXPECT_EQ(std::pair(peeked.err, peeked.tag), std::pair(0, 5UL));
+}
+
+TEST(Completions, AnInjectIsCountedAtTheLevelOfTheEndpointsFlags) {
+  const Side a(Offer([](fi_info& hints) { hints.tx_attr->op_flags = FI_MATCH_COMPLETE; }));
+  Side b;
+  a.Insert(b);
+  Succeeds(fi_tinject(a.ep, "", 0, 0, 5));
+  EXPECT_EQ(fi_cntr_wait(a.counter, 1, 50), -FI_ETIMEDOUT);
+  Succeeds(b.Receive(0, 1));
+  Succeeds(fi_cntr_wait(a.counter, 1, -1));
+  EXPECT_TRUE(a.Quiet());
+}
+
 TEST_F(Provider, AnAddressOfWireVersion1IsRefusedByName) {
   std::array<std::byte, FI_NAME_MAX> old{std::byte{1}};
   testing::internal::CaptureStderr();

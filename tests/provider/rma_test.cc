@@ -86,7 +86,80 @@ TEST_F(Rma, AtomicsFetchAndCompare) {
   EXPECT_EQ(count, 512);
   EXPECT_EQ(fi_atomicvalid(a_.ep, FI_DOUBLE, FI_BOR, &count), -FI_EOPNOTSUPP);
   EXPECT_EQ(fi_atomicvalid(a_.ep, FI_INT64, FI_CSWAP, &count), -FI_EOPNOTSUPP);
-  EXPECT_EQ(fi_fetch_atomicvalid(a_.ep, FI_LONG_DOUBLE, FI_SUM, &count), -FI_EOPNOTSUPP);
+  EXPECT_EQ(fi_fetch_atomicvalid(a_.ep, FI_DOUBLE_COMPLEX, FI_MIN, &count), -FI_EOPNOTSUPP);
+  Succeeds(fi_fetch_atomicvalid(a_.ep, FI_LONG_DOUBLE_COMPLEX, FI_SUM, &count));
+  EXPECT_EQ(count, 4096 / (2 * sizeof(long double)));
+}
+
+// OpenSHMEM's locks are built on it.
+TEST_F(Rma, AMaskedSwapWritesOnlyTheBitsOfItsMask) {
+  const int64_t bits = 0x0f0f;
+  const int64_t mask = 0xff00;
+  int64_t old = 0;
+  Succeeds(fi_compare_atomic(a_.ep, &bits, 1, nullptr, &mask, nullptr, &old, nullptr, 0, 0, kKey,
+                             FI_INT64, FI_MSWAP, Token(1)));
+  EXPECT_EQ(a_.Next().err, 0);
+  EXPECT_EQ(std::pair(old, memory_[0]), std::pair(10L, 0x0f0aL));
+}
+
+TEST_F(Rma, AnAtomicCanCarryData) {
+  int64_t word = 5;
+  const fi_ioc operand{&word, 1};
+  const fi_rma_ioc at{0, 1, kKey};
+  const fi_msg_atomic message{&operand, nullptr, 1, 0, &at, 1, FI_INT64, FI_SUM, Token(1), 77};
+  Succeeds(fi_atomicmsg(a_.ep, &message, FI_REMOTE_CQ_DATA));
+  EXPECT_EQ(b_.Next().data, 77);
+  EXPECT_EQ(memory_[0], 15);
+}
+
+TEST_F(Rma, AFencedWriteWaitsForAnEarlierSend) {
+  Buffer long_message(100'000);
+  int64_t word = 7;
+  Succeeds(a_.Send(0, 1, long_message));
+  const iovec part{&word, 8};
+  const fi_rma_iov at{0, 8, kKey};
+  const fi_msg_rma fenced{&part, nullptr, 1, 0, &at, 1, Token(2)};
+  Succeeds(fi_writemsg(a_.ep, &fenced, FI_FENCE));
+  EXPECT_EQ(fi_cntr_wait(a_.counter, 1, 50), -FI_ETIMEDOUT) << "the send has no receive yet";
+  Buffer got(long_message.size());
+  Succeeds(b_.Receive(0, 3, &got));
+  EXPECT_EQ(a_.Next().op_context, Token(1));
+  EXPECT_EQ(a_.Next().op_context, Token(2));
+}
+
+TEST(BasicRegistration, UsesAddressesAndTheProvidersKeys) {
+  const Info info = Offer([](fi_info& hints) { hints.domain_attr->mr_mode = FI_MR_BASIC; });
+  ASSERT_TRUE(info);
+  EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_BASIC);
+  Side a(info);
+  const Side b(info);
+  a.Insert(b);
+  std::array<int64_t, 2> words{};
+  std::array<fid_mr*, 2> regions{};
+  for (size_t i = 0; i < 2; ++i)
+    Succeeds(fi_mr_reg(b.domain, &words[i], 8, FI_REMOTE_WRITE, 0, 0, 0, &regions[i], nullptr));
+  const int64_t word = 7;
+  for (const auto& [address, error] : {std::pair(reinterpret_cast<uintptr_t>(&words[1]), 0),
+                                       {reinterpret_cast<uintptr_t>(words.data()), FI_EACCES},
+                                       {0, FI_EACCES}}) {
+    Succeeds(fi_write(a.ep, &word, 8, nullptr, 0, address, fi_mr_key(regions[1]), Token(1)));
+    EXPECT_EQ(a.Next().err, error);
+  }
+  for (fid_mr* region : regions) Succeeds(fi_close(&region->fid));
+  EXPECT_EQ(words, (std::array<int64_t, 2>{0, 7}));
+}
+
+// As Sandia OpenSHMEM does.
+TEST_F(Rma, ACounterCanBeBoundOnceTheEndpointIsEnabled) {
+  fi_cntr_attr attributes{.wait_obj = FI_WAIT_UNSPEC};
+  fid_cntr* writes = nullptr;
+  Succeeds(fi_cntr_open(b_.domain, &attributes, &writes, nullptr));
+  Succeeds(fi_ep_bind(b_.ep, &writes->fid, FI_REMOTE_WRITE));
+  const int64_t word = 7;
+  Succeeds(fi_inject_write(a_.ep, &word, 8, 0, 0, kKey));
+  Succeeds(fi_cntr_wait(writes, 1, -1));
+  Succeeds(b_.CloseEndpoint());
+  Succeeds(fi_close(&writes->fid));
 }
 
 TEST_F(Rma, ADeniedOneIsAnErrorEntryWithItsReason) {

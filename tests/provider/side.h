@@ -44,11 +44,14 @@ class ScopedVariable {
 // An enabled endpoint in a domain of its own, with one queue and one counter for both directions.
 struct Side {
   explicit Side(uint64_t bind_flags = 0, fi_cq_format format = FI_CQ_FORMAT_TAGGED,
-                uint64_t capabilities = 0, fi_threading threading = FI_THREAD_SAFE) {
-    const Info info = Offer([&](fi_info& hints) {
-      hints.caps = capabilities;
-      hints.domain_attr->threading = threading;
-    });
+                uint64_t capabilities = 0, fi_threading threading = FI_THREAD_SAFE)
+      : Side(Offer([&](fi_info& hints) {
+               hints.caps = capabilities;
+               hints.domain_attr->threading = threading;
+             }),
+             bind_flags, format) {}
+  explicit Side(const Info& info, uint64_t bind_flags = 0,
+                fi_cq_format format = FI_CQ_FORMAT_TAGGED) {
     fi_av_attr av_attributes{};
     fi_cq_attr cq_attributes{.size = 2, .format = format, .wait_obj = FI_WAIT_FD};
     fi_cntr_attr counter_attributes{.wait_obj = FI_WAIT_UNSPEC};

@@ -31,5 +31,22 @@ TEST(AutomaticProgress, NeedsNoReadAtTheInitiatorOrAtTheTarget) {
   Succeeds(fi_close(&region->fid));
 }
 
+TEST(AutomaticProgress, WritesWithDataWaitWhileAMillionAreUnread) {
+  const Side a;
+  Side b;
+  a.Insert(b);
+  uintptr_t word = 0;
+  fid_mr* region = nullptr;
+  Succeeds(fi_mr_reg(b.domain, &word, sizeof word, FI_REMOTE_WRITE, 0, 7, 0, &region, nullptr));
+  for (uintptr_t done = 0; done < kMany;) {
+    done += fi_inject_writedata(a.ep, &done, sizeof done, done, 0, 0, 7) == 0 ? 1 : 0;
+    if (done % 64 == 0) fi_cntr_read(b.counter);  // It makes progress, and reads no entry.
+  }
+  EXPECT_EQ(fi_cntr_wait(a.counter, kMany, 500), -FI_ETIMEDOUT);
+  for (uintptr_t read = 0; read < kMany; ++read) ASSERT_EQ(b.Next().err, 0);
+  EXPECT_EQ(fi_cntr_wait(a.counter, kMany, -1), 0);
+  Succeeds(fi_close(&region->fid));
+}
+
 }  // namespace
 }  // namespace holdfast

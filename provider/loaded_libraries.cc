@@ -1,0 +1,24 @@
+#include "provider/loaded_libraries.h"
+
+#include <link.h>
+
+namespace holdfast::provider {
+
+const char* FindLoaded(std::string_view name) {
+  struct Search {
+    std::string_view name;
+    const char* path = nullptr;
+  } search{name};
+  dl_iterate_phdr(
+      [](dl_phdr_info* loaded, size_t, void* opaque) {
+        auto* search = static_cast<Search*>(opaque);
+        const std::string_view path = loaded->dlpi_name;
+        if (!path.substr(path.rfind('/') + 1).starts_with(search->name)) return 0;
+        search->path = loaded->dlpi_name;
+        return 1;
+      },
+      &search);
+  return search.path;
+}
+
+}  // namespace holdfast::provider

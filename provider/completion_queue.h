@@ -34,8 +34,9 @@ class CompletionQueue final : public Object<fid_cq> {
   const Domain& domain() const { return *domain_; }
   int TryWait();
 
-  // Needs the domain's lock.
+  // These need the domain's lock.
   void Push(Entry&& entry);
+  bool empty() const { return entries_.empty(); }
 
  private:
   CompletionQueue(Domain& domain, size_t entry_size, void* context);
@@ -55,7 +56,6 @@ class CompletionQueue final : public Object<fid_cq> {
   ssize_t ReadError(fi_cq_err_entry* out, uint64_t flags);
   int Signal();
 
-  bool empty() const { return entries_.empty(); }
   ssize_t Take(void* buffer, size_t count, fi_addr_t* sources);
   void Pop();
 

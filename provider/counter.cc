@@ -48,7 +48,7 @@ void Counter::Count(bool succeeded) {
 }
 
 void Counter::OnChanged() {
-  changed_ = true;
+  ++changes_;
   wait_object_.Raise();
   domain_->dispatcher().Notify();
 }
@@ -66,7 +66,7 @@ int Counter::TryWait() {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   domain_->dispatcher().Poll();
   wait_object_.Lower();
-  return std::exchange(changed_, false) ? -FI_EAGAIN : 0;
+  return std::exchange(changes_tried_, changes_) != changes_ ? -FI_EAGAIN : 0;
 }
 
 }  // namespace holdfast::provider

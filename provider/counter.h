@@ -19,8 +19,9 @@ class Counter final : public Object<fid_cntr> {
   const Domain& domain() const { return *domain_; }
   int TryWait();
 
-  // Needs the domain's lock.
+  // These need the domain's lock.
   void Count(bool succeeded);
+  uint64_t changes() const { return changes_; }
 
  private:
   using Value = uint64_t Counter::*;
@@ -41,7 +42,8 @@ class Counter final : public Object<fid_cntr> {
   WaitObject wait_object_;
   uint64_t successes_ = 0;
   uint64_t failures_ = 0;
-  bool changed_ = false;  // Since the last TryWait().
+  uint64_t changes_ = 0;
+  uint64_t changes_tried_ = 0;  // At the last TryWait().
 };
 
 }  // namespace holdfast::provider

@@ -10,6 +10,7 @@
 #include "provider/errors.h"
 #include "provider/info.h"
 #include "provider/memory_region.h"
+#include "provider/poll_set.h"
 
 namespace holdfast::provider {
 
@@ -25,7 +26,7 @@ Domain::Domain(Fabric& fabric, holdfast::Domain core, int registration, void* co
                              .endpoint = Endpoint::Open,
                              .scalable_ep = kNotImplemented,
                              .cntr_open = kGuarded<Counter::Open>,
-                             .poll_open = kNotImplemented,
+                             .poll_open = kGuarded<PollSet::Open>,
                              .stx_ctx = kNotImplemented,
                              .srx_ctx = kNotImplemented,
                              .query_atomic = QueryAtomic,

@@ -304,6 +304,33 @@ TEST_F(Provider, ThreadsWaitTogetherAndASignalOrADescriptorWakesThem) {
   EXPECT_EQ(fi_cntr_wait(b_.counter, 2, 0), -FI_ETIMEDOUT);
 }
 
+TEST_F(Provider, APollSetTellsOfAQueueUntilItIsReadAndOfACounterOnce) {
+  fi_poll_attr attributes{};
+  fid_poll* set = nullptr;
+  Succeeds(fi_poll_open(b_.domain, &attributes, &set));
+  b_.cq->fid.context = Token(1);
+  b_.counter->fid.context = Token(2);
+  Succeeds(fi_poll_add(set, &b_.cq->fid, 0));
+  Succeeds(fi_poll_add(set, &b_.counter->fid, 0));
+  EXPECT_EQ(fi_poll_add(set, &b_.cq->fid, 0), -FI_EALREADY);
+  EXPECT_EQ(fi_poll_add(set, &a_.cq->fid, 0), -FI_EINVAL);
+  std::array<void*, 3> ready{};
+  EXPECT_EQ(fi_poll(set, ready.data(), 3), 0);
+
+  Succeeds(b_.Receive(0, 1));
+  Succeeds(a_.Send(0, 1));
+  while (fi_poll(set, &ready[0], 1) == 0) std::this_thread::yield();
+  EXPECT_EQ(fi_poll(set, &ready[1], 1), 1);
+  EXPECT_EQ(fi_poll(set, &ready[2], 1), 1);
+  EXPECT_EQ(ready, (std::array{Token(1), Token(2), Token(1)}));
+  b_.Next();
+  EXPECT_EQ(fi_poll(set, ready.data(), 3), 0);
+
+  Succeeds(fi_poll_del(set, &b_.counter->fid, 0));
+  EXPECT_EQ(fi_poll_del(set, &b_.counter->fid, 0), -FI_ENOENT);
+  Succeeds(fi_close(&set->fid));
+}
+
 TEST_F(Provider, RefusesWhatItCannotDo) {
   std::array<std::byte, FI_NAME_MAX> junk{};
   fi_addr_t index = 0;

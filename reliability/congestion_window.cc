@@ -10,7 +10,7 @@ namespace {
 constexpr double kInitialPackets = 32;
 constexpr double kMinPackets = 4;
 constexpr double kMinPacketsInACrowd = 0.125;
-// Random loss gives a few rounds that look like overflows. Each after those halves the least
+// Slight random loss gives a few rounds that look like overflows. Each after those halves the least
 // window, and one is forgotten for every so many packets that get through.
 constexpr double kChanceOverflows = 3;
 constexpr double kMostOverflows = 10;
@@ -52,7 +52,7 @@ void CongestionWindow::OnRound(const Round& round, Time now) {
   if (round.least_round_trip == kForever) return;
   const auto acked = static_cast<double>(round.acked_bytes);
   // A window that was not used, or that the path did not deliver, has not earned any growth.
-  const bool used = 2 * acked >= window_;
+  const bool used = 2 * acked >= Allowed();
   const bool was_draining = base_.draining();
   const bool had_rival = base_.has_rival();
   base_.OnRound(round.least_round_trip, used, now);
@@ -99,9 +99,11 @@ void CongestionWindow::Adjust(const Round& round, Duration queue, bool used) {
   const bool telling_loss = round.lost_packets > 0 && background_loss_ * acked < 0.25;
   const bool crowded = queue > 2 * base_.target() || (base_.has_rival() && queue > base_.target());
   const double in_use = std::min(window_, 2 * static_cast<double>(round.acked_bytes));
-  // Many senders cannot all stay under the target. Each may keep a few packets in the queue.
+  // Many senders cannot all stay under the target. Each may keep a few packets in the queue. So may
+  // each path, since on a slow link the time to send a packet passes for a queue.
+  const double may_queue = (kMinPackets + 2 * (round.paths - 1)) * packet_size_;
   const bool too_long = queue > base_.target() && !base_.has_rival() &&
-                        in_use * Ratio(queue, round.least_round_trip) > kMinPackets * packet_size_;
+                        in_use * Ratio(queue, round.least_round_trip) > may_queue;
   const double for_delay =
       too_long ? 0.8 * Ratio(queue - base_.target(), round.least_round_trip) : 0;
 
@@ -164,9 +166,14 @@ void CongestionWindow::TakeShare(uint64_t share) {
   Publish();
 }
 
+// The window itself stays, so that a sender whose turn has come need not regrow it.
+double CongestionWindow::Allowed() const {
+  return share_ != 0 ? std::min(window_, std::max(Ceiling(), kMinPacketsInACrowd * packet_size_))
+                     : window_;
+}
+
 void CongestionWindow::Publish() {
-  // The window itself stays, so that a sender whose turn has come need not regrow it.
-  const double allowed = share_ != 0 ? std::min(window_, Ceiling()) : window_;
+  const double allowed = Allowed();
   bytes_ = static_cast<uint64_t>(
       draining() ? std::max(allowed * drain_share_, std::min(allowed, packet_size_)) : allowed);
 }

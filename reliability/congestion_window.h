@@ -37,6 +37,7 @@ class CongestionWindow {
   const BaseRoundTrip& base() const { return base_; }
   // The share of packets that is lost while the queue is short.
   double background_loss() const { return background_loss_; }
+  uint64_t share() const { return share_; }
   bool starting() const { return starting_; }
   bool draining() const { return base_.draining(); }
   // Whether it is the network that has been holding the rail back, and not either host.
@@ -69,6 +70,7 @@ class CongestionWindow {
   bool CouldHaveOverflowed(const Round& round);
   double ExcessLoss(const Round& round);
   double Ceiling() const;
+  double Allowed() const;
   void TakeShare(uint64_t share);
   void Publish();
 

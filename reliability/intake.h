@@ -46,7 +46,8 @@ class Intake {
 
     Intake& intake_;
     uint64_t left_ = 0;
-    uint64_t ticket_ = 0;  // Drawn when it began, and again whenever it has finished a message.
+    // Drawn when it began, and again whenever more is left than before, as when a message ends.
+    uint64_t ticket_ = 0;
     Time progressed_;
   };
 

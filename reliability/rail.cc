@@ -22,6 +22,7 @@ constexpr Duration kTryOtherRoutesAfter = std::chrono::milliseconds(2);
 // A smaller window, or a shorter transfer, has too little to spread.
 constexpr uint64_t kPacketsToSpray = 3;
 constexpr uint64_t kBytesToSpray = 128 << 10;
+constexpr Duration kPauseBetweenTransfers = std::chrono::milliseconds(1);
 constexpr double kLossToAvoid = 0.01;
 constexpr uint64_t kLeastTurn = 3;  // In packets.
 constexpr int kTryOtherPortsAfterPathProbes = 3;
@@ -46,28 +47,10 @@ Rail::Rail(const Setup& setup, ResendBackoff& backoff, Counters& counters)
       routed_(setup.routed) {}
 
 Rail::Way Rail::WayForAck() const {
-  if (ack_retraces_)
-    return {&sprayed_from_.remote, sprayed_from_.source_port, {.path = Spray::kPeers}};
-  return acks_go_to_alternate_ ? Way{&peer_alternate_, source_ports_.for_acks_to_alternate()}
-                               : WayOf(0);
-}
-
-void Rail::OnAckElicited(const wire::PacketHeader& header, const Route& from, bool ping) {
-  if (ack_route_fixed_ && (!ping || header.sprayed)) return;
-  if (header.sprayed) {
-    acks_go_to_alternate_ = header.alternate_port && peer_alternate_ != Locator();
-    if (ping ||
-        (from.remote == sprayed_from_.remote && from.source_port == sprayed_from_.source_port))
-      return;
-    sprayed_from_ = from;
-    ack_retraces_ = SameHostAddress(from.remote, remote_);
-    return;
-  }
-  ack_retraces_ = false;
-  ack_route_fixed_ = ping;
-  acks_go_to_alternate_ = header.alternate_port && from.remote.kind() == remote_.kind();
-  if (acks_go_to_alternate_ && std::exchange(peer_alternate_, from.remote) != from.remote)
-    source_ports_.OnPeerTriedAnother();
+  if (const Route* route = ack_route_.retraced())
+    return {&route->remote, route->source_port, {.path = Spray::kPeers}};
+  const Locator* alternate = ack_route_.alternate();
+  return alternate != nullptr ? Way{alternate, source_ports_.for_acks_to_alternate()} : WayOf(0);
 }
 
 void Rail::MoveTo(const Locator& remote) {
@@ -161,6 +144,8 @@ void Rail::CountLost(uint64_t packets) {
 
 void Rail::EndRound(Time now) {
   round_.uneven_loss = spray() != nullptr && spray()->HasUnevenLoss();
+  round_.paths = spray() != nullptr ? spray()->PathsInUse() : 1;
+  round_.share = window_.share();
   window_.OnRound(round_, now);
   ecn_.OnRound(now);
   peer_lag_ = std::min({round_.least_ack_delay,
@@ -186,8 +171,8 @@ void Rail::Steer(Time now) {
       round_.bulk && (limit_.applies() || (window_.at_bottleneck() &&
                                            window_.bytes() >= kPacketsToSpray * mtu_.size()));
   const bool lossy = loss_ > kLossToAvoid && may_have_many_routes();
-  const bool queued = round_.bulk && bytes_sent_ < kBytesToSpray && may_have_many_routes() &&
-                      window_.WasQueued(round_);
+  const bool queued = round_.bulk && bytes_sent_ - sent_before_pause_ < kBytesToSpray &&
+                      may_have_many_routes() && window_.WasQueued(round_);
   if (spray() == nullptr) {
     if (!lossy && !queued && !(at_bottleneck && bytes_sent_ >= kBytesToSpray)) return;
     sent_.StartSpraying(source_ports_.count(), static_cast<float>(loss_));
@@ -281,8 +266,12 @@ void Rail::OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, T
                   uint64_t count, Carriage carriage) {
   if (resend) backoff_.OnResent(sent_range, size, now);
   // Time spent idle is no part of a round, unless it was spent waiting for the pacer.
-  if (!awaiting_acks())
-    round_.began += now - std::min(now, std::max({round_.began, last_ack_, pacer_.release()}));
+  if (!awaiting_acks()) {
+    const Duration idle =
+        now - std::min(now, std::max({round_.began, last_ack_, pacer_.release()}));
+    round_.began += idle;
+    if (idle > kPauseBetweenTransfers) sent_before_pause_ = bytes_sent_;
+  }
   sent_.Add(sent_range, size, now, count, carriage);
   pacer_.OnSent(count * size, now);
   mtu_.OnSent(size, now);

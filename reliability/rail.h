@@ -12,6 +12,7 @@
 #include "holdfast/address.h"
 #include "holdfast/counters.h"
 #include "holdfast/time.h"
+#include "reliability/ack_route.h"
 #include "reliability/ack_scheduler.h"
 #include "reliability/congestion_window.h"
 #include "reliability/ecn_validator.h"
@@ -69,14 +70,14 @@ class Rail {
   PacketNumber next_number() const { return sent_.next_number(); }
   bool awaiting_acks() const { return sent_.bytes_in_flight() > 0; }
 
-  // What has arrived, and where its ack goes: to the peer's locator, or to the alternate source
-  // port that the peer sent from. Acks of data that is spread over several paths go back by those,
-  // so that no one slow or lossy route carries them all.
+  // What has arrived, and where its ack goes.
   AckScheduler& acks() { return acks_; }
-  bool acks_go_to_alternate() const { return acks_go_to_alternate_; }
+  bool acks_go_to_alternate() const { return ack_route_.alternate() != nullptr; }
   Way WayForAck() const;
-  void OnAckElicited(const wire::PacketHeader& header, const Route& from, bool ping);
-  void OnAckSent() { ack_route_fixed_ = ack_retraces_ = false; }
+  void OnAckElicited(const wire::PacketHeader& header, const Route& from, bool ping) {
+    if (ack_route_.OnElicited(header, from, remote_, ping)) source_ports_.OnPeerTriedAnother();
+  }
+  void OnAckSent() { ack_route_.OnSent(); }
 
   // False if the ack names a packet that was never sent.
   [[nodiscard]] bool OnAck(const wire::AckFrame& ack, Time arrived, Time now);
@@ -185,11 +186,7 @@ class Rail {
   Counters& counters_;
 
   AckScheduler acks_;
-  Locator peer_alternate_;  // The peer's latest alternate source port.
-  Route sprayed_from_{};    // The way that its latest sprayed data came.
-  bool ack_retraces_ = false;
-  bool acks_go_to_alternate_ = false;
-  bool ack_route_fixed_ = false;  // A ping's ack is pending, and must go where it came from.
+  AckRoute ack_route_;
 
   SentPackets sent_;
   RoundTrip round_trip_;
@@ -207,7 +204,8 @@ class Rail {
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;
   uint64_t bytes_sent_ = 0;
-  uint64_t rebuilt_ = 0;  // As the peer last counted them.
+  uint64_t sent_before_pause_ = 0;  // Of those, before the transfer that is going on.
+  uint64_t rebuilt_ = 0;            // As the peer last counted them.
   double loss_ = 0;
   uint64_t recent_bytes_ = 0;
   Duration recent_time_{1};

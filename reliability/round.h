@@ -17,10 +17,12 @@ struct Round {
   Time began;
   uint64_t marked_packets = 0;
   bool stalled = false;
-  bool bulk =
-      false;  // The sender had plenty to send. Otherwise it shows no limit of the network's.
+  // The sender had plenty to send. Otherwise it shows no limit of the network's.
+  bool bulk = false;
   bool uneven_loss = false;  // Some paths lost far more than others, which no rate would change.
+  uint8_t paths = 1;         // That data was spread over.
   Duration least_ack_delay = kForever;
+  uint64_t share = 0;  // Of the receiver's buffer, if others are sending to it too.
 };
 
 }  // namespace holdfast

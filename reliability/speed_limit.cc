@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace holdfast {
@@ -18,12 +19,18 @@ constexpr Duration kFirstCleanTrialTime = 5ms;
 constexpr uint32_t kTrialRounds = 4;
 // So that a black hole, which delivers nothing, fills only one trial.
 constexpr uint64_t kTrialBytes = 12'000;
+// A slow policer would drop a thousand packets before it had passed as much.
+constexpr uint32_t kManyLosses = 48;
 constexpr uint64_t kLargestPacket = 9216;
 constexpr double kLeastLimit = 125'000;
 
 constexpr double kToleratedLoss = 0.015;
 constexpr double kCut = 0.9;
 constexpr uint8_t kFutileCuts = 1;  // After the first.
+// Other senders to the same peer take up what we leave, until they have slowed down too. So a
+// sender that has seen a bottleneck, or loses this much, waits before it calls the loss random.
+constexpr uint8_t kTrialsToWaitInACrowd = 8;
+constexpr double kLossOfACrowd = 0.15;
 // Such loss is seldom random. It may go on until every sender at a policer has slowed down.
 constexpr double kCrushingLoss = 0.4;
 constexpr Duration kWaitForOthers = 400ms;
@@ -45,6 +52,7 @@ constexpr Duration kForgetAfter = 2s;
 bool SpeedLimit::Trial::IsOver(Duration if_clean) const {
   if (time <= Duration::zero() || bytes == 0) return false;
   if (lost == 0 && time >= if_clean && rounds >= kTrialRounds) return true;
+  if (lost >= kManyLosses && bytes >= kTrialBytes / 10) return true;
   return bytes >= kTrialBytes && (packets >= kTrialPackets || lost >= kTrialLosses ||
                                   (time >= kTrialTime && rounds >= kTrialRounds));
 }
@@ -62,6 +70,7 @@ void SpeedLimit::OnRound(const Round& round, Duration base_round_trip, Time now)
     return;
   }
   last_bulk_ = now;
+  FollowShare(round.share, now);
   // What one outage loses says nothing about rates.
   const bool outage = round.stalled && now - std::exchange(last_stall_, now) > kStallsApart;
   if (std::exchange(settling_, false) || outage) return;
@@ -95,6 +104,13 @@ void SpeedLimit::OnRound(const Round& round, Duration base_round_trip, Time now)
   }
 }
 
+// A limit that was found in a crowd does not hold once our first turn has come, or many have left.
+void SpeedLimit::FollowShare(uint64_t share, Time now) {
+  const bool leapt = greatest_share_ != 0 && (share == 0 || share > greatest_share_ * 5 / 2);
+  if (leapt && applies()) Suspend(now, std::numeric_limits<double>::max());
+  if (leapt || greatest_share_ == 0 || (!applies() && now >= confirm_by_)) greatest_share_ = share;
+}
+
 void SpeedLimit::OnExcess(double loss, double delivered, bool queued, Time now) {
   const double before = std::exchange(excess_loss_, loss);
   const double delivered_before = std::exchange(excess_delivered_, delivered);
@@ -116,6 +132,10 @@ void SpeedLimit::OnExcess(double loss, double delivered, bool queued, Time now) 
     ++futile_cuts_;
     // Beside senders that have yet to find their own limits, little of ours gets through.
     next = std::max(next, limit_ * 0.7);
+  } else if (greatest_share_ != 0 && futile_cuts_ < kTrialsToWaitInACrowd &&
+             (confirmed_ || loss > kLossOfACrowd)) {
+    ++futile_cuts_;
+    return;
   } else if ((crushing || crowded) &&
              now < last_cut_ + (crowded ? kWaitForQueue : kWaitForOthers)) {
     return;
@@ -140,16 +160,19 @@ void SpeedLimit::OnNoExcess(double loss, double delivered, Time now) {
   if (random_loss_ < 1e-9) random_loss_ = 0;
   futile_cuts_ = 0;
   if (!applies()) return;
-  if (!confirmed_) {
-    suspended_limit_ = limit_;
-    confirm_by_ = now + kConfirmWithin;
-    settling_ = true;
-    return Lift();
-  }
+  if (!confirmed_) return Suspend(now, limit_);
   confirm_by_ = {};
   if (limit_ * (1 - loss) > 2 * delivered) return Lift();
+  if (loss > 2 * random_loss_ + kToleratedLoss / 2) return;  // It is at the bottleneck's rate.
   clean_trials_ = std::min<uint8_t>(clean_trials_ + 1, kTrialsOfCreep + 6);
   limit_ *= 1 + std::ldexp(kCreep, std::max(clean_trials_ - kTrialsOfCreep, 0));
+}
+
+void SpeedLimit::Suspend(Time now, double limit) {
+  suspended_limit_ = limit;
+  confirm_by_ = now + kConfirmWithin;
+  settling_ = true;
+  Lift();
 }
 
 void SpeedLimit::Lift() {

@@ -36,9 +36,12 @@ class SpeedLimit {
     Duration time{};
   };
 
+  void FollowShare(uint64_t share, Time now);
   void OnExcess(double loss, double delivered, bool queued, Time now);
   void OnNoExcess(double loss, double delivered, Time now);
   Duration LongestFor(const Round& round) const;
+  // Lifts it until the first excess of loss, and then it is at most `limit`.
+  void Suspend(Time now, double limit);
   void Lift();
 
   Trial trial_;
@@ -49,6 +52,7 @@ class SpeedLimit {
   // What a full packet may add to the base round trip by itself, on a slow link. It is judged by
   // the greatest rate at which they have been sent.
   Duration own_delay_{};
+  uint64_t greatest_share_ = 0;  // Of the receiver's buffer, while the limit has applied.
   double limit_ = 0;
   double suspended_limit_ = 0;
   double random_loss_ = 0;

@@ -43,6 +43,12 @@ Duration Spray::PatienceFor(uint8_t index, Duration others_took) const {
   return std::max(2 * std::max(paths_[index].delay, others_took), slowest_);
 }
 
+uint8_t Spray::PathsInUse() const {
+  uint64_t used = 0;
+  for (const uint8_t index : lanes_) used |= uint64_t{1} << index;
+  return static_cast<uint8_t>(std::popcount(used));
+}
+
 Duration Spray::MeanDelay() const {
   Duration sum{};
   for (const uint8_t index : lanes_) sum += paths_[index].delay;
@@ -101,7 +107,7 @@ void Spray::NoteFate(Path& path, uint64_t packets, bool lost) {
   const float memory = std::min(kLossMemory, static_cast<float>(path.delivered + path.lost) + 16);
   const auto weight = static_cast<float>(packets);
   path.loss += ((lost ? 1 : 1e-6F) - path.loss) * weight / (weight + memory);
-  (lost ? path.lost : path.delivered) += static_cast<uint32_t>(packets);
+  (lost ? path.lost : path.delivered) += packets;
 }
 
 void Spray::OnAcked(uint8_t index, uint64_t packets, PacketNumber largest, Duration took) {
@@ -147,6 +153,7 @@ void Spray::MoveAllLanes(uint8_t from, uint8_t to) {
 }
 
 void Spray::Gather() {
+  gain_shown_ = false;
   const uint8_t to = ForLoneMessage();
   for (const uint8_t from : lanes_) MoveAllLanes(from, to);
 }
@@ -219,9 +226,7 @@ bool Spray::AvoidLoss(bool lossy) {
     return true;
   }
   // Only data can show a rate of loss, so a few paths are given some on trial.
-  const auto in_use = static_cast<size_t>(
-      std::ranges::count_if(paths_, [](const Path& path) { return path.lanes > 0; }));
-  if (!lossy || !candidate_ || in_use >= kPathsToCompareLoss) return false;
+  if (!lossy || !candidate_ || PathsInUse() >= kPathsToCompareLoss) return false;
   for (int lane = 0; lane < 3 && paths_[worst].lanes > 1; ++lane) MoveLane(worst, *candidate_);
   return true;
 }

@@ -16,7 +16,7 @@
 namespace holdfast {
 
 // Spreads one rail's data over its paths. A path is one of our ports with one of the peer's, which
-// switches hash onto some route. Path 0 is the one that lone messages and acks take.
+// switches hash onto some route. Path 0 is the one that lone messages take.
 //
 // The window is split into lanes, and each lane is given to a path. Data goes to the lane that has
 // least in flight, so each path is clocked by its own acks. All lanes begin on path 0. One at a
@@ -41,9 +41,9 @@ class Spray {
     PacketNumber largest_acked;
     Duration delay{};  // The round trip, smoothed.
     uint32_t in_flight = 0;
-    uint32_t delivered = 0;
-    uint32_t lost = 0;
     float loss = 0;
+    uint64_t delivered = 0;
+    uint64_t lost = 0;
     uint8_t lanes = 0;
     uint8_t unanswered = 0;  // Packets lost since the newest that was acked.
   };
@@ -64,6 +64,7 @@ class Spray {
   const Path& path(uint8_t index) const { return paths_[index]; }
   bool spread() const { return paths_[lanes_[0]].lanes < kLanes; }
   bool has_many_routes() const { return many_routes_; }
+  uint8_t PathsInUse() const;
   Duration MeanDelay() const;
   // Whether some path in use loses much more than another, which no rate would change.
   bool HasUnevenLoss() const;

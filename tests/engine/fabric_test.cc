@@ -43,6 +43,15 @@ TEST(Spraying, FillsEverySpineWithNoResend) {
   }
 }
 
+TEST(Spraying, DoesNotTakeTheTimeToSendAPacketForAQueue) {
+  for (uint64_t seed = 1; seed <= 6; ++seed) {
+    Flows flows({.spines = 4, .spine_bits_per_second = 50 * kMegabit}, seed);
+    flows.Add();
+    flows.Run(400ms);
+    EXPECT_GT(flows.Run(400ms).megabits, 200 * kFull * 0.85) << seed;
+  }
+}
+
 // In about half of these, the main path of the acks crosses one of the two.
 TEST(Spraying, UsesALossySpineThatIsNeededAndIsNotHeldBackByASlowOne) {
   for (uint64_t seed = 1; seed <= 6; ++seed) {
@@ -219,6 +228,12 @@ TEST(Bottlenecks, APolicerIsToldFromTheRandomLossBesideIt) {
   EXPECT_LT(outcome.overflowed, 0.02);
 }
 
+TEST(Bottlenecks, ASlowPolicerIsFoundWithFewPackets) {
+  Pair pair({}, 1, {.bits_per_second = 200 * kMegabit, .policed_bits_per_second = 5 * kMegabit});
+  ASSERT_TRUE(pair.Delivers(300'000));
+  EXPECT_LT(pair.a->counters().resent, 250U);
+}
+
 TEST(Bottlenecks, HeavyRandomLossOnASlowLinkIsNotTakenForOne) {
   for (const char* faults : {"loss=10%", "loss=30%"})
     EXPECT_GT(Settled({.bits_per_second = 100 * kMegabit}, 1, 1s, faults).megabits, 88) << faults;
@@ -266,6 +281,22 @@ TEST(Incast, IntoOneSwitchPortCostsFewResends) {
       Settled({.bits_per_second = 200 * kMegabit, .queue_bytes = 256'000}, 64, 1s);
   EXPECT_GT(outcome.megabits, 200 * 0.85);
   EXPECT_LT(outcome.resent, 0.03);
+}
+
+TEST(Incast, IntoAShallowQueueDoesNotTakeItsLossForRandom) {
+  const Flows::Outcome outcome =
+      Settled({.bits_per_second = 1000 * kMegabit, .queue_bytes = 32'768}, 32, 300ms);
+  EXPECT_GT(outcome.megabits, 1000 * 0.85);
+  EXPECT_LT(outcome.resent, 0.05);
+}
+
+TEST(Incast, FillsARouteThatHasGrownLonger) {
+  Flows flows({.bits_per_second = 400 * kMegabit, .receive_buffer = 212'992});
+  for (int sender = 0; sender < 32; ++sender) flows.Add();
+  flows.Run(50ms);
+  flows.world.network().Reroute(4ms);
+  flows.Run(1s);
+  EXPECT_GT(flows.Run(300ms).megabits, 400 * 0.85);
 }
 
 TEST(Incast, IntoASlowProcessorOverflowsNothing) {

@@ -16,6 +16,7 @@
 #include "cli/output.h"
 #include "cli/slurm.h"
 #include "holdfast/settings.h"
+#include "process/open_mpi_settings.h"
 #include "runtime/setting_values.h"
 
 namespace holdfast::cli {
@@ -72,8 +73,11 @@ std::vector<std::string> InheritedProviderFolders() {
 std::string ProviderFilter(const JobCommand& command) {
   if (command.may_be_mpich) return "holdfast";
   const std::string own = Inherited("FI_PROVIDER");
-  const bool shows_ours = own.empty() || own.starts_with('^') || absl::StrContains(own, "holdfast");
-  return shows_ours ? own : "holdfast," + own;
+  if (Admits(own, "holdfast")) return own;
+  if (!own.starts_with('^')) return "holdfast," + own;
+  std::vector<std::string> hidden = absl::StrSplit(own.substr(1), ',');
+  std::erase(hidden, "holdfast");
+  return "^" + (hidden.empty() ? "nothing" : absl::StrJoin(hidden, ","));
 }
 
 std::string TclWord(const std::string& text) {
@@ -172,7 +176,8 @@ Result<Variables> JobEnvironment(const Arguments& arguments, const JobCommand& c
   variables.merge(OpenMpiWindows());
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) variables["MPIR_CVAR_NOLOCAL"] = "1";
-  ExportThroughSlurm(variables);
+  // A module outlives the job that it was made in.
+  if (!arguments.module) ExportThroughSlurm(variables);
   return variables;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/environment.h"
 #include "cli/finding.h"
 #include "cli/mpi_library.h"
+#include "cli/programs.h"
 #include "transports/libfabric_library.h"
 
 namespace holdfast::cli {

@@ -1,18 +1,16 @@
 #include "cli/job_command.h"
 
-#include <algorithm>
 #include <filesystem>
-#include <initializer_list>
 #include <set>
-#include <span>
-#include <string_view>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "cli/environment.h"
+#include "cli/launcher.h"
 #include "cli/mpi_library.h"
+#include "cli/programs.h"
 #include "diagnostics/files.h"
 
 namespace holdfast::cli {
@@ -24,46 +22,56 @@ using Words = std::vector<std::string>;
 constexpr size_t kLargestScript = 64 << 10;
 constexpr size_t kMostPrograms = 32;
 
-bool IsAnyOf(std::string_view word, std::initializer_list<std::string_view> choices) {
-  return std::ranges::count(choices, word) > 0;
-}
-
 // What some programs are linked with.
 struct Programs {
-  explicit Programs(const Words& words);
+  Programs(const Words& words, bool in_script);
+  bool any() const { return open_mpi || other_libfabric_user || !mpich.empty() || !hydra.empty(); }
 
   bool open_mpi = false;
   bool open_mpi_shmem = false;
   bool other_libfabric_user = false;
   bool unknown_launcher = false;
-  Path mpich_bin;  // If one is linked with MPICH.
-  Path hydra_bin;
+  Path mpich;  // Its library.
+  Path hydra;  // Its launcher.
 };
 
-Programs::Programs(const Words& words) {
+Programs::Programs(const Words& words, bool in_script) {
   std::set<Path> seen;
   for (const std::string& word : words) {
     const std::string name = Path(word).filename();
     std::error_code ignored;
-    const Path file = canonical(FindProgram(word), ignored);
+    // A script may load a module, and then find another launcher than we would.
+    const bool uncertain = in_script && name == word && IsLauncher(word);
+    const Path file = uncertain ? Path() : canonical(FindProgram(word), ignored);
     if (!file.empty() && (seen.size() == kMostPrograms || !seen.insert(file).second)) continue;
     const std::string linked = file.empty() ? "" : OutputOf("ldd " + ShellWord(file));
     const auto links = [&](const char* library) { return absl::StrContains(linked, library); };
-    const Path mpich = LinkedLibrary(linked, links("libmpich.so") ? "libmpich.so" : "libmpi.so.12");
-    if (!mpich.empty()) {
-      mpich_bin = mpich.parent_path() / "../bin";
-    } else if (absl::StrContains(file.filename().string(), "hydra")) {
-      hydra_bin = file.parent_path();
-    } else if (links("libopen-pal.so") || links("libprrte.so")) {
+    if (links("libopen-pal.so") || links("libprrte.so")) {
       open_mpi = true;
       open_mpi_shmem =
-          open_mpi_shmem || links("liboshmem.so") || IsAnyOf(name, {"oshrun", "shmemrun"});
+          open_mpi_shmem || links("liboshmem.so") || name == "oshrun" || name == "shmemrun";
+    } else if (links("libmpich.so") || links("libmpi.so.12") || links("libmpi_abi.so")) {
+      mpich = LinkedLibrary(linked, "libmpi");
+      unknown_launcher = unknown_launcher || mpich.empty();
+    } else if (absl::StrContains(file.filename().string(), "hydra")) {
+      hydra = file;
     } else if (links("libfabric.so")) {
       other_libfabric_user = true;
-    } else if (name.starts_with("mpirun") || name.starts_with("mpiexec")) {
+    } else if (IsLauncher(word) && name != "srun") {
       unknown_launcher = true;
     }
   }
+}
+
+// The folder of the tools of the programs' MPICH; or empty.
+Path MpichTools(const Programs& programs) {
+  const Path lib = programs.mpich.parent_path();
+  for (const Path& bin :
+       lib.empty() ? std::vector{programs.hydra.parent_path()}
+                   : std::vector{lib / "../bin", lib / "../../bin", programs.hydra.parent_path()}) {
+    if (std::error_code ignored; !bin.empty() && exists(bin / "mpichversion", ignored)) return bin;
+  }
+  return {};
 }
 
 // Those of `sh -c TEXT`, and of scripts.
@@ -83,55 +91,18 @@ Words WordsWithin(const Words& words) {
   return all;
 }
 
-// Whether one of Open MPI's lists of components, such as "self,tcp" or "^ucx", leaves this one out.
-bool LeavesOut(const std::string& list, std::string_view component) {
-  const bool negated = list.starts_with('^');
-  const Words items = absl::StrSplit(list.substr(negated ? 1 : 0), ',');
-  return (std::ranges::count(items, component) > 0) == negated;
-}
-
-// What such a setting would take round holdfast; or null.
-const char* TakenRoundBy(const std::string& name, const std::string& value) {
-  const auto admits_any = [&](std::initializer_list<std::string_view> components) {
-    return !std::ranges::all_of(components, [&](auto one) { return LeavesOut(value, one); });
-  };
-  if ((name == "pml" && LeavesOut(value, "cm")) || (name == "mtl" && LeavesOut(value, "ofi")) ||
-      (name.ends_with("ofi_provider_include") && LeavesOut(value, "holdfast")))
-    return "messages";
-  if ((name == "osc" && !value.starts_with('^') && admits_any({"ucx", "portals4"})) ||
-      (name == "btl" && LeavesOut(value, "ofi") && admits_any({"tcp", "openib", "uct", "usnic"})))
-    return "windows";
-  const bool enables = IsAnyOf(name, {"coll_hcoll_enable", "coll_ucc_enable"}) &&
-                       !IsAnyOf(value, {"0", "false", "no"});
-  return enables ? "collectives" : nullptr;
-}
-
-Status CheckFlags(std::span<const std::string> words) {
-  for (; !words.empty(); words = words.subspan(1)) {
-    if (Path(words[0]).filename() == "sbatch" && std::ranges::none_of(words, [](const auto& word) {
-          return IsAnyOf(word, {"--wait", "-W"});
-        }))
-      return Invalid(
-          "sbatch only queues a job, which would outlive this command. Put `holdfast run` inside "
-          "the batch script, before srun or mpirun");
-    if (words.size() < 3 || !IsAnyOf(words[0], {"--mca", "-mca", "--gmca", "-gmca", "--omca"}))
-      continue;
-    if (const char* what = TakenRoundBy(words[1], words[2]))
-      return Invalid(absl::StrCat(Quoted(absl::StrCat(words[0], " ", words[1], " ", words[2])),
-                                  " would take the job's ", what,
-                                  " round holdfast. Take it off the command line"));
-  }
-  return {};
-}
-
 Status CheckPrograms(const Programs& programs) {
   if (programs.other_libfabric_user) return {};  // The launcher's own library is not the job's.
   if (programs.open_mpi_shmem)
     return Invalid(
         "Open MPI's OpenSHMEM runs only over UCX, so it would go round holdfast. Build the program "
         "with Sandia OpenSHMEM, and use its oshrun");
-  const Path& bin = !programs.mpich_bin.empty() ? programs.mpich_bin : programs.hydra_bin;
-  const MpiLibrary mpi = bin.empty() ? MpiLibrary() : MpiLibrary::MpichIn(bin);
+  const Path bin = MpichTools(programs);
+  // One with libfabric can take no other way, and may need half a second to give its version.
+  if (bin.empty() ||
+      absl::StrContains(OutputOf("ldd " + ShellWord(bin / "mpichversion")), "libfabric.so"))
+    return {};
+  const MpiLibrary mpi = MpiLibrary::MpichIn(bin);
   return mpi.obstacle.empty()
              ? Status()
              : Invalid(absl::StrCat(Quoted(mpi.name), " cannot use holdfast: ", mpi.obstacle));
@@ -140,17 +111,13 @@ Status CheckPrograms(const Programs& programs) {
 }  // namespace
 
 Result<JobCommand> JobCommand::Examine(const Words& words) {
-  if (const Status flags = CheckFlags(words); !flags.ok()) return flags;
-  const Programs named(words);
+  if (const Status launcher = CheckLauncher(words); !launcher.ok()) return launcher;
+  const Programs named(words, /*in_script=*/false);
   if (const Status programs = CheckPrograms(named); !programs.ok()) return programs;
-  const auto decides = [](const Programs& programs) {
-    return programs.open_mpi || programs.other_libfabric_user || !programs.mpich_bin.empty() ||
-           !programs.hydra_bin.empty();
-  };
-  const Programs found = decides(named) ? named : Programs(WordsWithin(words));
-  const bool hydra_runs_mpi = !found.hydra_bin.empty() && !found.other_libfabric_user;
-  return JobCommand{!decides(found) || found.unknown_launcher || !found.mpich_bin.empty() ||
-                    hydra_runs_mpi};
+  const Programs found = named.any() ? named : Programs(WordsWithin(words), /*in_script=*/true);
+  const bool hydra_runs_mpi = !found.hydra.empty() && !found.other_libfabric_user;
+  return JobCommand{!found.any() || (found.unknown_launcher && !found.open_mpi) ||
+                    !found.mpich.empty() || hydra_runs_mpi};
 }
 
 }  // namespace holdfast::cli

@@ -88,8 +88,7 @@ Status JobSummary::CheckUsed(const EndpointOptions& asked) const {
         StatusCode::kSystem,
         "THE JOB DID NOT USE HOLDFAST: no process reported that it had. It ended before MPI_Init "
         "did, or its MPI library did not load the provider (see `holdfast info`), or its launcher "
-        "did not pass the "
-        "environment on"};
+        "did not pass the environment on"};
   }
   const auto not_passed = [](const char* what, size_t endpoints, const char* variable) {
     return Status(StatusCode::kSystem,

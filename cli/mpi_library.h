@@ -7,15 +7,6 @@
 
 namespace holdfast::cli {
 
-// What a shell's command prints. Empty if the command is not there.
-std::string OutputOf(const std::string& command);
-// What follows `key` in the first line that has it.
-std::string ValueOf(const std::string& text, const std::string& key);
-// The file that a shell would run for this word; empty if there is none.
-std::filesystem::path FindProgram(const std::string& word);
-// Where the loader finds a library whose name begins so, by the output of ldd; or empty.
-std::filesystem::path LinkedLibrary(const std::string& ldd_output, const std::string& name);
-
 // An installed MPI library, as its own tools describe it.
 struct MpiLibrary {
   // Each is for the folder of those tools.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <random>
@@ -86,6 +87,9 @@ Result<Ending> RunIn(const std::string& folder, const Arguments& arguments,
   settings["FI_HOLDFAST_STATS_SERVER"] = server.ok() ? (*server)->address().ToString() : "";
   const Result<Variables> variables = JobEnvironment(arguments, command, settings);
   if (!variables.ok()) return variables.status();
+  // Open MPI refuses these beside the lists of what to include, even if they are empty.
+  for (const char* part : {"mtl", "btl", "opal_common"})
+    unsetenv(absl::StrCat("OMPI_MCA_", part, "_ofi_provider_exclude").c_str());
   std::vector<std::string> words = arguments.operands;
   ExportThroughSlurm(*variables, words);
 

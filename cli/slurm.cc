@@ -1,18 +1,18 @@
 #include "cli/slurm.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cli/launcher.h"
 #include "holdfast/settings.h"
 #include "runtime/setting_values.h"
 
 namespace holdfast::cli {
 namespace {
 
-constexpr std::string_view kFlag = "--export";
+constexpr const char* kFlag = "--export";
 
 std::string WithOurs(const std::string& list, const Variables& variables) {
   if (absl::EqualsIgnoreCase(list, "ALL") || absl::StartsWithIgnoreCase(list, "ALL,")) return list;
@@ -39,18 +39,14 @@ void ExportThroughSlurm(Variables& variables) {
 }
 
 void ExportThroughSlurm(const Variables& variables, std::vector<std::string>& command) {
-  auto word = std::ranges::find(command, "srun", [](const std::string& one) {
-    return std::filesystem::path(one).filename().string();
-  });
-  for (; word != command.end(); ++word) {
-    if (*word == kFlag && word + 1 != command.end()) {
-      word[1] = WithOurs(word[1], variables);
-      return;
-    }
-    if (word->starts_with(absl::StrCat(std::string(kFlag), "="))) {
-      word->replace(kFlag.size() + 1, std::string::npos,
-                    WithOurs(word->substr(kFlag.size() + 1), variables));
-      return;
+  const std::vector<size_t> places = LauncherWords(command);
+  if (places.empty() || std::filesystem::path(command[places.front()]).filename() != "srun") return;
+  const std::string joined = absl::StrCat(kFlag, "=");
+  for (const size_t at : places) {
+    if (command[at] == kFlag && at + 1 < command.size()) {
+      command[at + 1] = WithOurs(command[at + 1], variables);
+    } else if (command[at].starts_with(joined)) {
+      command[at] = joined + WithOurs(command[at].substr(joined.size()), variables);
     }
   }
 }

@@ -102,6 +102,8 @@ void StatsServer::Serve() {
     std::erase_if(clients, [&](const Client& client) { return now >= client.gives_up; });
     while (clients.size() < kMostClients) {
       Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      // The listener stays readable, and the loop must not spin.
+      if (!socket.valid() && errno != EAGAIN) std::this_thread::sleep_for(kPatience / 200);
       if (!socket.valid()) break;
       send(socket.get(), address_.greeting.data(), kWord, MSG_NOSIGNAL);
       clients.push_back({std::move(socket), now + kPatience});
@@ -118,12 +120,13 @@ bool StatsServer::Read(Client& client) const {
       text.size() > kMaxStatisticsSize)
     return false;
   if (size > 0) return true;
-  // A file that was cut short must not replace a whole one. What cannot be written is found missing
-  // later.
-  if (uint64_t incarnation = 0; text.size() > 2 * kWord && text.ends_with("}\n") &&
-                                absl::SimpleHexAtoi(text.substr(kWord, kWord), &incarnation))
-    static_cast<void>(ReplaceFile(StatisticsPath(folder_, incarnation),
-                                  std::string_view(text).substr(2 * kWord)));
+  // A file that was cut short must not replace a whole one.
+  if (uint64_t incarnation = 0;
+      text.size() > 2 * kWord && text.ends_with("}\n") &&
+      absl::SimpleHexAtoi(text.substr(kWord, kWord), &incarnation) &&
+      ReplaceFile(StatisticsPath(folder_, incarnation), std::string_view(text).substr(2 * kWord))
+          .ok())
+    send(client.socket.get(), "+", 1, MSG_NOSIGNAL);
   return false;
 }
 

@@ -44,8 +44,8 @@ enum class AtomicOp : uint8_t {
   kBitXor,
   kRead,  // Has no operands.
   kWrite,
-  // Each of these writes if the comparand is so, against the element. Equal is by bits, but for
-  // long doubles, which have padding.
+  // Each of these writes if the comparand is so, against the element. The first alone compares
+  // bits, but for long doubles, which have padding.
   kCompareAndSwap,
   kSwapIfUnequal,
   kSwapIfAtMost,

@@ -99,8 +99,10 @@ void Sender::CompleteOwn() {
   for (const OperationId id : own_) {
     SendOperation* send = Find(id);
     if (send != nullptr && send->state != State::kWithdrawn &&
-        (send->copy || copies_.MakeOutsideLimit(*send)))
+        (send->copy || copies_.MakeOutsideLimit(*send))) {
       Report(*send, {});
+      ConnectionOf(*send).Wake();  // It may have held a fence.
+    }
   }
   own_.clear();
 }
@@ -244,6 +246,9 @@ uint64_t Sender::OldestSerial(const Connection& connection) const {
   if (destination == nullptr) return UINT64_MAX;
   if (destination->inlined > 0) return 0;
   const SendOperation* send = destination->started.front();
+  // The receiver may be waiting for what is behind the fence, before it posts its receives.
+  while (send != nullptr && send->promised() && send->state == State::kAwaitingCts)
+    send = destination->started.After(*send);
   if (send == nullptr) send = destination->queued.front();
   return send != nullptr ? send->order.serial : UINT64_MAX;
 }

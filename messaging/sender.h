@@ -93,7 +93,8 @@ class Sender {
 
   // Whether any send still needs something of the peer.
   bool busy(const Connection& connection) const;
-  // Of the oldest that is outstanding. An inline send is older than any fence that still holds.
+  // Of the oldest that holds a fence, as all do but those that have completed and await a receive.
+  // An inline send is older than any fence that still holds.
   uint64_t OldestSerial(const Connection& connection) const;
   struct Outstanding {
     OperationId id;

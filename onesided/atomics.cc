@@ -91,7 +91,7 @@ T Combine(AtomicOp op, T old, T operand, T comparand) {
     case kCompareAndSwap:
       return Equal(old, comparand) ? operand : old;
     case kSwapIfUnequal:
-      return Equal(old, comparand) ? old : operand;
+      return old != comparand ? operand : old;
     default:
       return operand;
   }

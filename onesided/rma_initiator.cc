@@ -254,7 +254,7 @@ void RmaInitiator::Conclude(RmaOperation& operation, Verdict verdict) {
     ++counters_.accesses_made;
   } else {
     NoteFailure(operation, status);
-    // A caller that blocks has posted nothing since, and learns of it now.
+    // A caller that blocks learns of it now, before it posts what depends on it.
     if (status.code() == StatusCode::kDenied && !operation.notify.blocks_caller())
       PassOnDenial(destination, operation);
   }

@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "process/open_mpi_settings.h"
 #include "process/standard_error.h"
 #include "provider/loaded_libraries.h"
 
@@ -29,10 +31,13 @@ void RefuseBypass(const fi_info* hints) {
   // MPICH chooses among all that is offered without hints.
   if (hints == nullptr && Variable("FI_PROVIDER") != "holdfast" && IsMpichLoaded())
     Refuse("MPICH would choose another provider. Set FI_PROVIDER=holdfast before `holdfast run`");
-  const std::string pml = Variable("OMPI_MCA_pml");
-  if (!pml.empty() && !pml.starts_with('^') && pml.find("cm") == std::string::npos &&
-      IsOpenMpiLoaded())
-    Refuse("Open MPI's pml is " + Quoted(pml) + ". Take that setting off mpirun's command line");
+  if (!IsOpenMpiLoaded()) return;
+  for (const char* name : {"pml", "mtl", "osc", "btl", "coll_hcoll_enable", "coll_ucc_enable"}) {
+    const std::string value = Variable(absl::StrCat("OMPI_MCA_", name).c_str());
+    if (const char* what = value.empty() ? nullptr : TakenRoundBy(name, value))
+      Refuse(absl::StrCat("Open MPI's ", name, " is ", Quoted(value), ", which takes ", what,
+                          " another way. Take that setting out of the job's script"));
+  }
 }
 
 }  // namespace holdfast::provider

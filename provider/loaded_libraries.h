@@ -11,7 +11,8 @@ const char* FindLoaded(std::string_view name);
 inline bool IsOpenMpiLoaded() { return FindLoaded("libopen-pal.so") != nullptr; }
 // Or one of the libraries that share its interface.
 inline bool IsMpichLoaded() {
-  return FindLoaded("libmpi.so.12") != nullptr || FindLoaded("libmpich.so") != nullptr;
+  return FindLoaded("libmpi.so.12") != nullptr || FindLoaded("libmpich.so") != nullptr ||
+         (FindLoaded("libmpi_abi.so") != nullptr && !IsOpenMpiLoaded());
 }
 
 }  // namespace holdfast::provider

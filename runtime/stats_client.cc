@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,7 +20,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kPatience{800};
+// Within the 2 s that a close waits.
+constexpr std::chrono::milliseconds kPatience{1800};
+// TCP itself waits a second for a lost SYN.
+constexpr std::chrono::milliseconds kDialAgainAfter{200};
 constexpr uint64_t kEarlySaves = 6;
 constexpr uint64_t kSavesBetweenSends = 10;
 
@@ -60,16 +64,17 @@ std::string StatsServerAddress::MarkerIn(const std::string& folder) const {
 Status StatsClient::Save(const Statistics& statistics, bool urgent) {
   shared_ = shared_ || access(server_.MarkerIn(folder_).c_str(), F_OK) == 0;
   if (shared_) return WriteStatistics(statistics, folder_);
-  // A folder of this host's own is the record, should the network be cut.
-  Status written =
-      access(folder_.c_str(), F_OK) == 0 ? WriteStatistics(statistics, folder_) : Status();
   if (urgent || ++saves_ <= kEarlySaves || saves_ % kSavesBetweenSends == 0)
     last_sent_ = Send(statistics);
+  // A folder of this host's own is the record, should the network be cut.
+  if (!last_sent_.ok()) mkdir(folder_.c_str(), S_IRWXU);
+  Status written =
+      access(folder_.c_str(), F_OK) == 0 ? WriteStatistics(statistics, folder_) : Status();
   return written.ok() ? last_sent_ : written;
 }
 
 // It tries every address at once, and takes the first that greets it.
-Descriptor StatsClient::Connect() {
+Descriptor StatsClient::Connect(Clock::time_point until) {
   std::vector<Descriptor> sockets;
   std::vector<pollfd> waiting;
   for (const SocketAddress& address : server_.addresses) {
@@ -80,7 +85,6 @@ Descriptor StatsClient::Connect() {
     const bool begun = connect(fd, &address.any, address.size()) == 0 || errno == EINPROGRESS;
     waiting.push_back({begun ? fd : -1, POLLIN});
   }
-  const Clock::time_point until = Clock::now() + kPatience;
   while (std::ranges::any_of(waiting, [](const pollfd& one) { return one.fd >= 0; }) &&
          Await(waiting, until)) {
     for (size_t index = 0; index < waiting.size(); ++index) {
@@ -94,13 +98,21 @@ Descriptor StatsClient::Connect() {
 }
 
 Status StatsClient::Send(const Statistics& statistics) {
-  const Descriptor server = Connect();
   const std::string text = absl::StrFormat("%s%016x%s", server_.password,
                                            statistics.self.incarnation, StatisticsText(statistics));
   const Clock::time_point until = Clock::now() + kPatience;
+  Descriptor server;
+  // A refusal comes sooner, and is final.
+  for (auto again = Clock::now(); !server.valid() && again <= Clock::now() && again < until;) {
+    again = std::min(until, Clock::now() + kDialAgainAfter);
+    server = Connect(again);
+  }
   std::vector<pollfd> ready{{server.get(), POLLOUT}};
   for (size_t done = 0; server.valid() && Await(ready, until);) {
-    if (done == text.size()) return {};
+    if (done == text.size()) {
+      if (char receipt = 0; recv(server.get(), &receipt, 1, 0) == 1) return {};
+      break;
+    }
     const ssize_t sent = send(server.get(), &text[done], text.size() - done, MSG_NOSIGNAL);
     if (sent < 0) break;
     if ((done += sent) < text.size()) continue;

@@ -9,6 +9,7 @@
 
 #include "diagnostics/statistics.h"
 #include "holdfast/status.h"
+#include "holdfast/time.h"
 #include "process/descriptor.h"
 #include "transports/ip.h"
 
@@ -18,7 +19,8 @@ namespace holdfast {
 //
 // The server speaks first, with the greeting, so that nothing is told to whoever else has one of
 // those addresses. The client sends the password, its incarnation and its file, and then closes its
-// side. The server closes once it has written the file. All but the file are 16 hexadecimal digits.
+// side. The server sends one byte once it has written the file. All but the file are 16 hexadecimal
+// digits.
 struct StatsServerAddress {
   static constexpr size_t kWordSize = 16;
 
@@ -33,8 +35,8 @@ struct StatsServerAddress {
   std::vector<SocketAddress> addresses;
 };
 
-// Saves one endpoint's statistics where `holdfast run` will find them. Calls may block for a
-// second.
+// Saves one endpoint's statistics where `holdfast run` will find them. Calls may block for
+// up to 2 s.
 class StatsClient {
  public:
   StatsClient(StatsServerAddress server, std::string folder)
@@ -44,7 +46,7 @@ class StatsClient {
   Status Save(const Statistics& statistics, bool urgent);
 
  private:
-  Descriptor Connect();
+  Descriptor Connect(Time until);
   Status Send(const Statistics& statistics);
 
   StatsServerAddress server_;

@@ -99,11 +99,13 @@ a_job_may_have_nothing_to_send() {
 
 what_goes_round_is_refused_before_it_starts() {
   local flag
-  for flag in 'pml ob1' 'mtl ^ofi' 'btl self,tcp' 'osc ucx' 'coll_hcoll_enable 1' 'mtl_ofi_provider_include tcp'; do
+  for flag in 'pml ob1' 'pml ^ob1' 'mtl ^ofi' 'btl self,tcp' 'osc ucx' 'osc ^rdma' 'coll_hcoll_enable 1' 'mtl_ofi_provider_include tcp'; do
     # shellcheck disable=SC2086  # It is two words.
     bin/holdfast run -- "${launch[@]}" --mca $flag -n 1 touch started >said 2>&1 && fail "$flag was let through"
     expect_said "'--mca ${flag//^/.}' would take the job's [a-z]+ round holdfast"
   done
+  bin/holdfast run -- "${launch[@]}" -x FI_PROVIDER=tcp -n 1 touch started >said 2>&1 && fail "-x was let through"
+  expect_said "'-x FI_PROVIDER=tcp' would take"
   bin/holdfast run -- oshrun -n 1 touch started >said 2>&1 && fail "oshrun was let through"
   expect_said 'only over UCX.* Sandia OpenSHMEM'
   bin/holdfast run -- sbatch script >said 2>&1 && fail "sbatch was let through"
@@ -112,10 +114,30 @@ what_goes_round_is_refused_before_it_starts() {
 }
 
 a_script_that_goes_round_ends_in_mpi_init() {
-  printf '#!/bin/sh\nexec "$@" --mca pml ob1 -n 2 ./race\n' | install /dev/stdin script
-  timeout 120 bin/holdfast run -- ./script "${launch[@]}" >said 2>&1 && fail "it succeeded"
-  expect_said "would not use holdfast: Open MPI's pml is 'ob1'"
-  ! grep -q '^right' said || fail "it ran"
+  local flag
+  for flag in 'pml ob1' 'osc ucx'; do
+    printf '#!/bin/sh\nexec "$@" --mca %s -n 2 ./race\n' "$flag" | install /dev/stdin script
+    timeout 120 bin/holdfast run -- ./script "${launch[@]}" >said 2>&1 && fail "it succeeded"
+    expect_said "would not use holdfast: Open MPI's ${flag% *} is '${flag#* }'"
+    ! grep -q '^right' said || fail "it ran"
+  done
+}
+
+a_programs_own_arguments_are_left_alone() {
+  printf '#!/bin/sh\necho "$*"\n' | install /dev/stdin srun
+  bin/holdfast run -- ./srun -J test --export=NONE -l true --export a --mca pml ob1 sbatch : --export b absent --export c >said 2>&1
+  expect_said '^-J test --export=FI_[^ ]* -l true --export a --mca pml ob1 sbatch : --export b,FI_[^ ]* absent --export c$'
+}
+
+inherited_exclusions_break_nothing() {
+  FI_PROVIDER=^holdfast OMPI_MCA_mtl_ofi_provider_exclude=shm job || fail "exit $?"
+}
+
+a_script_may_find_another_mpi_than_we_would() {
+  # shellcheck disable=SC2016  # The script expands it.
+  printf '#!/bin/sh\necho "[$FI_PROVIDER]"\nexit\nmpiexec python\n' | install /dev/stdin script
+  bin/holdfast run -- ./script >said 2>&1
+  expect_said '^.holdfast.$'
 }
 
 other_providers_stay_visible() {
@@ -161,6 +183,9 @@ files_of_an_earlier_run_do_not_count
 [[ -n ${4:-} ]] || what_goes_round_is_refused_before_it_starts
 [[ -n ${4:-} ]] || a_script_that_goes_round_ends_in_mpi_init
 [[ -n ${4:-} ]] || other_providers_stay_visible
+a_programs_own_arguments_are_left_alone
+inherited_exclusions_break_nothing
+a_script_may_find_another_mpi_than_we_would
 hosts_need_share_no_folder
 spawned_ranks_belong_to_their_parents_job
 [[ -n ${4:-} ]] || settings_reach_other_hosts

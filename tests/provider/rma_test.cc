@@ -127,6 +127,21 @@ TEST_F(Rma, AFencedWriteWaitsForAnEarlierSend) {
   EXPECT_EQ(a_.Next().op_context, Token(2));
 }
 
+TEST_F(Rma, AFencedWriteDoesNotWaitForTheReceiveOfASendThatHasCompleted) {
+  // More than the receiver holds unmatched.
+  const Buffer message(60'000);
+  constexpr uint64_t kSends = 1200;
+  for (uint64_t send = 0; send < kSends; ++send) Succeeds(a_.Send(0, 1, message));
+  Succeeds(fi_cntr_wait(a_.counter, kSends, -1));
+  int64_t word = 7;
+  const iovec part{&word, 8};
+  const fi_rma_iov at{0, 8, kKey};
+  const fi_msg_rma fenced{&part, nullptr, 1, 0, &at, 1, Token(2)};
+  Succeeds(fi_writemsg(a_.ep, &fenced, FI_FENCE));
+  Succeeds(fi_cntr_wait(a_.counter, kSends + 1, -1));
+  for (uint64_t send = 0; send < kSends; ++send) Succeeds(b_.Receive(0, 3));
+}
+
 TEST(BasicRegistration, UsesAddressesAndTheProvidersKeys) {
   const Info info = Offer([](fi_info& hints) { hints.domain_attr->mr_mode = FI_MR_BASIC; });
   ASSERT_TRUE(info);

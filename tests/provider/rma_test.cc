@@ -128,10 +128,14 @@ TEST_F(Rma, AFencedWriteWaitsForAnEarlierSend) {
 }
 
 TEST_F(Rma, AFencedWriteDoesNotWaitForTheReceiveOfASendThatHasCompleted) {
-  // More than the receiver holds unmatched.
+  // The first nearly fill what the receiver holds unmatched. The rest are copied, and most of them
+  // are held back.
   const Buffer message(60'000);
+  constexpr uint64_t kHeld = 1000;
   constexpr uint64_t kSends = 1200;
-  for (uint64_t send = 0; send < kSends; ++send) Succeeds(a_.Send(0, 1, message));
+  for (uint64_t send = 0; send < kHeld; ++send) Succeeds(a_.Send(FI_DELIVERY_COMPLETE, 1, message));
+  Succeeds(fi_cntr_wait(a_.counter, kHeld, -1));
+  for (uint64_t send = kHeld; send < kSends; ++send) Succeeds(a_.Send(0, 1, message));
   Succeeds(fi_cntr_wait(a_.counter, kSends, -1));
   int64_t word = 7;
   const iovec part{&word, 8};

@@ -72,7 +72,7 @@ std::vector<std::string> InheritedProviderFolders() {
 // Empty if the job can do without. It hides every provider that it does not name.
 std::string ProviderFilter(const JobCommand& command) {
   if (command.may_be_mpich) return "holdfast";
-  const std::string own = Inherited("FI_PROVIDER");
+  std::string own = Inherited("FI_PROVIDER");
   if (Admits(own, "holdfast")) return own;
   if (!own.starts_with('^')) return "holdfast," + own;
   std::vector<std::string> hidden = absl::StrSplit(own.substr(1), ',');

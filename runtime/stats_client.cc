@@ -64,7 +64,8 @@ std::string StatsServerAddress::MarkerIn(const std::string& folder) const {
 Status StatsClient::Save(const Statistics& statistics, bool urgent) {
   shared_ = shared_ || access(server_.MarkerIn(folder_).c_str(), F_OK) == 0;
   if (shared_) return WriteStatistics(statistics, folder_);
-  if (urgent || ++saves_ <= kEarlySaves || saves_ % kSavesBetweenSends == 0)
+  if (!urgent) ++saves_;
+  if (urgent || saves_ <= kEarlySaves || saves_ % kSavesBetweenSends == 0)
     last_sent_ = Send(statistics);
   // A folder of this host's own is the record, should the network be cut.
   if (!last_sent_.ok()) mkdir(folder_.c_str(), S_IRWXU);

@@ -45,6 +45,11 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
     rail_.mtu().OnProbeSent(rail_.next_number());
     SendPing(local, rail_.WayOf(0), probe_size);
   }
+  // A scout follows the data, which it may then overtake, until that has shown several routes. From
+  // then on it leads, or the time that a slow host takes to send the data would pass for its queue.
+  Spray* spray = flowing ? rail_.spray() : nullptr;
+  const bool scout_leads = spray != nullptr && spray->has_many_routes();
+  if (scout_leads && !outbox_.full()) SendScout(local, *spray);
   while (queue_.backlog() > backlog_threshold && !outbox_.full()) {
     const SendQueue::Work work = queue_.Peek();
     if (rail_.SendTime(work.sent_range.kind) > now_) break;
@@ -54,8 +59,7 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
     if (ack_due()) SendAck();  // It did not fit.
   }
   if (ack_due()) SendAck();
-  // After the data, which it may then overtake.
-  if (flowing && rail_.spray() != nullptr && !outbox_.full()) SendScout(local, *rail_.spray());
+  if (spray != nullptr && !scout_leads && !outbox_.full()) SendScout(local, *spray);
 }
 
 void Packetizer::SendWhole(const SendQueue::Work& work) {

@@ -158,6 +158,7 @@ void SentPackets::AckRange(Range<PacketNumber> range, Time arrived, Duration ack
       const bool by_other_paths = spray_ && top > spray_->path(record.carriage.path).largest_acked;
       if (!by_other_paths) LearnReordering(record, late, arrived);
       if (by_other_paths && !record.probe) spray_->OnLate(arrived - record.sent);
+      if (spray_ && !record.probe) spray_->OnFound(record.carriage.path, std::popcount(late));
       if (!record.probe) acked.late_packets += std::popcount(late);
     }
     if (spray_) {

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 constexpr uint8_t kLossesToDie = 4;
 constexpr float kLossMemory = 128;  // In packets.
+constexpr float kNoLoss = 1e-6F;    // Short of denormal numbers, which are slow.
 // A loss holds its lane for about this many round trips.
 constexpr float kRoundTripsToMend = 3;
 constexpr uint32_t kPacketsToJudgeLoss = 64;
@@ -28,9 +29,12 @@ constexpr uint32_t kRoundsBetweenScouts = 4;
 // It is odd, so scouts visit every path, and changes both ports each time.
 constexpr uint8_t kScoutStride = Spray::kPorts + 3;
 
-constexpr uint32_t kRoundsToShowGain = 128;
-constexpr Duration kRetryAfterNoGain = 4s;
 constexpr Duration kGatherAfter = 2s;
+
+// The first few packets are all the evidence that there is.
+float MemoryOf(const Spray::Path& path) {
+  return std::min(kLossMemory, static_cast<float>(path.delivered + path.lost) + 16);
+}
 
 }  // namespace
 
@@ -103,10 +107,8 @@ uint8_t Spray::BestLane() const {
 // Measuring
 
 void Spray::NoteFate(Path& path, uint64_t packets, bool lost) {
-  // The first few packets are all the evidence that there is.
-  const float memory = std::min(kLossMemory, static_cast<float>(path.delivered + path.lost) + 16);
   const auto weight = static_cast<float>(packets);
-  path.loss += ((lost ? 1 : 1e-6F) - path.loss) * weight / (weight + memory);
+  path.loss += ((lost ? 1 : kNoLoss) - path.loss) * weight / (weight + MemoryOf(path));
   (lost ? path.lost : path.delivered) += packets;
 }
 
@@ -121,6 +123,14 @@ void Spray::OnAcked(uint8_t index, uint64_t packets, PacketNumber largest, Durat
 
 void Spray::OnLate(Duration took) {
   slowest_ = std::max(slowest_, std::min(took * 5 / 4, kMaxSlowest));
+}
+
+void Spray::OnFound(uint8_t index, uint64_t packets) {
+  Path& path = paths_[index];
+  const uint64_t found = std::min(packets, path.lost);
+  const auto weight = static_cast<float>(found);
+  path.loss = std::max(path.loss - weight / (weight + MemoryOf(path)), kNoLoss);
+  path.lost -= found;
 }
 
 void Spray::OnLost(uint8_t index, uint64_t packets, PacketNumber first) {
@@ -153,7 +163,7 @@ void Spray::MoveAllLanes(uint8_t from, uint8_t to) {
 }
 
 void Spray::Gather() {
-  gain_shown_ = false;
+  trial_.OnGathered();
   const uint8_t to = ForLoneMessage();
   for (const uint8_t from : lanes_) MoveAllLanes(from, to);
 }
@@ -162,17 +172,11 @@ void Spray::OnRound(const Round& round, const Outlook& outlook, Time now) {
   const bool at_bottleneck =
       round.bulk && (outlook.at_bottleneck ||
                      (spread() && MeanDelay() > outlook.base_round_trip + outlook.long_queue));
-  const bool for_speed = at_bottleneck && now >= no_gain_until_;
+  const bool for_speed = at_bottleneck && !trial_.Forbids(now);
   if (!spread()) {
-    rounds_spread_ = 0;
-    rate_unspread_ = outlook.bytes_per_second;
-  } else if (!gain_shown_ && for_speed && !outlook.lossy && ++rounds_spread_ == kRoundsToShowGain) {
-    // There is none if the queues that differ are those of a scheduler in front of one link.
-    gain_shown_ = outlook.bytes_per_second > rate_unspread_ + rate_unspread_ / 8;
-    if (!gain_shown_) {
-      no_gain_until_ = now + kRetryAfterNoGain;
-      return Gather();
-    }
+    trial_.OnRoundOnOnePath(outlook.bytes_per_second, at_bottleneck);
+  } else if (!trial_.OnSpreadRound(outlook.bytes_per_second, for_speed && !outlook.lossy, now)) {
+    return Gather();
   }
   if (for_speed) last_needed_ = now;
   // After a pause, a NAT may have given the peer's ports other numbers.
@@ -277,7 +281,7 @@ void Spray::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time arrived)
   path.delay = std::max(arrived - scout_->sent - ack.delay, Duration::zero());
   path.unanswered = 0;
   ++path.delivered;
-  path.loss = path.loss * 3 / 4 + 1e-6F;  // Or it could never show that it has healed.
+  path.loss = path.loss * 3 / 4 + kNoLoss;  // Or it could never show that it has healed.
   candidate_ = scout_->path;
   scout_.reset();
 }

@@ -10,6 +10,7 @@
 #include "holdfast/links.h"
 #include "holdfast/time.h"
 #include "reliability/round.h"
+#include "reliability/spread_trial.h"
 #include "seq/sequence_number.h"
 #include "wire/frames.h"
 
@@ -83,6 +84,8 @@ class Spray {
   void OnAcked(uint8_t index, uint64_t packets, PacketNumber largest, Duration took);
   // A packet was judged lost for being slower than other paths, and then arrived.
   void OnLate(Duration took);
+  // Packets that were given to OnLost() have arrived.
+  void OnFound(uint8_t index, uint64_t packets);
   void OnLost(uint8_t index, uint64_t packets, PacketNumber first);
   void OnRound(const Round& round, const Outlook& outlook, Time now);
 
@@ -132,18 +135,15 @@ class Spray {
   bool scout_due_ = false;
   bool request_due_ = false;
   bool many_routes_ = false;
-  bool gain_shown_ = false;
   uint8_t scouted_ = 0;
   uint32_t scouts_ = 0;
   uint32_t fruitless_scouts_ = 0;
   uint32_t rounds_since_scout_ = 0;
 
   uint32_t rounds_ = 0;
-  uint32_t rounds_spread_ = 0;
-  uint64_t rate_unspread_ = 0;
+  SpreadTrial trial_;
   Time last_needed_;
   Time last_bulk_;
-  Time no_gain_until_;
 };
 
 }  // namespace holdfast

@@ -43,6 +43,8 @@ class CongestionWindow {
   // Whether it is the network that has been holding the rail back, and not either host.
   bool at_bottleneck() const { return pressure_ >= kSteadyPressure; }
 
+  // It follows the path's MTU.
+  void set_packet_size(size_t size) { packet_size_ = static_cast<double>(size); }
   void OnRound(const Round& round, Time now);
   // As in wire::Feedback.
   void OnShare(uint64_t share) {

@@ -108,12 +108,16 @@ void PathHealth::Judge(const TrackedRail& primary, bool has_data, Time now, Rail
     data_is_stranded = data_is_stranded || rail->OldestUncopied() != kNever;
   }
 
+  // One stalled rail sets the pace for the spares, or their probes would multiply with the rails.
+  const auto first = std::ranges::find_if(
+      rails_, [](const auto& rail) { return rail->state.in_use() && rail->awaiting_acks(); });
+  const bool try_spares = !any_flows && first != rails_.end() && (*first)->probe_due();
   const Pairing::Rank needed = std::max(RankNeeded(primary, now), Pairing::Rank::kSpare);
   for (const auto& rail : rails_) {
     const bool is_primary = rail.get() == &primary;
     if (!any_flows || rail->flowing()) rail->alone_since = kNever;
     if (!rail->state.in_use()) {
-      if (!any_flows && stalled_one_probes && rail->rank <= needed) rail->RequestPathProbe();
+      if (try_spares && rail->rank <= needed) rail->RequestPathProbe();
       ProbeOutOfService(*rail, has_data, !any_flows, now, observer);
     } else if (!rail->flowing()) {
       // A black-holed rail that is not the primary gets no data, so only path probes can show that

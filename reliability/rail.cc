@@ -146,6 +146,7 @@ void Rail::EndRound(Time now) {
   round_.uneven_loss = spray() != nullptr && spray()->HasUnevenLoss();
   round_.paths = spray() != nullptr ? spray()->PathsInUse() : 1;
   round_.share = window_.share();
+  window_.set_packet_size(mtu_.size());
   window_.OnRound(round_, now);
   ecn_.OnRound(now);
   peer_lag_ = std::min({round_.least_ack_delay,

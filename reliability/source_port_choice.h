@@ -27,6 +27,10 @@ class SourcePortChoice {
     searching_ = true;
     return tried_ = static_cast<uint8_t>((tried_ + 1) % source_ports_);
   }
+  // The search begins again, with the current port.
+  void SearchAfresh() {
+    tried_ = static_cast<uint8_t>((current_ + source_ports_ - 1) % source_ports_);
+  }
   // Whether to send a ping from source port 0 now.
   bool TryMainPort(Time now) {
     if (current_ == 0) return false;

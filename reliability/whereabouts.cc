@@ -87,7 +87,9 @@ void Whereabouts::Settle(TrackedRail& rail, const wire::AckFrame& ack) {
   rail.MoveTo(challenge->place);
   challenges_.erase(challenge);
   any_astray_ = true;
-  PathHealth::OnPeerData(rail);
+  // A NAT may keep the new way open only briefly, and only to the port that the challenge left by.
+  if (!rail.flowing()) rail.source_ports().SearchAfresh();
+  if (rail.stalled_since() != kNever) rail.ProbeAfresh();
   recipient_.OnPeerLocator(rail.id().to, rail.remote());
 }
 

@@ -56,6 +56,11 @@ void AckScheduler::WriteIfRoom(wire::Writer& writer, Time now) {
   }
 }
 
+void AckScheduler::WriteNewest(wire::Writer& writer, Time now) const {
+  if (pending())
+    wire::WriteAck(writer, tracker_.ranges().last(1), now - largest_arrived_, feedback_);
+}
+
 void AckScheduler::Write(wire::Writer& writer, Time now) {
   const Duration delay = now - largest_arrived_;
   std::span<const Range<PacketNumber>> ranges = Unreported();

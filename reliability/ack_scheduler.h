@@ -62,6 +62,8 @@ class AckScheduler {
   void WriteIfRoom(wire::Writer& writer, Time now);
   // Appends the pending ack, without its oldest ranges if need be.
   void Write(wire::Writer& writer, Time now);
+  // Appends the newest range of the pending ack, if there is one, and leaves it pending.
+  void WriteNewest(wire::Writer& writer, Time now) const;
 
  private:
   static constexpr size_t kRepeats = 4;

@@ -265,7 +265,13 @@ std::optional<PacketNumber> Packetizer::SendNotice(const Locator& local,
 
 std::optional<PacketNumber> Packetizer::SendChallenge(const Locator& local, const Locator& to) {
   if (outbox_.full()) return std::nullopt;
-  return SendPing(local, {&to, 0}, 0);
+  wire::PacketWriter packet = Begin();
+  wire::WritePing(packet.frames(), local);
+  // The rail may be silent because we have moved too. Then the packet from there was the peer's own
+  // challenge, and its ack would go only to where the peer no longer is.
+  if (rail_.stalled_since() != kNever || rail_.missed_path_probes() > 0)
+    rail_.acks().WriteNewest(packet.frames(), now_);
+  return FinishPing(packet, {&to, 0});
 }
 
 // It is no larger than any path carries, since this side may never learn what this one does.

@@ -256,9 +256,10 @@ std::optional<uint8_t> Spray::TakeScout(PacketNumber number, Time now) {
     if (paths_[scouted_].lanes > 0 || OwnPortOf(scouted_) >= own_ports_ ||
         (peer_ports_ >> PeerPortOf(scouted_) & 1) == 0)
       continue;
-    // The request is repeated ever more rarely, since the peer may have no ports to show.
-    request_due_ =
-        request_due_ || (many_routes_ && peer_ports_ != UINT8_MAX && std::has_single_bit(scouts_));
+    // Our own ports may all hash to one route: of two, once in 128 times. The request is repeated
+    // ever more rarely, since the peer may have no ports to show.
+    const bool wanted = (many_routes_ || scouts_ >= kPorts) && peer_ports_ != UINT8_MAX;
+    request_due_ = request_due_ || (wanted && std::has_single_bit(scouts_));
     ++scouts_;
     ++fruitless_scouts_;
     rounds_since_scout_ = 0;

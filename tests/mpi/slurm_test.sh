@@ -63,7 +63,7 @@ scancel_ends_the_job_and_leaves_its_statistics() {
   on_login_node scancel --name doomed
   wait $job
   case $? in 0 | 124) fail "it succeeded or hung" ;; esac
-  ! pgrep -x 'exercise|holdfast' || fail "a process is left"
+  ! { pgrep -x exercise || pgrep -x holdfast; } || fail "a process is left"
   bin/holdfast report kept >said 2>&1
   expect_said 'endpoints on 2 hosts'
 }

@@ -123,6 +123,7 @@ TEST_F(Rma, AFencedWriteWaitsForAnEarlierSend) {
   EXPECT_EQ(fi_cntr_wait(a_.counter, 1, 50), -FI_ETIMEDOUT) << "the send has no receive yet";
   Buffer got(long_message.size());
   Succeeds(b_.Receive(0, 3, &got));
+  EXPECT_EQ(b_.Next().op_context, Token(3));
   EXPECT_EQ(a_.Next().op_context, Token(1));
   EXPECT_EQ(a_.Next().op_context, Token(2));
 }

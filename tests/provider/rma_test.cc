@@ -3,6 +3,8 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 
+#include <atomic>
+
 #include "tests/provider/side.h"
 
 namespace holdfast {
@@ -99,7 +101,7 @@ TEST_F(Rma, AMaskedSwapWritesOnlyTheBitsOfItsMask) {
   Succeeds(fi_compare_atomic(a_.ep, &bits, 1, nullptr, &mask, nullptr, &old, nullptr, 0, 0, kKey,
                              FI_INT64, FI_MSWAP, Token(1)));
   EXPECT_EQ(a_.Next().err, 0);
-  EXPECT_EQ(std::pair(old, memory_[0]), std::pair(10L, 0x0f0aL));
+  EXPECT_EQ(std::pair(old, std::atomic_ref(memory_[0]).load()), std::pair(10L, 0x0f0aL));
 }
 
 TEST_F(Rma, AnAtomicCanCarryData) {

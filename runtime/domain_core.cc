@@ -153,7 +153,8 @@ bool DomainCore::Progress(Time now) {
   last_attended_ = now;
   const bool moved = RunDrivers(now, /*unattended=*/false);
   // That takes a system call, which is best made by a poll that has nothing else to do.
-  if (now >= put_off_at_ + (moved ? patience_ : Duration())) PutOffBackground(now);
+  if (now >= put_off_at_ + (moved ? patience_ : Duration()))
+    PutOffBackground(moved ? platform_->Now() : now);
   return moved;
 }
 
@@ -241,13 +242,20 @@ void DomainCore::YieldIfSpinning(Lock& lock) {
 }
 
 void DomainCore::StandIn() {
-  Lock lock(mutex_);
+  Lock lock(mutex_, std::try_to_lock);
+  // One call can outlast the alarm. The program is not away then, and would only lose its core.
+  if (lock.owns_lock()) {
+    last_seen_attended_ = last_attended_;
+  } else {
+    lock.lock();
+  }
   try {
     while (!(background_resting_ = waiting_callers_ > 0) && !out_of_memory_ &&
            !background_.stopping()) {
       const Time now = platform_->Now();
       const Duration away = now - last_attended_;
-      if (away < kPatienceUnderLoss) return PutOffBackground(now);
+      const bool called = std::exchange(last_seen_attended_, last_attended_) != last_attended_;
+      if (called || away < kPatienceUnderLoss) return PutOffBackground(now);
       put_off_at_ = {};
       const bool moved = RunDrivers(now, /*unattended=*/true);
       WakeSleepers();

@@ -17,6 +17,7 @@ constexpr Duration kSurveyGapPerAddress = std::chrono::milliseconds(2);
 
 constexpr size_t kMaxDatagram = 65507;
 constexpr size_t kPlacesForAnyone = 11;
+constexpr size_t kMaxRetired = 4;
 
 // Holds the place of a transport that could not be opened again.
 class Closed final : public Transport {
@@ -168,16 +169,19 @@ bool InterfaceSet::Survey(Time now, absl::FunctionRef<void(size_t)> release) {
     replaced = true;
     release(place);
   };
-  for (size_t place = 0; place < slots_.size(); ++place) {
-    Slot& slot = slots_[place];
-    slot.usable = std::ranges::any_of(
+  const auto present = [&](const Slot& slot) {
+    return std::ranges::any_of(
         *all, [&](const InterfaceAddress& one) { return SameAddress(one, slot.binding); });
+  };
+  std::erase_if(retired_, present);
+  for (size_t place = 0; place < slots_.size(); ++place) {
+    slots_[place].usable = present(slots_[place]);
     Review(place, plan, replace);
   }
   for (const Binding& binding : plan.bindings) {
     if (std::ranges::none_of(slots_,
                              [&](const Slot& one) { return SameAddress(one.binding, binding); }))
-      Place(binding, replace);
+      Place(binding, replace, now);
   }
   const std::vector<OwnInterface> before = std::move(described_);
   Describe();
@@ -204,7 +208,8 @@ void InterfaceSet::Review(size_t place, const BindingPlan& plan,
 }
 
 // An unlikely address never takes a place that a likely one had, or may soon need.
-void InterfaceSet::Place(const Binding& binding, absl::FunctionRef<void(size_t)> release) {
+void InterfaceSet::Place(const Binding& binding, absl::FunctionRef<void(size_t)> release,
+                         Time now) {
   const auto find = [&](absl::FunctionRef<bool(const Slot&)> suits) {
     return std::ranges::find_if(
         slots_, [&](const Slot& one) { return one.binding.has_address() && suits(one); });
@@ -223,7 +228,17 @@ void InterfaceSet::Place(const Binding& binding, absl::FunctionRef<void(size_t)>
   if (!slot.ok()) return;
   if (vacant == slots_.end()) return slots_.push_back(*std::move(slot));
   release(static_cast<size_t>(vacant - slots_.begin()));
+  if (!vacant->usable) Retire(std::move(*vacant), now);
   *vacant = *std::move(slot);
+}
+
+// Its address may return while the process is paused. If the port were closed then, the kernel
+// would tell peers that the process had ended.
+void InterfaceSet::Retire(Slot slot, Time now) {
+  // What is left unread would keep its descriptor readable.
+  while (!slot.transport->Receive(now).empty()) continue;
+  if (retired_.size() == kMaxRetired) retired_.erase(retired_.begin());
+  retired_.push_back(std::move(slot));
 }
 
 }  // namespace holdfast

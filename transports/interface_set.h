@@ -77,7 +77,8 @@ class InterfaceSet {
   // True if anything has changed.
   bool Survey(Time now, absl::FunctionRef<void(size_t)> release);
   void Review(size_t place, const BindingPlan& plan, absl::FunctionRef<void(size_t)> release);
-  void Place(const Binding& binding, absl::FunctionRef<void(size_t)> release);
+  void Place(const Binding& binding, absl::FunctionRef<void(size_t)> release, Time now);
+  void Retire(Slot slot, Time now);
   void Describe();
 
   EndpointOptions options_;
@@ -87,6 +88,7 @@ class InterfaceSet {
   bool shared_ = false;
   uint16_t port_ = 0;
   std::vector<Slot> slots_;
+  std::vector<Slot> retired_;  // Open and unused, for addresses that others have replaced.
   std::vector<OwnInterface> described_;
   BindingPlan first_plan_;
   std::vector<std::string> unknown_names_;

@@ -269,6 +269,12 @@ std::optional<uint8_t> Spray::TakeScout(PacketNumber number, Time now) {
   return std::nullopt;
 }
 
+void Spray::OnPeerPort(uint8_t port) {
+  const auto known = static_cast<uint8_t>(peer_ports_ | 1U << port);
+  // Earlier scouts say nothing of the paths that it opens.
+  if (std::exchange(peer_ports_, known) != known) fruitless_scouts_ = 0;
+}
+
 bool Spray::TakeRequestForPorts() { return std::exchange(request_due_, false); }
 
 void Spray::OnAck(const wire::AckFrame& ack, PacketNumber largest, Time arrived) {

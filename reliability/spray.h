@@ -98,7 +98,7 @@ class Spray {
     peer_ports_ = 1;
     request_due_ = many_routes_;
   }
-  void OnPeerPort(uint8_t port) { peer_ports_ |= static_cast<uint8_t>(1U << port); }
+  void OnPeerPort(uint8_t port);
 
   std::vector<PathStatistics> Statistics() const;
 

@@ -41,11 +41,12 @@ void AddFabric(Draft& draft) {
   if (draft.Chance(measured ? 20 : 5))
     draft.setup.policed_megabits = draft.setup.megabits / (2 + draft.Below(3));
   if (draft.Chance(10)) draft.setup.per_datagram = 250 << draft.Below(8);
+  // Less than this would pass for a short queue, and could slow nothing.
+  const uint64_t detour = std::max(draft.setup.latency, measured ? 2 * kMillisecond : 0);
   for (uint64_t left = draft.Chance(measured ? 60 : 10) ? 1 + draft.Below(2) : 0; left > 0;
        --left) {
-    draft.steps.push_back({.verb = Verb::kReroute,
-                           .at = draft.Moment(),
-                           .delay = draft.setup.latency * draft.Below(5) / 4});
+    draft.steps.push_back(
+        {.verb = Verb::kReroute, .at = draft.Moment(), .delay = detour * draft.Below(5) / 4});
   }
 }
 

@@ -167,6 +167,8 @@ Status ReadStep(const Statement& statement, Verb verb, Scenario& scenario) {
   if (verb == Verb::kImpair && step.which >= setup.spines)
     return statement.front().Mistake(
         absl::StrCat("expected which=N for one of the ", setup.spines, " spines, counted from 0"));
+  if (verb == Verb::kImpair && step.wait == 0)
+    return statement.front().Mistake("expected wait=TIME, for how long the spine is impaired");
   const bool needs_peer = verb == Verb::kSend || verb == Verb::kWatch || verb == Verb::kRemove ||
                           (verb >= Verb::kPut && verb <= Verb::kFence);
   if (step.host < setup.hosts &&
@@ -217,6 +219,8 @@ Result<Scenario> Scenario::Parse(std::string_view text) {
   for (const Statement& statement : std::span(statements).subspan(1)) {
     if (Status status = ReadStatement(statement, scenario); !status.ok()) return status;
   }
+  if (scenario.setup.spine_megabits != 0 && scenario.setup.spines == 0)
+    return invalid("spine_megabits needs spines=N in the setup");
   std::stable_sort(scenario.steps.begin(), scenario.steps.end(),
                    [](const Step& a, const Step& b) { return a.at < b.at; });
   if (Status size = scenario.CheckSize(); !size.ok()) return size;

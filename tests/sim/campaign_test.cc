@@ -156,6 +156,8 @@ TEST(ScenarioFile, NamesItsMistakes) {
            {"holdfast-scenario 1\nsend peer=1 at=5", "line 2, column 16: bad at '5'"},
            {"holdfast-scenario 1\nsetup hosts", "NAME=VALUE"},
            {"holdfast-scenario 1\nimpair loss=5", "one of the 0 spines"},
+           {"holdfast-scenario 1\nsetup spines=2\nimpair loss=5", "expected wait=TIME"},
+           {"holdfast-scenario 1\nsetup spine_megabits=25", "needs spines=N"},
            {"holdfast-scenario 1\nfault loss=5", "line 2, column 7: bad fault"},
            {"holdfast-scenario 1\nsend peer=1 size=60000000 count=100", "bytes in all"}}) {
     EXPECT_TRUE(Is(Scenario::Parse(text).status(), StatusCode::kInvalidArgument, part)) << text;

@@ -142,9 +142,9 @@ class DomainCore {
   Regions regions_;
   Log log_;
   Time last_progress_;
-  Time last_attended_;  // The same, by the program.
+  Time last_attended_;       // The same, by the program.
   Time last_seen_attended_;  // That time, as the background thread last saw it.
-  Time put_off_at_;     // When the background thread's alarm must next be put off.
+  Time put_off_at_;          // When the background thread's alarm must next be put off.
   Duration patience_{};
   uint64_t losses_seen_ = 0;
   Time lossy_until_;

@@ -201,9 +201,10 @@ uint64_t SentPackets::Overdue(const Record& record, Duration slack, Time now) {
   if (spray_ && spray_->path(record.carriage.path).largest_acked < largest_acked_) {
     const Spray::Path& path = spray_->path(record.carriage.path);
     proof = path.largest_acked;
-    deadline = record.sent + std::max(path.delay, largest_acked_took_) + slack;
     hard_deadline =
         record.sent + spray_->PatienceFor(record.carriage.path, largest_acked_took_) + slack;
+    deadline =
+        std::min(record.sent + std::max(path.delay, largest_acked_took_) + slack, hard_deadline);
   }
   if (now >= hard_deadline) return overtaken;
   const uint64_t lost =

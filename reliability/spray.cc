@@ -20,6 +20,8 @@ constexpr uint32_t kPacketsToReturn = 8;
 constexpr size_t kPathsToCompareLoss = 4;
 constexpr Duration kLeastMargin = 10us;
 constexpr Duration kMaxSlowest = 20ms;
+// A path that seems to be further behind the others was last measured across a host's pause.
+constexpr Duration kMaxLag = 100ms;
 
 // The rounds between scouts double after each so many that won no lane.
 constexpr uint32_t kScoutsPerDoubling = 8;
@@ -44,7 +46,8 @@ Spray::Spray(uint8_t own_ports, const Path& main) : own_ports_(std::min(own_port
 }
 
 Duration Spray::PatienceFor(uint8_t index, Duration others_took) const {
-  return std::max(2 * std::max(paths_[index].delay, others_took), slowest_);
+  return std::max(2 * std::clamp(paths_[index].delay, others_took, others_took + kMaxLag),
+                  slowest_);
 }
 
 uint8_t Spray::PathsInUse() const {

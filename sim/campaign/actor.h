@@ -104,6 +104,7 @@ class Actor {
   std::deque<std::pair<Message*, MessageId>> claims_;
   std::vector<Context> draining_;
   std::map<PeerId, uint64_t> fences_;
+  std::map<size_t, uint64_t> fences_by_host_;
 };
 
 }  // namespace holdfast::sim

@@ -12,6 +12,7 @@ RmaOperation& Actor::EnterRma(const Step& step, const Addressee& peer) {
   RmaOperation& rma = Enter(stage_.ledger.rma_operations, peer);
   rma.verb = step.verb;
   rma.fence = fences_[peer.id];
+  rma.fence_by_any_name = fences_by_host_[peer.host];
   return rma;
 }
 
@@ -63,7 +64,7 @@ void Actor::Add(const Step& step, const Addressee& peer) {
 void Actor::Order(const Step& step, const Addressee& peer) {
   const uint64_t next_serial = stage_.ledger.rma_operations.size() + 1;
   if (step.verb == Verb::kFence) {
-    if (endpoint_.Fence(peer.id).ok()) fences_[peer.id] = next_serial;
+    if (endpoint_.Fence(peer.id).ok()) fences_[peer.id] = fences_by_host_[peer.host] = next_serial;
     return;
   }
   RmaOperation& flush = EnterRma(step, peer);

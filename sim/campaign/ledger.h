@@ -91,6 +91,8 @@ struct RmaOperation : Operation {
   bool flawed = false;
   bool announces = false;  // It has immediate data.
   uint64_t fence = 0;      // It follows those with lower serials.
+  // It may follow these too: a fence through an alias holds for the peer once the two have merged.
+  uint64_t fence_by_any_name = 0;
   bool succeeded = false;
   bool may_have_effect = true;
   uint64_t ticket = 0;

@@ -79,7 +79,7 @@ void RmaOracle::OnCompleted(RmaOperation& rma, const Completion& completion) {
 
 bool RmaOracle::MayFollowADenial(const RmaOperation& rma) const {
   return std::ranges::any_of(ledger_.rma_operations, [&](const RmaOperation& earlier) {
-    return earlier.serial < rma.fence && earlier.life == rma.life &&
+    return earlier.serial < rma.fence_by_any_name && earlier.life == rma.life &&
            earlier.peer.host == rma.peer.host && (earlier.flawed || earlier.revoked);
   });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -58,7 +59,9 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   Budget budget;
   // The bytes that each life has to exchange with each of its peers.
   std::map<std::pair<uint64_t, PeerId>, double> by_session;
+  std::set<std::pair<size_t, size_t>> pairs;  // Their hosts.
   const auto load_of = [&](const Operation& operation) -> double& {
+    pairs.emplace(operation.life->host, operation.peer.host);
     return by_session[{operation.life->incarnation, operation.peer.id}];
   };
   const auto add = [&](const Operation& operation, uint64_t size) {
@@ -72,8 +75,11 @@ Budget BudgetOf(const Scenario& scenario, const Ledger& ledger, Duration elapsed
   for (const Receipt& receipt : ledger.receipts) {
     if (receipt.peer.id != kAnyPeer) load_of(receipt);
   }
-  const auto watches = std::count_if(scenario.steps.begin(), scenario.steps.end(),
-                                     [](const Step& step) { return step.verb == Verb::kWatch; });
+  // These open a connection too, with nothing to carry.
+  const auto watches = std::ranges::count_if(scenario.steps, [&](const Step& step) {
+    return step.verb == Verb::kWatch || (step.verb == Verb::kProbe && step.peer != Step::kAnyone &&
+                                         pairs.emplace(step.host, step.peer).second);
+  });
 
   std::vector<double> datagrams(setup.rails, static_cast<double>(setup.datagram));  // By rail.
   if (setup.shared_memory != 0) datagrams.push_back(kMaxLocalDatagram);

@@ -51,6 +51,7 @@ inline constexpr auto kInjectedFields = std::to_array<CounterField<Counters::Inj
     {"failed", &Counters::Injected::failed},
     {"paused", &Counters::Injected::paused},
     {"killed", &Counters::Injected::killed},
+    {"tampered", &Counters::Injected::tampered},
 });
 
 static_assert(sizeof(Counters) ==

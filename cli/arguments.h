@@ -28,13 +28,17 @@ struct Arguments {
   std::string faults_file;  // Where endpoint.faults was read from, if from a file.
   std::string secret_file;  // Where endpoint.secret was read from.
   std::optional<uint64_t> seed;
-  uint64_t runs = 1;
+  std::optional<uint64_t> runs;
   uint64_t jobs = 0;  // 0 for enough to fill the cores.
   std::string save;
   bool print = false;
   bool module = false;
   bool watch = false;
   bool prometheus = false;
+  std::string record;
+  std::string replay;
+  std::string json_file;
+  std::optional<Duration> run_timeout;
   std::string html;
   uint64_t job = 1;
 };

@@ -14,6 +14,7 @@ Status Info(const Arguments& arguments);
 Status Sim(const Arguments& arguments);
 Status Report(const Arguments& arguments);
 Status Decode(const Arguments& arguments);
+Status Explore(const Arguments& arguments);
 // Gives the exit status of the command that it ran.
 Result<int> RunJob(const Arguments& arguments);
 

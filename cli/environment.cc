@@ -174,6 +174,13 @@ Result<Variables> JobEnvironment(const Arguments& arguments, const JobCommand& c
   // Its OpenSHMEM has no other way, and so fails as it starts.
   variables["OMPI_MCA_spml"] = "^ucx";
   variables.merge(OpenMpiWindows());
+  if (command.survives_deaths) {
+    // Only this layer can revoke a communicator. It matches messages itself, and sends them by
+    // btl/ofi.
+    variables["OMPI_MCA_pml"] = "ob1";
+    variables["OMPI_MCA_btl"] = "self,ofi";
+    variables["OMPI_MCA_btl_ofi_mode"] = "2";
+  }
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) variables["MPIR_CVAR_NOLOCAL"] = "1";
   // A module outlives the job that it was made in.

@@ -47,6 +47,18 @@ const char* SetSeed(const std::string& value, Arguments& arguments) {
   return absl::SimpleAtoi(value, &arguments.seed.emplace()) ? nullptr : "a whole number";
 }
 
+const char* SetRuns(const std::string& value, Arguments& arguments) {
+  return absl::SimpleAtoi(value, &arguments.runs.emplace()) && *arguments.runs > 0
+             ? nullptr
+             : "a whole number from 1";
+}
+
+template <std::string Arguments::*kFile>
+const char* SetFile(const std::string& value, Arguments& arguments) {
+  arguments.*kFile = value;
+  return value.empty() ? "a file name" : nullptr;
+}
+
 constexpr Flag kFaults{"faults", "SPEC", "faults to inject, such as 'loss=5% corrupt=1%', or @FILE",
                        SetFaults};
 constexpr Flag kTraceDir{"trace-dir", "DIR",
@@ -57,10 +69,7 @@ constexpr Flag kTraceDir{"trace-dir", "DIR",
                          }};
 constexpr Flag kSecretFile{"secret-file", "FILE",
                            "connect only to those who have the secret in this file",
-                           [](const std::string& value, Arguments& arguments) {
-                             arguments.secret_file = value;
-                             return value.empty() ? "a file name" : nullptr;
-                           }};
+                           SetFile<&Arguments::secret_file>};
 constexpr Flag kEncrypt{"encrypt", nullptr, "encrypt all that crosses the network",
                         [](const std::string& /*value*/, Arguments& arguments) -> const char* {
                           arguments.endpoint.encrypt = true;
@@ -106,14 +115,35 @@ std::vector<Flag> RunFlags() {
   return {
       kFaults,
       {"seed", "N", "the seed of those faults (default: a random one)", SetSeed},
-      {"stats-dir", "DIR", "keep the processes' files in this folder, which every host must share",
+      {"stats-dir", "DIR", "keep the processes' statistics in this folder",
        [](const std::string& value, Arguments& arguments) {
          arguments.endpoint.stats_dir = value;
          return value.empty() ? "a folder" : nullptr;
        }},
       kTraceDir,
+      {"record", "FILE", "save how wildcard receives and probes matched",
+       SetFile<&Arguments::record>},
+      {"replay", "FILE", "make them match as in a file from --record or `holdfast explore`",
+       SetFile<&Arguments::replay>},
+      {"json", "FILE", "write the seed, what each rule did and the repairs as JSON",
+       SetFile<&Arguments::json_file>},
       kSecretFile,
       kEncrypt,
+      kHelp,
+  };
+}
+
+std::vector<Flag> ExploreFlags() {
+  return {
+      {"runs", "N", "how many runs to try (default 100)", SetRuns},
+      {"save", "FILE", "where to put a failure, shrunk (default holdfast-SEED.order)",
+       SetFile<&Arguments::save>},
+      {"timeout", "TIME", "when a run counts as hung (default: by how long the first took)",
+       [](const std::string& value, Arguments& arguments) {
+         return SetTime(value, arguments.run_timeout.emplace());
+       }},
+      kFaults,
+      {"seed", "N", "the seed of the orders and the faults (default: a random one)", SetSeed},
       kHelp,
   };
 }
@@ -136,11 +166,7 @@ std::vector<Flag> ReportFlags() {
        TurnOn<&Arguments::json>},
       {"prometheus", nullptr, "print metrics in Prometheus's text format",
        TurnOn<&Arguments::prometheus>},
-      {"html", "FILE", "also write one self-contained page",
-       [](const std::string& value, Arguments& arguments) {
-         arguments.html = value;
-         return value.empty() ? "a file name" : nullptr;
-       }},
+      {"html", "FILE", "also write one self-contained page", SetFile<&Arguments::html>},
       {"watch", nullptr, "report every 2 seconds, until the job has closed",
        TurnOn<&Arguments::watch>},
       {"job", "N", "which of the folder's jobs, from the latest (default 1)",
@@ -158,12 +184,7 @@ std::vector<Flag> OnlyHelp() { return {kHelp}; }
 std::vector<Flag> SimFlags() {
   return {
       {"seed", "N", "the first seed (default 1)", SetSeed},
-      {"runs", "N", "how many seeds, counting up from it (default 1)",
-       [](const std::string& value, Arguments& arguments) {
-         return absl::SimpleAtoi(value, &arguments.runs) && arguments.runs > 0
-                    ? nullptr
-                    : "a whole number from 1";
-       }},
+      {"runs", "N", "how many seeds, counting up from it (default 1)", SetRuns},
       {"faults", "SPEC", "faults to add to those of each scenario, or @FILE", SetFaults},
       {"jobs", "N", "how many to run at once (default: enough to fill the cores)",
        [](const std::string& value, Arguments& arguments) {
@@ -173,10 +194,7 @@ std::vector<Flag> SimFlags() {
                     : "a whole number from 1 to 256";
        }},
       {"save", "FILE", "where to put a failure, shrunk (default holdfast-SEED.scenario)",
-       [](const std::string& value, Arguments& arguments) {
-         arguments.save = value;
-         return value.empty() ? "a file name" : nullptr;
-       }},
+       SetFile<&Arguments::save>},
       kTraceDir,
       {"print", nullptr, "print the seed's scenario, and do not run it", TurnOn<&Arguments::print>},
       {"json", nullptr, "print the totals as one JSON object", TurnOn<&Arguments::json>},

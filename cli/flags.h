@@ -12,6 +12,7 @@ namespace holdfast::cli {
 std::vector<Flag> ConnectionFlags();
 std::vector<Flag> BenchFlags();
 std::vector<Flag> RunFlags();
+std::vector<Flag> ExploreFlags();
 std::vector<Flag> EnvFlags();
 std::vector<Flag> SimFlags();
 std::vector<Flag> ReportFlags();

@@ -12,6 +12,7 @@
 #include "cli/mpi_library.h"
 #include "cli/programs.h"
 #include "diagnostics/files.h"
+#include "process/open_mpi_settings.h"
 
 namespace holdfast::cli {
 namespace {
@@ -108,6 +109,18 @@ Status CheckPrograms(const Programs& programs) {
              : Invalid(absl::StrCat(Quoted(mpi.name), " cannot use holdfast: ", mpi.obstacle));
 }
 
+bool AsksForFaultTolerance(const Words& words) {
+  bool asks = IsYes(Inherited("OMPI_MCA_mpi_ft_enable"));
+  for (size_t at = 0; at < words.size(); ++at) {
+    const std::pair<std::string, std::string> flag = absl::StrSplit(words[at], '=');
+    const std::string value =
+        flag.second.empty() && at + 1 < words.size() ? words[at + 1] : flag.second;
+    if (flag.first == "--with-ft" || flag.first == "-with-ft") asks = value != "no";
+    if (flag.first == "mpi_ft_enable") asks = IsYes(value);
+  }
+  return asks;
+}
+
 }  // namespace
 
 Result<JobCommand> JobCommand::Examine(const Words& words) {
@@ -117,7 +130,8 @@ Result<JobCommand> JobCommand::Examine(const Words& words) {
   const Programs found = named.any() ? named : Programs(WordsWithin(words), /*in_script=*/true);
   const bool hydra_runs_mpi = !found.hydra.empty() && !found.other_libfabric_user;
   return JobCommand{!found.any() || (found.unknown_launcher && !found.open_mpi) ||
-                    !found.mpich.empty() || hydra_runs_mpi};
+                        !found.mpich.empty() || hydra_runs_mpi,
+                    AsksForFaultTolerance(WordsWithin(words))};
 }
 
 }  // namespace holdfast::cli

@@ -16,6 +16,8 @@ struct JobCommand {
 
   // MPICH can be made to choose holdfast only by hiding every other provider from its process.
   bool may_be_mpich = true;
+  // It asks for Open MPI's fault tolerance, ULFM.
+  bool survives_deaths = false;
 };
 
 }  // namespace holdfast::cli

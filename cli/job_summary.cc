@@ -7,6 +7,8 @@
 #include "base/counter_fields.h"
 #include "base/text.h"
 #include "diagnostics/files.h"
+#include "faults/parser.h"
+#include "nlohmann/json.hpp"
 #include "report/report.h"
 
 namespace holdfast::cli {
@@ -76,8 +78,10 @@ void JobSummary::Add(const Statistics& statistics) {
     const auto known =
         std::find_if(rules_.begin(), rules_.end(),
                      [&](const Statistics::Rule& other) { return other.text == rule.text; });
-    (known != rules_.end() ? *known : rules_.emplace_back(Statistics::Rule{rule.text})).fired +=
-        rule.fired;
+    Statistics::Rule& sum =
+        known != rules_.end() ? *known : rules_.emplace_back(Statistics::Rule{rule.text});
+    sum.fired += rule.fired;
+    sum.met += rule.met;
   }
 }
 
@@ -110,6 +114,56 @@ Status JobSummary::CheckUsed(const EndpointOptions& asked) const {
       "it. Look for a setting of pml or mtl in openmpi-mca-params-override.conf"};
 }
 
+size_t JobSummary::MissingRanks() const {
+  return ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
+}
+
+// A process is saved before a fault that the program sees, so such a rule is known even of one that
+// never closed.
+bool JobSummary::IsStale(const Statistics::Rule& rule) const {
+  const Result<FaultRules> parsed = ParseFaults(rule.text);
+  if (rule.fired + rule.met > 0 || !parsed.ok() || parsed->empty()) return false;
+  const FaultRule& one = parsed->front();
+  const bool saved_first = (one.kill || one.pause > Duration{}) && !one.chance;
+  return one.aimed() && (!partial() || (saved_first && MissingRanks() == 0));
+}
+
+Status JobSummary::CheckRules() const {
+  const auto stale = std::ranges::find_if(rules_, [&](const auto& rule) { return IsStale(rule); });
+  if (stale == rules_.end()) return {};
+  return {StatusCode::kSystem, absl::StrCat("THE RULE ", Quoted(stale->text),
+                                            " TESTED NOTHING: the job never met its conditions")};
+}
+
+std::string JobSummary::Json(const EndpointOptions& asked, int exit_status, bool departed) const {
+  using Object = nlohmann::ordered_json;
+  Object rules = Object::array();
+  for (const Statistics::Rule& rule : rules_) {
+    rules.push_back(
+        {{"rule", rule.text}, {"met", rule.met}, {"fired", rule.fired}, {"stale", IsStale(rule)}});
+  }
+  Object injected;
+  for (const auto& [name, member] : kInjectedFields) injected[name] = counters_.injected.*member;
+  // The seed is text, since many readers of JSON keep only 53 bits of a number.
+  const Object all{{"holdfast_run", 1},
+                   {"exit_status", exit_status},
+                   {"seed", absl::StrCat(asked.fault_seed)},
+                   {"complete", used() && !partial()},
+                   {"departed", departed},
+                   {"endpoints", endpoints_},
+                   {"hosts", hosts_.size()},
+                   {"messages", counters_.messages_sent},
+                   {"datagrams", counters_.sent},
+                   {"rules", rules},
+                   {"injected", injected},
+                   {"repaired",
+                    {{"resent", counters_.resent},
+                     {"rebuilt", counters_.rebuilt},
+                     {"rejected", counters_.rejected},
+                     {"duplicates", counters_.duplicates}}}};
+  return all.dump(2) + "\n";
+}
+
 bool JobSummary::MetTrouble() const {
   const uint64_t lost = missing_ - std::min(missing_, overflows_);
   return !rules_.empty() || counters_.rejected > 0 ||
@@ -133,13 +187,11 @@ std::vector<std::string> JobSummary::Lines() const {
   if (unfinished_ > 0)
     lines.push_back(absl::StrCat(Counted(unfinished_, "endpoint"),
                                  " never closed, so the last seconds are missing here"));
-  const size_t missing = ranks_known_ - std::min<size_t>(ranks_known_, ranks_.size());
-  if (missing > 0)
+  if (const size_t missing = MissingRanks(); missing > 0)
     lines.push_back(absl::StrCat("at least ", Counted(missing, "rank"),
                                  " did not report, and may not have used holdfast"));
-  const bool partial = unfinished_ + missing > 0;
   if (!rules_.empty())
-    lines.push_back("injected: " + (partial && Total(counters_.injected) == 0
+    lines.push_back("injected: " + (partial() && Total(counters_.injected) == 0
                                         ? "unknown"
                                         : Describe(counters_.injected)));
   if (MetTrouble())
@@ -147,9 +199,9 @@ std::vector<std::string> JobSummary::Lines() const {
         absl::StrFormat("repaired: %d resent, %d rejected as damaged, %d duplicates discarded",
                         counters_.resent, counters_.rejected, counters_.duplicates));
   for (const Statistics::Rule& rule : rules_) {
-    if (rule.fired == 0)
+    if (rule.fired == 0 && !IsStale(rule))
       lines.push_back(absl::StrCat("the rule ", Quoted(rule.text),
-                                   partial ? " is not known to have fired" : " never fired"));
+                                   partial() ? " is not known to have fired" : " never fired"));
   }
   return lines;
 }

@@ -22,11 +22,20 @@ class JobSummary {
   // Fails, with the likely causes, unless the job used holdfast, with the faults and the
   // protection that were asked for.
   Status CheckUsed(const EndpointOptions& asked) const;
+  // Fails if a rule is aimed at something that the job never met, so that it tested nothing.
+  Status CheckRules() const;
+  bool used() const { return endpoints_ > 0; }
+  // Whether some of it is missing.
+  bool partial() const { return unfinished_ + MissingRanks() > 0; }
   std::vector<std::string> Lines() const;
+  // docs/mpi.md has the fields.
+  std::string Json(const EndpointOptions& asked, int exit_status, bool departed) const;
 
  private:
   void Add(const Statistics& statistics);
   bool MetTrouble() const;
+  size_t MissingRanks() const;
+  bool IsStale(const Statistics::Rule& rule) const;
 
   std::string folder_;
   bool writable_ = true;

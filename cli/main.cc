@@ -39,6 +39,11 @@ std::vector<Command> Commands() {
        "Runs an unmodified MPI job on holdfast, and says what was injected and repaired.",
        "  holdfast run --faults 'loss=5% corrupt=1%' -- mpirun -n 4 ./app\n", RunFlags(),
        Operands::kCommandLine, RunJob},
+      {"explore", "[FLAGS] -- COMMAND...",
+       "Runs an MPI job under many orders of messages, and saves one that makes it fail.",
+       "  holdfast explore --runs 50 --save race.order -- mpirun -n 4 ./app\n"
+       "  holdfast run --replay race.order -- mpirun -n 4 ./app\n",
+       ExploreFlags(), Operands::kCommandLine, ExitingWithZero<Explore>},
       {"info", "", "Shows what holdfast would use on this host, and what to change.",
        "  holdfast info\n  FI_HOLDFAST_IFACE='ib*' holdfast info\n", OnlyHelp(), Operands::kNone,
        ExitingWithZero<Info>},
@@ -76,7 +81,7 @@ void PrintOverview(FILE* stream) {
                 "Usage: holdfast COMMAND [FLAGS] ...\n\n"
                 "Moves data intact through networks that lose and damage it.\n\nCommands:\n");
   for (const Command& command : Commands())
-    absl::FPrintF(stream, "  %-6s %s\n", command.name, command.summary);
+    absl::FPrintF(stream, "  %-7s %s\n", command.name, command.summary);
   absl::FPrintF(stream,
                 "\n`holdfast COMMAND --help` has its flags and an example, and `holdfast "
                 "--version` the version.\n");

@@ -160,16 +160,17 @@ Status Sim(const Arguments& arguments) {
   if (arguments.print) return Print(nth(0).Format());
 
   if (const std::string& folder = arguments.endpoint.trace_dir; !folder.empty()) {
-    if (arguments.runs > 1) return Invalid("--trace-dir is for one run");
+    if (arguments.runs.value_or(1) > 1) return Invalid("--trace-dir is for one run");
     if (const Result<std::string> made = UseFolder(folder); !made.ok()) return made.status();
   }
 
   // With some to spare, a long run leaves no core idle behind it.
   const uint64_t jobs =
       arguments.jobs != 0 ? arguments.jobs : 4 * std::max(std::thread::hardware_concurrency(), 1U);
-  const Result<Campaign> campaign = RunAll(nth, arguments.runs, jobs, arguments.endpoint.trace_dir);
+  const Result<Campaign> campaign =
+      RunAll(nth, arguments.runs.value_or(1), jobs, arguments.endpoint.trace_dir);
   if (!campaign.ok()) return campaign.status();
-  if (given && arguments.runs == 1) {
+  if (given && arguments.runs.value_or(1) == 1) {
     for (const std::string& line : campaign->last.log) {
       if (!line.ends_with("never fired")) Say(line);  // That is judged below, for all hosts.
     }
@@ -192,7 +193,8 @@ Status Sim(const Arguments& arguments) {
   const Scenario failed = nth(campaign->runs - 1);
   const std::string verdict =
       absl::StrCat("seed ", failed.setup.seed, " FAILED: ", breach->promise, ": ", breach->detail);
-  if (given && arguments.runs == 1 && arguments.save.empty()) return {StatusCode::kSystem, verdict};
+  if (given && arguments.runs.value_or(1) == 1 && arguments.save.empty())
+    return {StatusCode::kSystem, verdict};
   Say(verdict);
   const Status saved = ShrinkAndSave(failed, *breach, arguments.save);
   return saved.ok() ? Status(StatusCode::kSystem, "a promise was broken") : saved;

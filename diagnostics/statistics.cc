@@ -144,6 +144,7 @@ void Fields(auto& io, LinkCounters& counters) {
 void Fields(auto& io, Statistics::Rule& rule) {
   io.Value("rule", rule.text);
   io.Value("fired", rule.fired);
+  io.Count("met", rule.met);
 }
 
 void Fields(auto& io, Statistics::Identity& identity) {

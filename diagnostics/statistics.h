@@ -21,6 +21,7 @@ struct Statistics {
   struct Rule {
     std::string text;
     uint64_t fired = 0;
+    uint64_t met = 0;  // How often all its conditions held.
   };
   struct Identity {
     uint64_t incarnation = 0;

@@ -106,6 +106,7 @@ class Engine {
   // as suspended. So do the later ones of its kind to the same peer.
   void Suspend(OperationId id) { AddSuspensions(id, 1); }
   void Resume(OperationId id) { AddSuspensions(id, -1); }
+  void ObserveReceives(Mailbox::Observer observer) { mailbox_.Observe(std::move(observer)); }
   // Gives up on a peer that has not ended, as if it had timed out. It is told so.
   void Disconnect(PeerId id, std::string_view what_happened);
 

@@ -84,7 +84,9 @@ Mishap FaultDice::Roll(const Passage& passage, Time now) {
     if (rule.kinds != 0 && (passage.kinds & rule.kinds) == 0) continue;
     if (!rule.peers.empty() && !rule.peers.Selects(passage.peer)) continue;
     if (rule.paths > 1 && Mix(seed_, passage.flow) % rule.paths + 1 != rule.path) continue;
-    if (rule.schedule.Picks(++die.met)) Strike(die, coverage, passage.size, now, mishap);
+    if (!rule.schedule.Picks(++die.met)) continue;
+    ++tally_.met[die.index];
+    Strike(die, coverage, passage.size, now, mishap);
   }
   if (mishap.copies == 0 || mishap.damages())
     ++spoiled_[passage.interface][static_cast<size_t>(passage.direction)];

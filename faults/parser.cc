@@ -133,15 +133,22 @@ class Combination {
 
     const Schedule& schedule = rule_.schedule;
     const bool repeats_in_time = schedule.period > Duration{};
-    const bool counted = schedule.nth || schedule.stride > 0;
-    const bool at_moments = (rule_.kill || rule_.fail || rule_.pause > Duration{}) && !counted;
+    const bool at_moments = rule_.on_process() && !rule_.on_messages();
+    const bool strikes = rule_.kill || rule_.fail || rule_.pause > Duration{};
+    const bool selects =
+        schedule.nth || schedule.stride > 0 || rule_.chance || !rule_.tags.empty() || rule_.sizes;
+    Require("hold", !strikes || selects, "a rule of its own");
+    Require("tamper", !strikes && rule_.hold == Duration{}, "a rule of its own");
+    Require("direction", rule_.hold == Duration{} || !rule_.in,
+            "out: only a sender can hold a message");
+    Require("direction", !rule_.tamper || !rule_.out, "in: the receiver tampers");
+    Require("direction", !strikes || selects, "message, tag, size or chance with it");
     Require("burst", Find("loss") != nullptr, "loss in the same rule");
     Require("loss", Find("drop") == nullptr && Find("partition") == nullptr,
             "no loss beside drop or partition");
     if (at_moments) {
       Require(fault->term->name, Find("at") != nullptr || repeats_in_time,
-              "at=TIME or message=N, to say when");
-      Require("hold", false, "a rule of its own");
+              "at=TIME or message=N, or tag, size or chance, to say when");
       Require("for", false, "no duration for what happens at one moment; a pause is pause=TIME");
       Require("peer", !rule_.kill && rule_.pause == Duration{},
               "message=N with it; rank or host names the process itself");
@@ -184,6 +191,7 @@ Result<FaultRule> ParseFaultRule(std::span<const Word> words) {
 
   if (combination.Find("partition") != nullptr && combination.Find("direction") == nullptr)
     rule.in = true;
+  if (rule.tamper) rule.out = !(rule.in = true);
   Schedule& schedule = rule.schedule;
   if (schedule.stride > 0 && !schedule.nth) schedule.nth = {schedule.stride, schedule.stride};
   // "pause=1s every=10s" first pauses after ten seconds.

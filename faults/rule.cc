@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "base/random.h"
+#include "base/text.h"
+
 namespace holdfast {
 
 namespace {
@@ -35,6 +39,28 @@ bool Selection::Selects(const Address& peer) const {
          std::any_of(peer.locators.begin(), peer.locators.end(), [&](const Locator& locator) {
            return AnyMatches(patterns, WithoutPort(locator));
          });
+}
+
+bool FaultRule::aimed() const {
+  return !ranks.empty() || random_rank || !hosts.empty() || !peers.empty() || !rails.empty() ||
+         paths > 1 || kinds != 0 || !tags.empty() || sizes || schedule != Schedule();
+}
+
+Status ChooseVictims(FaultRules& rules, uint64_t seed, std::optional<uint32_t> ranks) {
+  for (size_t place = 0; place < rules.size(); ++place) {
+    FaultRule& rule = rules[place];
+    if (!rule.random_rank) continue;
+    Span among = rule.ranks.empty() ? Span{0, UINT64_MAX} : rule.ranks.numbers.front();
+    if (ranks.value_or(0) > among.first) among.last = std::min<uint64_t>(among.last, *ranks - 1);
+    if (among.last == UINT64_MAX)
+      return Invalid(absl::StrCat("the rule ", Quoted(rule.text),
+                                  " needs a range, such as rank=random:0-7: no launcher has said "
+                                  "how many ranks there are"));
+    const uint64_t victim =
+        among.first + Random(Mix(seed, place)).Below(among.last - among.first + 1);
+    rule.ranks.numbers = {{victim, victim}};
+  }
+  return {};
 }
 
 bool Schedule::Covers(Duration time) const {

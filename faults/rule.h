@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "holdfast/address.h"
+#include "holdfast/status.h"
 #include "holdfast/time.h"
 
 namespace holdfast {
@@ -55,7 +56,16 @@ struct Schedule {
 // One line of the fault language, which docs/faults.md describes. Its faults are all to datagrams,
 // or all to the process.
 struct FaultRule {
-  bool on_process() const { return kill || fail || pause > Duration{} || hold > Duration{}; }
+  bool on_process() const {
+    return kill || fail || pause > Duration{} || hold > Duration{} || tamper;
+  }
+  // Of a rule on the process: whether it fires at messages, and not at moments.
+  bool on_messages() const {
+    return schedule.nth || schedule.stride > 0 || hold > Duration{} || tamper || chance ||
+           !tags.empty() || sizes || in;
+  }
+  // Whether it has a condition, which a job may fail to meet.
+  bool aimed() const;
 
   bool AppliesTo(const Address& self) const {
     return ranks.Selects(self.rank, "") && hosts.Selects(std::nullopt, self.host);
@@ -82,9 +92,12 @@ struct FaultRule {
   bool fail = false;
   Duration pause{};
   Duration hold{};
+  Duration longest_hold{};       // Each hold lasts from `hold` to this.
+  std::optional<double> tamper;  // A probability.
 
   // Conditions.
   Selection ranks;
+  bool random_rank = false;  // One of those is to be chosen: see ChooseVictims().
   Selection hosts;
   Selection peers;
   Selection rails;
@@ -93,10 +106,18 @@ struct FaultRule {
   bool out = true;
   bool in = false;
   uint32_t kinds = 0;  // Bits of wire/datagram_kinds.h; 0 for any.
+  Selection tags;      // MPI's, and the name "collective" for all that are negative.
+  std::optional<Span> sizes;
+  std::optional<double> chance;
+  bool once = false;
   Schedule schedule;
 };
 
 using FaultRules = std::vector<FaultRule>;
+
+// Gives each rule with a random rank one rank, the same in every process that has this seed.
+// `ranks` is how many the job has, if that is known.
+Status ChooseVictims(FaultRules& rules, uint64_t seed, std::optional<uint32_t> ranks);
 
 }  // namespace holdfast
 

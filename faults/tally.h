@@ -17,7 +17,9 @@ struct FaultTally {
   }
 
   Counters::Injected injected;
-  std::vector<uint64_t> fired;  // For each rule.
+  // For each rule: how often it fired, and how often all its conditions held, chance apart.
+  std::vector<uint64_t> fired;
+  std::vector<uint64_t> met = fired;
   std::function<void(size_t rule)> on_first_firing;
 };
 

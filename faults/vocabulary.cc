@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -21,7 +22,7 @@ constexpr double kLeastRate = 1e3;
 constexpr double kGreatestRate = 1e13;
 
 // A bare number is refused, since 0.5 might mean either half or half a percent.
-template <double FaultRule::*kMember>
+template <auto kMember>
 bool SetProbability(const std::string& value, FaultRule& rule) {
   absl::string_view text = value;
   const bool marked = absl::ConsumeSuffix(&text, "%");
@@ -39,6 +40,16 @@ bool ReadTime(const std::string& value, Duration least, Duration& time) {
 template <Duration FaultRule::*kMember, int kLeast>
 bool SetTime(const std::string& value, FaultRule& rule) {
   return ReadTime(value, Duration(kLeast), rule.*kMember);
+}
+
+// "10ms", or "10ms-50ms".
+bool SetHold(const std::string& value, FaultRule& rule) {
+  if (ReadTime(value, Duration(1), rule.hold)) return ReadTime(value, rule.hold, rule.longest_hold);
+  const std::pair<std::string, std::string> ends =
+      absl::StrSplit(absl::StrReplaceAll(value, {{"..", "-"}}), absl::MaxSplits('-', 1));
+  if (!ReadTime(ends.first, {}, rule.hold)) return false;
+  rule.hold = std::max(rule.hold, Duration(1));
+  return ReadTime(ends.second, rule.hold, rule.longest_hold);
 }
 
 template <bool FaultRule::*kMember>
@@ -99,6 +110,40 @@ template <Selection FaultRule::*kMember>
 bool AddEither(const std::string& value, FaultRule& rule) {
   const bool numeric = value.find_first_not_of("0123456789-") == std::string::npos;
   return AddNumbers<kMember>(value, rule) || (!numeric && AddPattern<kMember>(value, rule));
+}
+
+// Also "random" or "random:1-7", which stand alone.
+bool AddRanks(const std::string& value, FaultRule& rule) {
+  absl::string_view rest = value;
+  if (rule.random_rank) return false;
+  if (!absl::ConsumePrefix(&rest, "random")) return AddNumbers<&FaultRule::ranks>(value, rule);
+  rule.random_rank = true;
+  return rule.ranks.empty() &&
+         (rest.empty() || (absl::ConsumePrefix(&rest, ":") &&
+                           AddNumbers<&FaultRule::ranks>(std::string(rest), rule)));
+}
+
+bool AddTags(const std::string& value, FaultRule& rule) {
+  if (value == "collective") return AddPattern<&FaultRule::tags>(value, rule);
+  return AddNumbers<&FaultRule::tags>(value, rule) && rule.tags.numbers.back().first <= INT32_MAX;
+}
+
+// As a span, in which a number may end in k, m or g for a power of 1024.
+bool SetSizes(const std::string& value, FaultRule& rule) {
+  std::vector<std::string> ends =
+      absl::StrSplit(absl::StrReplaceAll(value, {{"..", "-"}}), absl::MaxSplits('-', 1));
+  for (std::string& end : ends) {
+    absl::string_view text = end;
+    for (const char* unit : {"bytes", "ib", "b"}) absl::ConsumeSuffix(&text, unit);
+    const int shift = absl::ConsumeSuffix(&text, "k")   ? 10
+                      : absl::ConsumeSuffix(&text, "m") ? 20
+                      : absl::ConsumeSuffix(&text, "g") ? 30
+                                                        : 0;
+    if (uint64_t number = 0; absl::SimpleAtoi(text, &number) && number <= UINT64_MAX >> shift)
+      end = std::to_string(number << shift);
+  }
+  rule.sizes = ReadSpan(absl::StrJoin(ends, "-"));
+  return rule.sizes.has_value();
 }
 
 bool SetPath(const std::string& value, FaultRule& rule) {
@@ -168,10 +213,14 @@ constexpr std::array kTerms{
     Term{"kill", Role::kProcessFault, nullptr, false, TurnOn<&FaultRule::kill>},
     Term{"pause", Role::kProcessFault, kLasting, false, SetTime<&FaultRule::pause, 1>},
     Term{"fail", Role::kProcessFault, nullptr, false, TurnOn<&FaultRule::fail>},
-    Term{"hold", Role::kProcessFault, kLasting, false, SetTime<&FaultRule::hold, 1>},
+    Term{"hold", Role::kProcessFault,
+         "a time above zero with its unit, such as 10ms, or a range such as 1ms-50ms, of at most a "
+         "year",
+         false, SetHold},
+    Term{"tamper", Role::kProcessFault, kPercentage, false, SetProbability<&FaultRule::tamper>},
 
-    Term{"rank", Role::kCondition, "ranks, such as 3 or 0,4-7", true,
-         AddNumbers<&FaultRule::ranks>},
+    Term{"rank", Role::kCondition, "ranks, such as 3 or 0,4-7; or random, or random:1-7", true,
+         AddRanks},
     Term{"host", Role::kCondition, "host names, such as node7,gpu*; only * and ? are wildcards",
          true, AddPattern<&FaultRule::hosts>},
     Term{"peer", Role::kCondition, "ranks, host names or IP addresses; only * and ? are wildcards",
@@ -196,7 +245,7 @@ constexpr std::array kTerms{
          AddEither<&FaultRule::rails>},
     Term{"path", Role::kDatagramCondition, "one of several, counted from 1, such as 2/4", false,
          SetPath},
-    Term{"direction", Role::kDatagramCondition, "out, in or both", false, SetDirection},
+    Term{"direction", Role::kCondition, "out, in or both", false, SetDirection},
     Term{"kind", Role::kDatagramCondition,
          "data, message, bulk, access, reply, ack, probe, control, close, handshake, hello, "
          "challenge, confirm, "
@@ -204,6 +253,12 @@ constexpr std::array kTerms{
          true, AddKind},
     Term{"packet", Role::kDatagramCondition, kOrdinal, false, SetNth},
     Term{"message", Role::kProcessCondition, kOrdinal, false, SetNth},
+    Term{"tag", Role::kProcessCondition, "MPI tags, such as 7 or 1,10-20; or collective", true,
+         AddTags},
+    Term{"size", Role::kProcessCondition, "bytes, such as 8, 1k-64k, or 1m- for that or more",
+         false, SetSizes},
+    Term{"chance", Role::kProcessCondition, kPercentage, false, SetProbability<&FaultRule::chance>},
+    Term{"once", Role::kProcessCondition, nullptr, false, TurnOn<&FaultRule::once>},
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "faults/parser.h"
 #include "faults/triggers.h"
 #include "fuzzer/FuzzedDataProvider.h"
+#include "order/order.h"
 #include "sim/campaign/scenario.h"
 #include "transports/interfaces.h"
 
@@ -30,11 +31,11 @@ void Exercise(const FaultRules& rules) {
   const std::vector<Transport::Properties> interfaces{{.name = "eth0"}};
   FaultTally tally{.fired = std::vector<uint64_t>(rules.size())};
   FaultDice dice({rules, tally, self, interfaces, 1, Time()});
-  ProcessTriggers triggers(rules, self, Time(), Time());
+  ProcessTriggers triggers({rules, tally, self, 1, Time()}, Time());
   for (Time now{Duration(1)}; now < Time(std::chrono::years(10)); now += 9 * (now - Time())) {
     std::vector<std::byte> datagram(tally.injected.corrupted % 7 * 200);
     dice.Roll({.size = datagram.size(), .peer = self}, now).Damage(datagram);
-    triggers.OnMessage(self, now);
+    triggers.OnTransfer({self, Direction::kOut, 7, 8}, now);
     triggers.OnTime(now);
     Check(triggers.deadline() > now, "a trigger that has fired moves on");
   }
@@ -56,6 +57,13 @@ void ReadScenario(const std::string& text) {
         "a scenario reads back as it was written");
 }
 
+void ReadOrder(const std::string& text) {
+  const Result<order::Order> read = order::Order::Parse(text);
+  if (!read.ok()) return CheckRefusal(read.status());
+  const Result<order::Order> again = order::Order::Parse(read->Format());
+  Check(again.ok() && again->Format() == read->Format(), "an order reads back as it was written");
+}
+
 void ReadAddress(std::string bytes) {
   bytes.resize(Address::kSize);
   const Result<Address> address = Address::FromBytes(std::as_bytes(std::span(bytes)));
@@ -69,6 +77,7 @@ void ReadAll(FuzzedDataProvider& input) {
   const std::string text = input.ConsumeRemainingBytesAsString();
   ReadFaults(text);
   ReadScenario(text);
+  ReadOrder(text);
   ReadAddress(text);
   if (const auto chosen = SelectInterfaces(text, {}); !chosen.ok()) CheckRefusal(chosen.status());
 }

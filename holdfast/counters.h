@@ -19,7 +19,7 @@ struct Counters {
   uint64_t stray = 0;       // For another job, incarnation or connection.
   uint64_t duplicates = 0;  // Carried something that had arrived before.
 
-  // What the fault rules did: to datagrams, and in the last four to the process.
+  // What the fault rules did: to datagrams, and in the last five to the process.
   struct Injected {
     uint64_t dropped = 0;
     uint64_t duplicated = 0;
@@ -32,6 +32,7 @@ struct Counters {
     uint64_t failed = 0;  // Peers.
     uint64_t paused = 0;
     uint64_t killed = 0;
+    uint64_t tampered = 0;  // Messages.
   } injected;
 
   uint64_t messages_sent = 0;          // Reached their peer.

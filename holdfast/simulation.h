@@ -7,7 +7,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "holdfast/domain.h"
@@ -47,6 +50,38 @@ struct SpineTrouble {
   Duration delay{};              // Added to the way through it.
 };
 
+// A datagram that is leaving its host, after the fault rules have had their say.
+struct SimulatedDatagram {
+  // Whether it holds a frame of this kind. The names are those of `kind` in docs/faults.md, such as
+  // "data" or "ack". One that is encrypted holds none that can be told.
+  bool Holds(std::string_view kind) const;
+
+  size_t from = 0;  // The numbers of the two hosts; SIZE_MAX for an address that none has.
+  size_t to = 0;
+  std::span<const std::byte> bytes;
+};
+
+// What becomes of one datagram. The default is to deliver it.
+struct Fate {
+  static Fate Drop() { return {.copies = 0}; }
+  static Fate Repeat() { return {.copies = 2}; }
+  static Fate Delay(Duration time) { return {.delay = time}; }
+  static Fate Cut(size_t size) { return {.cut_to = size}; }
+  static Fate Damage(size_t bit) { return {.flipped_bit = bit}; }
+
+  uint8_t copies = 1;
+  Duration delay{};  // Of the last copy. It is taken as from 0 to an hour.
+  // Beyond the datagram's end, these two do nothing.
+  std::optional<size_t> cut_to{};
+  std::optional<size_t> flipped_bit{};
+};
+
+using Fates = std::function<Fate(const SimulatedDatagram& datagram)>;
+
+// Lets a fuzzer's input decide: each byte is the fate of one datagram, and once they run out all
+// are delivered. The bytes are copied. docs/fuzzing.md says what each means.
+Fates FatesFrom(const uint8_t* data, size_t size);
+
 // Hosts on a simulated network and clock. Their domains and endpoints are the ones that production
 // uses, and equal options and calls give an equal run, packet for packet.
 //
@@ -63,10 +98,14 @@ class Simulation {
 
   // Runs a program that may block, such as one rank of a job. Programs and the caller take turns,
   // so they need no locks; but only one at a time may block in any one host. It must not throw.
+  // The seed decides the order of programs that are ready at one moment.
   // Call Join() before anything that a program uses is destroyed.
   void Spawn(std::function<void()> program);
   // Runs until every program has returned. If `limit` passes first, it kills the hosts that they
   // are using, so that their calls fail and they can return, and fails with kTimedOut.
+  //
+  // A program that goes on regardless, after that or after any kill of its host, is unwound by an
+  // exception of no standard type, which it must let pass.
   Status Join(Duration limit = std::chrono::hours(1));
 
   // Within a program, this is time spent computing.
@@ -77,16 +116,23 @@ class Simulation {
   Status Kill(size_t host);
   Status Pause(size_t host, Duration duration);
 
+  // Replaces the rules of the options, or of the last call; "" lifts them. Times and counts in the
+  // new ones run from now, as do those of an endpoint's own rules.
+  Status SetFaults(const std::string& faults);
+  // `fates` is shown every datagram from now on. It must not call the simulation or its endpoints.
+  // An empty one ends that.
+  void SetFates(Fates fates);
+
   // It lasts until the next call for that spine.
   Status Impair(size_t spine, const SpineTrouble& trouble);
   // Routes change: each flow is hashed afresh, and the latency becomes this.
   Status Reroute(Duration latency);
 
-  // Those of SimulationOptions::faults that have not fired so far, in any endpoint.
+  // Those of the present rules that have not fired so far, in any endpoint.
   std::vector<std::string> RulesThatNeverFired() const;
   // What the hosts have logged.
   const std::vector<std::string>& log() const;
-  // Of every datagram and its time: equal digests mean equal runs.
+  // Of every datagram and its time, those of custom transports too: equal digests mean equal runs.
   uint64_t digest() const;
 
  private:

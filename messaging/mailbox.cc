@@ -162,6 +162,8 @@ void Mailbox::Finish(ReceiveOperation& receive, Completion&& completion) {
   const bool last = whole != nullptr && --whole->slices == 0 && whole->spent;
   completion.more = whole != nullptr && !(last && whole->failure.ok());
   completion.offset = receive.offset;
+  if (observer_ && !receive.claim && completion.status.ok() && completion.message.peer != kAnyPeer)
+    observer_(completion, receive.buffers);
   receive.notify(std::move(completion));
   receive.buffers.Clear(part_lists_);
   receives_.Destroy(receive);
@@ -293,12 +295,34 @@ bool Mailbox::MatchSlice(Arrival& arrival, ReceiveOperation& whole) {
   const bool room = whole.free.size() >= whole.min_free;
   if (!room && whole.posted) Unpost(whole);
   whole.spent = !room;
+  if (Source* source = SourceOf(arrival)) source->slices.PushBack(IdOf(slice));
   Match(arrival, slice);
   return room;
 }
 
+Mailbox::Source* Mailbox::SourceOf(const Arrival& arrival) {
+  const Connection* from = connections_.Find(arrival.envelope.source);
+  return from != nullptr ? sources_.Find(*from) : nullptr;
+}
+
 void Mailbox::FinishIfReady(Arrival& arrival) {
   if (arrival.payload == Payload::kArriving) return;
+  const bool slice = arrival.place == Place::kReceiving && arrival.receive->whole != nullptr;
+  Source* source = slice ? SourceOf(arrival) : nullptr;
+  source != nullptr ? FinishSlices(*source) : Conclude(arrival);
+}
+
+// A program that fills one buffer after another expects to hear the last of each before the next.
+void Mailbox::FinishSlices(Source& source) {
+  while (!source.slices.empty()) {
+    const ReceiveOperation* slice = Find(source.slices.front());
+    if (slice != nullptr && slice->arrival->payload == Payload::kArriving) return;
+    source.slices.DropFront();
+    if (slice != nullptr) Conclude(*slice->arrival);
+  }
+}
+
+void Mailbox::Conclude(Arrival& arrival) {
   if (arrival.place == Place::kReceiving) {
     ReceiveOperation& receive = *arrival.receive;
     uint64_t received = 0;

@@ -1,8 +1,10 @@
 #ifndef HOLDFAST_MESSAGING_MAILBOX_H_
 #define HOLDFAST_MESSAGING_MAILBOX_H_
 
+#include <functional>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -31,6 +33,12 @@ class Mailbox {
  public:
   Mailbox(const Limits& limits, const ConnectionTable& connections, Arrivals& arrivals,
           Counters& counters, LossLog& losses);
+
+  // Is shown each message that has been stored, before its receive completes. It may change the
+  // bytes, and must not call the mailbox.
+  using Observer =
+      std::function<void(const Completion& completion, ScatterList<std::byte>& buffers)>;
+  void Observe(Observer observer) { observer_ = std::move(observer); }
 
   // From the program. A selector's source is kAnyPeer or the id of a peer that is in the table.
   // With no buffers, Post() makes a claim.
@@ -75,6 +83,7 @@ class Mailbox {
   struct Source {
     OutOfOrderQueue<Arrival> early{kOperationWindow};
     uint32_t posted_receives = 0;  // Unmatched ones that name this peer.
+    Ring<OperationId> slices;      // Those of its messages, which complete in this order.
   };
 
   static constexpr uint64_t kReceiveBit = uint64_t{1} << 63;
@@ -94,6 +103,9 @@ class Mailbox {
   // False if that used the buffer up, and `whole` may be gone.
   bool MatchSlice(Arrival& arrival, ReceiveOperation& whole);
   void FinishIfReady(Arrival& arrival);
+  void FinishSlices(Source& source);
+  void Conclude(Arrival& arrival);
+  Source* SourceOf(const Arrival& arrival);
   Status Outcome(const Arrival& arrival) const;
   void Finish(ReceiveOperation& receive, Completion&& completion);
   void Fail(ReceiveOperation& unmatched, const Status& status);
@@ -113,6 +125,7 @@ class Mailbox {
   Matcher matcher_;
   BlockPool part_lists_;
   Pool<ReceiveOperation> receives_;
+  Observer observer_;
   bool closed_ = false;
 };
 

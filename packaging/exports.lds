@@ -11,11 +11,13 @@ HOLDFAST_CXX_2 {
       holdfast::CompletionQueue::*;
       holdfast::Domain::*;
       holdfast::Endpoint::*;
+      holdfast::FatesFrom*;
       holdfast::Locator::*;
       holdfast::OptionsFromEnvironment*;
       holdfast::Region::*;
       holdfast::Request::*;
       holdfast::Settings*;
+      holdfast::SimulatedDatagram::*;
       holdfast::Simulation::*;
     };
   local: *;

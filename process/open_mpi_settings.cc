@@ -16,6 +16,10 @@ bool Admits(std::string_view list, std::string_view name) {
   return list.empty() || (std::ranges::count(items, name) > 0) != negated;
 }
 
+bool IsYes(std::string_view value) {
+  return !value.empty() && value != "0" && value != "false" && value != "no";
+}
+
 const char* TakenRoundBy(std::string_view name, std::string_view value) {
   const auto admits = [&](std::string_view component) { return Admits(value, component); };
   const auto admits_any = [&](std::initializer_list<std::string_view> components) {
@@ -29,8 +33,7 @@ const char* TakenRoundBy(std::string_view name, std::string_view value) {
   if ((name == "osc" && (admits("ucx") || value == "portals4")) ||
       (name == "btl" && !admits("ofi") && admits_any({"tcp", "openib", "uct", "usnic"})))
     return "windows";
-  const bool enables = (name == "coll_hcoll_enable" || name == "coll_ucc_enable") && value != "0" &&
-                       value != "false" && value != "no";
+  const bool enables = (name == "coll_hcoll_enable" || name == "coll_ucc_enable") && IsYes(value);
   return enables ? "collectives" : nullptr;
 }
 

@@ -13,6 +13,9 @@ const char* TakenRoundBy(std::string_view name, std::string_view value);
 // lists have the same form.
 bool Admits(std::string_view list, std::string_view name);
 
+// Of a switch.
+bool IsYes(std::string_view value);
+
 }  // namespace holdfast
 
 #endif  // HOLDFAST_PROCESS_OPEN_MPI_SETTINGS_H_

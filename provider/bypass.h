@@ -11,6 +11,10 @@ namespace holdfast::provider {
 // `holdfast run` refuses what it can see in its command. This catches what a script did.
 void RefuseBypass(const fi_info* hints);
 
+// Whether Open MPI runs with fault tolerance, and over libfabric alone. Its launcher then tells the
+// survivors of a death, and any error from the provider would abort them.
+bool JobSurvivesDeaths();
+
 }  // namespace holdfast::provider
 
 #endif  // HOLDFAST_PROVIDER_BYPASS_H_

@@ -6,6 +6,7 @@
 
 #include "provider/completion_queue.h"
 #include "provider/counter.h"
+#include "provider/errors.h"
 #include "provider/info.h"
 #include "provider/object.h"
 
@@ -19,6 +20,10 @@ struct Direction {
 
   // `flags` are those that the operation was posted with.
   void Report(Entry&& entry, uint64_t flags) const {
+    if (forgiving && IsPeersEnd(entry.error)) {
+      if (entry.fails_read && entry.op_context == nullptr) return;
+      entry.error = 0;
+    }
     if (counter) counter->Count(entry.error == 0);
     if (Wants(flags) || entry.error != 0 || (entry.flags & FI_MULTI_RECV) != 0)
       Answer(std::move(entry));
@@ -33,6 +38,7 @@ struct Direction {
   Ref<Counter> counter;
   mutable int unreported_error = 0;  // The first that had no queue to go to.
   bool selective = false;
+  bool forgiving = false;      // What goes to a peer that has ended counts as delivered.
   uint64_t default_flags = 0;  // For the calls that take none.
 };
 

@@ -1,5 +1,6 @@
 #include "provider/dispatcher.h"
 
+#include <algorithm>
 #include <chrono>
 #include <new>
 #include <span>
@@ -12,6 +13,8 @@ bool Dispatcher::Poll() {
   // It stays set if anything below throws, since the rest of the batch is then lost.
   if (std::exchange(out_of_memory_, true)) throw std::bad_alloc();
   owes_poll_ = false;
+  chores_wait_ = false;
+  for (Chore* chore : chores_) chores_wait_ = chore->Poll() || chores_wait_;
   const size_t count = queue_.Read(batch_);
   for (const Completion& completion : std::span(batch_).first(count)) {
     static_cast<Handler*>(completion.user_data)->Handle(completion);
@@ -41,8 +44,9 @@ bool Dispatcher::WaitUntil(Lock& lock, int timeout_ms, absl::FunctionRef<bool()>
   const auto now = std::chrono::steady_clock::now;
   const Time give_up = timeout_ms < 0 ? kNever : now() + std::chrono::milliseconds(timeout_ms);
   for (Poll(); !done(); Poll()) {
-    const Duration left = give_up - now();
+    Duration left = give_up - now();
     if (left <= Duration::zero()) return false;
+    if (chores_wait_) left = std::min<Duration>(left, std::chrono::milliseconds(1));
     if (waiters_.has_leader()) {
       waiters_.Follow(lock, give_up);
     } else {

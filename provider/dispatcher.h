@@ -3,6 +3,7 @@
 
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "holdfast/completion_queue.h"
@@ -18,6 +19,16 @@ class Handler {
 
  protected:
   ~Handler() = default;
+};
+
+// Has work that no completion calls for, and so is asked at every poll.
+class Chore {
+ public:
+  // True if it must be asked again soon.
+  virtual bool Poll() = 0;
+
+ protected:
+  ~Chore() = default;
 };
 
 // One domain's lock, and the one holdfast queue that all its endpoints report to. Whoever reads a
@@ -40,6 +51,9 @@ class Dispatcher {
   }
 
   // The rest need the lock.
+
+  void Add(Chore& chore) { chores_.push_back(&chore); }
+  void Remove(Chore& chore) { std::erase(chores_, &chore); }
 
   // Makes progress, and handles some completions. True if there may be more.
   bool Poll();
@@ -72,6 +86,8 @@ class Dispatcher {
   holdfast::CompletionQueue queue_;
   FairMutex mutex_;
   Waiters waiters_;
+  std::vector<Chore*> chores_;
+  bool chores_wait_ = false;
   bool out_of_memory_ = false;
   bool owes_poll_ = false;
   unsigned posts_ = 0;

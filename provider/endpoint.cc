@@ -2,14 +2,16 @@
 
 #include <rdma/fi_cm.h>
 
+#include <chrono>
 #include <cstring>
 #include <memory>
 #include <utility>
 
 #include "holdfast/settings.h"
+#include "process/loaded_libraries.h"
+#include "provider/bypass.h"
 #include "provider/errors.h"
 #include "provider/info.h"
-#include "provider/loaded_libraries.h"
 #include "provider/memory_region.h"
 #include "provider/names.h"
 #include "provider/rma_calls.h"
@@ -17,6 +19,9 @@
 
 namespace holdfast::provider {
 namespace {
+
+// The survivors have agreed to finalize by then, so only the dead can still be owed anything.
+constexpr Duration kPatienceWithTheDead = std::chrono::seconds(2);
 
 Result<EndpointOptions> OptionsFor(const fi_info& info) {
   Result<EndpointOptions> options = OptionsFromEnvironment();
@@ -81,6 +86,10 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   options->limits.operations = Limits::kMaxCount;
   options->trust_icmp = options->trust_icmp.value_or(!options->rank);
   options->peer_events = true;
+  if (JobSurvivesDeaths()) {
+    endpoint->sends_.forgiving = true;
+    options->peer_timeout = kForever;
+  }
   if ((info.caps & (FI_MSG | FI_TAGGED)) == 0 && IsOpenMpiLoaded()) options->purpose = "windows";
   options->access_events = (info.caps & FI_RMA_EVENT) != 0;
   options->user_data = static_cast<Handler*>(endpoint.get());
@@ -103,6 +112,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
                               endpoint->receives_, info.caps);
   if (endpoint->serves_open_mpi_4_1_) endpoint->messages_->ServeOpenMpi41();
+  endpoint->messages_->KeepOrderIn(options->run_dir);
   endpoint->rma_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   *out = endpoint.release();
   return 0;
@@ -200,17 +210,21 @@ int Endpoint::Control(int command, void* argument) {
 // and neither MPI library waits for injected ones. Their completions have nowhere to go.
 int Endpoint::Finish() {
   Dispatcher& dispatcher = domain_->dispatcher();
+  const bool forgiving = sends_.forgiving;
   {
     const Dispatcher::Lock lock = dispatcher.Enter();
+    messages_->EndOrder();
     sends_ = {};
     receives_ = {};
     rma_->counters() = {};
   }
-  const Status closed = core_->Close();
+  const Status closed =
+      core_->Close(forgiving ? std::optional(kPatienceWithTheDead) : std::nullopt);
 
   const Dispatcher::Lock lock = dispatcher.Enter();
   dispatcher.DrainBeforeClose();  // What is still undispatched points into this object.
   if (addresses_) addresses_->Drop(peers_);
+  if (forgiving) return 0;
   // The log has the details. A peer that closed first did not want what it had not received.
   for (const int error : {ErrorOf(closed), sends_.unreported_error}) {
     if (error != 0 && error != FI_ECONNRESET && error != FI_ECONNABORTED) return -error;

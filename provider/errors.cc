@@ -36,6 +36,10 @@ int ErrorOf(const Status& status) {
   return FI_EIO;
 }
 
+bool IsPeersEnd(int error) {
+  return error == FI_EHOSTUNREACH || error == FI_ECONNRESET || error == FI_ECONNREFUSED;
+}
+
 int Complain(const Status& status) {
   WriteToStandardError(status.message());
   return -ErrorOf(status);

@@ -10,10 +10,10 @@
 #include "holdfast/message.h"
 #include "holdfast/remote.h"
 #include "holdfast/settings.h"
+#include "process/loaded_libraries.h"
 #include "provider/bypass.h"
 #include "provider/errors.h"
 #include "provider/libfabric.h"
-#include "provider/loaded_libraries.h"
 #include "provider/names.h"
 #include "provider/open_mpi_repairs.h"
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "base/mpi_tag.h"
 #include "provider/errors.h"
 #include "provider/info.h"
 #include "provider/open_mpi_mtl.h"
@@ -16,6 +17,11 @@ namespace {
 // Tagged and untagged messages never match each other, and yet arrive in one order, as those do
 // of contexts that are equal modulo 8.
 Context ContextOf(uint64_t flags) { return (flags & FI_TAGGED) != 0 ? 0 : 8; }
+
+// An MPI library keeps untagged messages for its own ends, so fault rules must take them as such.
+Tag TagOf(const fi_msg_tagged& message, uint64_t flags) {
+  return (flags & FI_TAGGED) != 0 ? message.tag : kCollectiveBit;
+}
 
 // A send that names no level completes once it has been copied, as one over TCP does. holdfast
 // acknowledges a message only once it has processed it, so transmit complete and delivery complete
@@ -29,7 +35,7 @@ CompletionLevel LevelOf(uint64_t flags) {
 
 SendOptions OptionsOf(const fi_msg_tagged& message, uint64_t flags) {
   return {.context = ContextOf(flags),
-          .tag = message.tag,
+          .tag = TagOf(message, flags),
           .immediate = ImmediateOf(message, flags),
           .level = LevelOf(flags),
           .copy = (flags & FI_INJECT) != 0};
@@ -74,9 +80,12 @@ ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
     sends_.Report(Describe(message.context, flags, {}), flags);
     return 0;
   }
-  return Post(message, flags, [&](Handler* handler) {
+  const ssize_t result = Post(message, flags, [&](Handler* handler) {
     return endpoint_.PostSend(*peer, parts.all(), options, handler);
   });
+  if (!sends_.forgiving || !IsPeersEnd(static_cast<int>(-result))) return result;
+  sends_.Report(Describe(message.context, flags, {}), flags);
+  return 0;
 }
 
 ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
@@ -87,7 +96,7 @@ ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
   if (!peer) return -FI_EINVAL;
   const SendBuffers buffer(message.msg_iov->iov_base, message.msg_iov->iov_len);
   const Status status = endpoint_.TrySend(*peer, buffer, OptionsOf(message, flags));
-  if (!status.ok()) return -ErrorOf(status);
+  if (!status.ok() && !(sends_.forgiving && IsPeersEnd(ErrorOf(status)))) return -ErrorOf(status);
   if (sends_.counter) sends_.counter->Count(/*succeeded=*/true);
   return 0;
 }
@@ -106,11 +115,14 @@ ssize_t Messages::Receive(const fi_msg_tagged& given, uint64_t flags) {
   const bool directed = (capabilities_ & directing) != 0 && message.addr != FI_ADDR_UNSPEC;
   const std::optional<PeerId> source = directed ? peers_.Find(message.addr) : kAnyPeer;
   if (!source) return -FI_EINVAL;
-  const Selector selector{*source, ContextOf(flags), message.tag, message.ignore};
+  const Selector selector{*source, ContextOf(flags), TagOf(message, flags), message.ignore};
+  if (!order_folder_.empty() && (flags & FI_TAGGED) != 0) [[unlikely]]
+    BeginOrder();
   if ((flags & FI_PEEK) != 0) return Peek(message, selector, flags);
 
   const bool many = (flags & FI_MULTI_RECV) != 0;
   if ((flags & FI_DISCARD) != 0 || (many && message.iov_count != 1)) return -FI_EINVAL;
+  if (steering_ && !many) return ReceiveSteered(message, selector, flags);
   return Post(message, flags, [&](Handler* handler) {
     return many ? endpoint_.PostReceiveMany(parts.all()[0], min_multi_receive_, selector, handler)
                 : endpoint_.PostReceive(parts.all(), selector, handler);
@@ -121,8 +133,9 @@ ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, u
   // A read polls only once the queue is empty, which in a loop of peeks it never is.
   dispatcher_.Poll();
   const bool take = (flags & (FI_CLAIM | FI_DISCARD)) != 0;
-  const Result<std::optional<MessageInfo>> found =
-      take ? endpoint_.TryClaim(selector) : endpoint_.Probe(selector);
+  const Result<std::optional<MessageInfo>> found = steering_ ? steering_->Probe(selector, take)
+                                                   : take    ? endpoint_.TryClaim(selector)
+                                                             : endpoint_.Probe(selector);
   // Not an error entry, which Open MPI would take for a miss, and go on probing for ever.
   if (!found.ok() && !HasFinished(found.status())) return -ErrorOf(found.status());
   if (!found.ok() || !*found) {
@@ -160,7 +173,8 @@ ssize_t Messages::ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers bu
 }
 
 void Messages::Cancel(void* context) {
-  Operation* operation = operations_.Find(context, [this](const Operation& candidate) {
+  Operation* operation = operations_.Find(context, [this](Operation& candidate) {
+    if (steering_ && steering_->Withdraw(candidate.ticket)) candidate.stranded = true;
     return !candidate.cancelled && (candidate.stranded || endpoint_.Cancel(candidate.id));
   });
   if (operation == nullptr) return;
@@ -174,7 +188,7 @@ Entry Messages::Describe(void* context, uint64_t flags, const MessageInfo& messa
   Entry entry{{.op_context = context, .flags = flags & (FI_SEND | FI_RECV | FI_MSG | FI_TAGGED)}};
   if ((flags & FI_RECV) == 0) return entry;
   entry.len = message.size;
-  entry.tag = message.tag;
+  entry.tag = (flags & FI_TAGGED) != 0 ? message.tag : 0;
   entry.data = message.immediate.value_or(0);
   if (message.immediate) entry.flags |= FI_REMOTE_CQ_DATA;
   if ((capabilities_ & FI_SOURCE) != 0) entry.source = peers_.IndexOf(message.peer);
@@ -189,6 +203,7 @@ void Messages::OnCompletion(Operation& operation, const Completion& completion) 
     operation.stranded = true;
     return;
   }
+  if (steering_) steering_->End(operation.ticket, completion);
   Entry entry = Describe(operation.context, operation.flags, completion.message);
   const bool discards = receive && (operation.flags & FI_DISCARD) != 0;
   if (receive && !discards) {

@@ -5,6 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
 
 #include "base/hash_map.h"
 #include "holdfast/endpoint.h"
@@ -16,7 +19,7 @@ namespace holdfast::provider {
 
 // One endpoint's sends and receives, tagged and not. Each call needs the domain's lock, and returns
 // 0 or a negative error. `flags` holds FI_MSG or FI_TAGGED beside the operation's own.
-class Messages final : private Operations::Owner {
+class Messages final : private Operations::Owner, private Chore {
  public:
   Messages(holdfast::Endpoint& endpoint, Dispatcher& dispatcher, const Peers& peers,
            const Direction& sends, const Direction& receives, uint64_t capabilities)
@@ -37,11 +40,19 @@ class Messages final : private Operations::Owner {
   // FI_OPT_MIN_MULTI_RECV.
   size_t& min_multi_receive() { return min_multi_receive_; }
 
+  // From the first tagged receive on, the order of matches is recorded and steered, if the folder
+  // asks for that. EndOrder() comes before the endpoint closes.
+  void KeepOrderIn(std::string folder) { order_folder_ = std::move(folder); }
+  void EndOrder();
+
   void ServeOpenMpi41() { serves_open_mpi_4_1_ = true; }
 
  private:
   using Operation = Operations::Operation;
 
+  void BeginOrder();
+  bool Poll() override;
+  ssize_t ReceiveSteered(const fi_msg_tagged& message, const Selector& selector, uint64_t flags);
   ssize_t Peek(const fi_msg_tagged& message, const Selector& selector, uint64_t flags);
   ssize_t ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers buffers, uint64_t flags);
   template <typename Call>
@@ -59,6 +70,8 @@ class Messages final : private Operations::Owner {
   Operations operations_{*this};
   HashMap<void*, MessageInfo> claims_;  // By the context of the peek.
   bool serves_open_mpi_4_1_ = false;
+  std::string order_folder_;  // Until BeginOrder().
+  std::unique_ptr<order::Steering> steering_;
   // For the provider's own sends, of which the program must hear nothing.
   struct Unheard final : Handler {
     void Handle(const Completion& /*completion*/) override {}

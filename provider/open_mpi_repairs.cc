@@ -13,7 +13,7 @@
 #include <string_view>
 #include <utility>
 
-#include "provider/loaded_libraries.h"
+#include "process/loaded_libraries.h"
 
 namespace holdfast::provider {
 

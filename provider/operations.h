@@ -10,6 +10,7 @@
 #include "base/list.h"
 #include "base/pool.h"
 #include "holdfast/message.h"
+#include "order/steering.h"
 #include "provider/dispatcher.h"
 
 namespace holdfast::provider {
@@ -36,8 +37,9 @@ class Operations {
     uint64_t flags = 0;  // As posted, with FI_SEND or FI_RECV, and FI_MSG or FI_TAGGED.
     void* buffer = nullptr;
     OperationId id{};
+    order::Steering::Ticket ticket;
     bool cancelled = false;
-    bool stranded = false;  // A receive that holdfast no longer has, and only fi_cancel() can end.
+    bool stranded = false;  // A receive that holdfast does not have, and only fi_cancel() can end.
 
     Owner* owner = nullptr;
     std::optional<std::multimap<void*, Operation*>::iterator> indexed;

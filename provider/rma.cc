@@ -24,7 +24,7 @@ ssize_t Rma::Post(fi_addr_t to, uint64_t key, uint64_t offset, void* context, ui
     ++outstanding_;
   else
     operations_.Destroy(operation);
-  return -ErrorOf(id.status());
+  return IsForgiven(id.status()) ? 0 : -ErrorOf(id.status());
 }
 
 ssize_t Rma::Transfer(const fi_msg_rma& message, uint64_t flags) {
@@ -67,22 +67,30 @@ ssize_t Rma::Apply(const AtomicCall& call, uint64_t flags) {
 }
 
 void Rma::OnCompletion(Operations::Operation& operation, const Completion& completion) {
-  const uint64_t flags = operation.flags;
+  if (!IsForgiven(completion.status)) Report(operation.context, operation.flags, completion);
+  --outstanding_;
+  operations_.Destroy(operation);
+}
+
+// It must not pass for a success, since a read has brought nothing. So it is never reported.
+bool Rma::IsForgiven(const Status& status) const {
+  return sends_.forgiving && IsPeersEnd(ErrorOf(status));
+}
+
+void Rma::Report(void* context, uint64_t flags, const Completion& completion) const {
   const bool succeeded = completion.status.ok();
   if (const Ref<Counter>& counter = (flags & FI_READ) != 0 ? counters_.reads : counters_.writes)
     counter->Count(succeeded);
   // MPI libraries say no more than the error's number, if they read it at all.
   if (!succeeded && (sends_.selective || !sends_.queue)) Complain(completion.status);
   if (!succeeded || sends_.Wants(flags)) {
-    Entry entry{{.op_context = operation.context,
-                 .flags = flags & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE)}};
+    Entry entry{
+        {.op_context = context, .flags = flags & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE)}};
     entry.error = ErrorOf(completion.status);
-    entry.fails_read = !succeeded && operation.context == nullptr && sends_.selective;
+    entry.fails_read = !succeeded && context == nullptr && sends_.selective;
     entry.cause = completion.status;
     sends_.Answer(std::move(entry));
   }
-  --outstanding_;
-  operations_.Destroy(operation);
 }
 
 void Rma::OnRemote(const Completion& event) const {

@@ -50,6 +50,8 @@ class Rma final : private Operations::Owner {
   ssize_t Post(fi_addr_t to, uint64_t key, uint64_t offset, void* context, uint64_t flags,
                Call call);
   void OnCompletion(Operations::Operation& operation, const Completion& completion) override;
+  bool IsForgiven(const Status& status) const;
+  void Report(void* context, uint64_t flags, const Completion& completion) const;
 
   holdfast::Endpoint& endpoint_;
   const Peers& peers_;

@@ -127,11 +127,18 @@ void DomainCore::Deregister(RegionKey key) {
 }
 
 Time DomainCore::NextPoll() {
-  return Enter([&](Lock&) { return Deadline(platform_->Now()); });
+  return EnterAlways([&](Lock&) { return Deadline(platform_->Now()); });
+}
+
+void DomainCore::ReplaceJobFaults(const FaultRules& rules) {
+  EnterAlways([&](Lock&) {
+    for (Driver* driver : drivers_) driver->ReplaceJobFaults(rules, platform_->Now());
+    NoteNews();
+  });
 }
 
 void DomainCore::Abort() {
-  Enter([&](Lock&) {
+  EnterAlways([&](Lock&) {
     for (Driver* driver : drivers_)
       driver->engine().Abort("is out of reach: this process was killed");
     NoteNews();

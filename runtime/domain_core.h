@@ -47,6 +47,14 @@ class DomainCore {
   // has changed, and hands the log to the program.
   template <typename Call>
   auto Enter(Call call) {
+    if (killed_) [[unlikely]]
+      platform_->BeforeCallOnKilled();
+    return EnterAlways(call);
+  }
+
+  // The same for the simulator's own calls.
+  template <typename Call>
+  auto EnterAlways(Call call) {
     mutex_.lock();
     Lock lock(mutex_, std::adopt_lock);
     const Leaving leaving{*this, lock};
@@ -64,7 +72,7 @@ class DomainCore {
   template <typename Call, typename Instead>
   void EnterToCleanUp(Call call, Instead instead) noexcept {
     try {
-      Enter(call);
+      EnterAlways(call);
     } catch (const std::bad_alloc&) {
       Lock lock(mutex_);
       instead(lock);
@@ -84,6 +92,8 @@ class DomainCore {
   Time NextPoll();
   // Fails all that every endpoint has outstanding, and refuses further calls on them.
   void Abort();
+  void MarkAsKilled() { killed_ = true; }
+  void ReplaceJobFaults(const FaultRules& rules);
 
   // The rest need the lock.
 
@@ -135,6 +145,7 @@ class DomainCore {
   const uint64_t generation_ = ProcessGeneration();
   const std::unique_ptr<Platform> platform_;
   FairMutex mutex_;
+  bool killed_ = false;  // Only in a simulation, and so it needs no lock.
   bool out_of_memory_ = false;
   bool closes_at_exit_ = false;
 

@@ -36,7 +36,13 @@ Driver::Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& lo
       interfaces_(setup.interfaces),
       local_port_(LocalPortOf(*interfaces_)),
       engine_(setup.engine),
-      injector_(MakeInjector(setup)),
+      own_faults_(setup.faults.begin(),
+                  setup.faults.begin() + static_cast<ptrdiff_t>(setup.own_faults)),
+      fault_seed_(setup.options.fault_seed),
+      run_dir_(setup.options.run_dir),
+      injector_(setup.faults.empty()
+                    ? nullptr
+                    : MakeInjector(setup.faults, platform.FaultEpoch(platform.Now()))),
       reporter_(setup.options, {engine_, injector_.get(), platform, *interfaces_,
                                 [this](const std::string& line) { Log(line, platform_.Now()); }}),
       pump_(engine_, platform) {
@@ -47,14 +53,32 @@ Driver::Driver(const EndpointSetup& setup, Platform& platform, holdfast::Log& lo
     engine_.OfferLosslessChannels(*local_port_);
 }
 
-std::unique_ptr<FaultInjector> Driver::MakeInjector(const EndpointSetup& setup) {
-  if (setup.faults.empty()) return nullptr;
-  return std::make_unique<FaultInjector>(setup.faults, setup.options.fault_seed, engine_,
-                                         PropertiesOf(*interfaces_), platform_, platform_.Now(),
-                                         [this](const std::string& line) {
-                                           Log(line, platform_.Now());
-                                           reporter_.SaveAll();
-                                         });
+uint64_t Driver::SizeOf(SendBuffers buffers) {
+  uint64_t size = 0;
+  for (const auto& part : buffers.parts()) size += part.size();
+  return size;
+}
+
+std::unique_ptr<FaultInjector> Driver::MakeInjector(FaultRules rules, Time epoch) {
+  const auto announce = [this](const std::string& line, bool save) {
+    Log(line, platform_.Now());
+    if (save) reporter_.SaveAll();
+  };
+  return std::make_unique<FaultInjector>(
+      FaultInjector::Setup{std::move(rules), fault_seed_, run_dir_, epoch, engine_, platform_,
+                           PropertiesOf(*interfaces_), announce},
+      platform_.Now());
+}
+
+void Driver::ReplaceJobFaults(const FaultRules& rules, Time now) {
+  FaultRules all = own_faults_;
+  all.insert(all.end(), rules.begin(), rules.end());
+  for (size_t place = 0; place < interfaces_->size(); ++place) pump_.Release(place);
+  fault_seed_ = Mix(fault_seed_);
+  std::unique_ptr<FaultInjector> earlier = std::exchange(injector_, MakeInjector(all, now));
+  if (earlier) injector_->Succeed(std::move(earlier));
+  reporter_.SetInjector(injector_.get());
+  Connect();
 }
 
 std::shared_ptr<Transport> Driver::Wrap(uint8_t interface) {
@@ -129,6 +153,7 @@ bool Driver::Progress(Time now, bool unattended) {
 }
 
 bool Driver::Flush(Time now) {
+  if (injector_ && injector_->due()) injector_->OnTime(now);
   engine_.Flush(now);
   if (engine_.log().pending() || engine_.losses().pending()) {
     for (const std::string& line : engine_.log().Take()) Log(line, now);

@@ -44,28 +44,42 @@ class Driver {
   // As Engine::Send() and PostRma(), and subject to the fault rules.
   Result<OperationId> PostSend(PeerId peer, SendBuffers buffers, const SendOptions& options,
                                Notify notify, LazyTime& now) {
-    if (!injector_ || !injector_->watches_messages()) {
-      if (const auto id = engine_.SendInline(peer, buffers, options, notify, [&] { return now(); }))
-        return *id;
+    const bool watched = injector_ && injector_->watches_sends();
+    if (watched) {
+      if (Status alive = injector_->BeforeSend(peer, options.tag, SizeOf(buffers), now());
+          !alive.ok())
+        return alive;
+    } else if (const auto id =
+                   engine_.SendInline(peer, buffers, options, notify, [&] { return now(); })) {
+      return *id;
     }
     return engine_.Send(peer, buffers, options, notify, now(), [&](OperationId id) {
-      if (injector_) injector_->OnSend(peer, id, now());
+      if (watched) injector_->OnSend(peer, options.tag, SizeOf(buffers), id, now());
       if (has_work()) Flush(now());
     });
   }
   Result<OperationId> PostRma(const Result<RmaRequest>& request, Notify notify, Time now) {
     if (!request.ok()) return request.status();
+    const bool watched = injector_ && injector_->watches_sends();
+    const uint64_t size = request->header.rma.length;
+    if (Status alive =
+            watched ? injector_->BeforeSend(request->peer, std::nullopt, size, now) : Status();
+        !alive.ok())
+      return alive;
     Result<OperationId> id = engine_.PostRma(*request, notify, now);
-    if (injector_ && id.ok()) injector_->OnSend(request->peer, *id, now);
+    if (watched && id.ok()) injector_->OnSend(request->peer, std::nullopt, size, *id, now);
     return id;
   }
+  // For a simulation: these rules, beside the endpoint's own, take the place of the job's. All
+  // their times and counts begin again. What the old ones were delaying is lost.
+  void ReplaceJobFaults(const FaultRules& rules, Time now);
 
   // One round of timers, receiving and sending. True if any datagram moved.
   bool Progress(Time now, bool unattended);
   // Whether Flush() would do anything.
   bool has_work() {
     return engine_.anything_due() || !engine_.outboxes().empty() || engine_.log().pending() ||
-           engine_.losses().pending();
+           engine_.losses().pending() || (injector_ && injector_->due());
   }
   // Sends what the program's last call made due. True if any datagram left.
   bool Flush(Time now);
@@ -84,7 +98,8 @@ class Driver {
   void EndLease();
 
  private:
-  std::unique_ptr<FaultInjector> MakeInjector(const EndpointSetup& setup);
+  static uint64_t SizeOf(SendBuffers buffers);
+  std::unique_ptr<FaultInjector> MakeInjector(FaultRules rules, Time epoch);
   // From the engine outwards, a datagram meets the trace and then the injector.
   std::shared_ptr<Transport> Wrap(uint8_t interface);
   void Connect();
@@ -100,6 +115,9 @@ class Driver {
   std::shared_ptr<LocalPort> local_port_;  // It may be null, and must outlive the engine.
   Engine engine_;
   LocalEndpoint local_{engine_.address().incarnation};
+  FaultRules own_faults_;
+  uint64_t fault_seed_;
+  std::string run_dir_;
   std::unique_ptr<FaultInjector> injector_;
   Reporter reporter_;
   DatagramPump pump_;

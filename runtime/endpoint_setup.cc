@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "faults/parser.h"
 #include "runtime/secret_file.h"
@@ -53,10 +54,14 @@ Result<std::shared_ptr<InterfaceSet>> OpenInterfaces(const EndpointOptions& opti
 
 Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& platform,
                                           const Regions& regions, CompletionSink* queue) {
+  const uint64_t job_seed = Mix(options.fault_seed, platform.JobSeed());
+  const Result<FaultRules> own_faults = ParseFaults(options.faults);
+  if (!own_faults.ok()) return own_faults.status();
   platform.Amend(options);
   if (Status valid = Validate(options); !valid.ok()) return valid;
   Result<FaultRules> faults = ParseFaults(options.faults);
   if (!faults.ok()) return faults.status();
+  if (Status chosen = ChooseVictims(*faults, job_seed, options.ranks); !chosen.ok()) return chosen;
   Result<std::shared_ptr<InterfaceSet>> interfaces = OpenInterfaces(options, platform);
   if (!interfaces.ok()) return interfaces.status();
 
@@ -76,7 +81,7 @@ Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& pla
                         .target = {&regions, {queue, options.user_data}, options.access_events},
                         .epoch = platform.Epoch()};
   return EndpointSetup{std::move(options), *std::move(faults), *std::move(interfaces),
-                       std::move(engine)};
+                       std::move(engine), own_faults->size()};
 }
 
 }  // namespace holdfast

@@ -19,6 +19,7 @@ struct EndpointSetup {
   FaultRules faults;
   std::shared_ptr<InterfaceSet> interfaces;
   EngineSettings engine;
+  size_t own_faults = 0;  // The rest, which follow them, are the platform's.
 };
 
 }  // namespace holdfast

@@ -41,6 +41,12 @@ class Platform {
   virtual void KillProcess() = 0;
   virtual Status PauseProcess(Duration duration) = 0;
   virtual void OnRuleFired(const std::string& /*rule*/) {}
+  // True for the first of a job's processes to ask about this rule. `run_dir` is as in the options.
+  virtual bool ClaimOnce(const std::string& rule, const std::string& run_dir) = 0;
+  // What all the job's processes have in common, beside the seed in their options.
+  virtual uint64_t JobSeed() const { return 0; }
+  // Comes before each call on a domain that has been marked as killed, with no lock held.
+  virtual void BeforeCallOnKilled() {}
   // From when the times in the rules of an endpoint that opens `now` run.
   virtual Time FaultEpoch(Time now) const { return now; }
   // A last say in the options of each endpoint.

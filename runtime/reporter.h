@@ -35,6 +35,7 @@ class Reporter {
   Counters counters() const;
   std::vector<InterfaceStatistics> interfaces() const;
   void OnInterfacesChanged();
+  void SetInjector(const FaultInjector* injector) { sources_.injector = injector; }
   // Null unless it was asked for.
   Trace* trace() { return trace_ ? &*trace_ : nullptr; }
 

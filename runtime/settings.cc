@@ -152,6 +152,14 @@ constexpr std::array kDefinitions{
           options.run_id = value;
           return Status();
         }},
+    Definition{
+        {"run_dir",
+         "A folder that `holdfast run` makes for recording, replaying and rules that fire once",
+         "none"},
+        [](const std::string& value, EndpointOptions& options) {
+          options.run_dir = value;
+          return Status();
+        }},
     Definition{{"stats_server",
                 "Where `holdfast run` takes those files from hosts that do not share their folder",
                 "none"},
@@ -167,12 +175,11 @@ constexpr std::array kDefinitions{
                }},
 };
 
-// The nearest launcher comes first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
-std::optional<uint32_t> RankFromLauncher() {
-  for (const char* variable :
-       {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "SLURM_PROCID"}) {
+// The nearest launcher must come first: mpirun's ranks inherit the SLURM_PROCID of its daemon.
+std::optional<uint32_t> NumberFromLauncher(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
     const char* value = std::getenv(variable);
-    if (uint32_t rank = 0; value != nullptr && absl::SimpleAtoi(value, &rank)) return rank;
+    if (uint32_t number = 0; value != nullptr && absl::SimpleAtoi(value, &number)) return number;
   }
   return std::nullopt;
 }
@@ -227,7 +234,11 @@ Status ApplyEnvironment(EndpointOptions& options,
 }
 
 Result<EndpointOptions> OptionsFromEnvironment() {
-  EndpointOptions options{.job_id = JobFromLauncher(), .rank = RankFromLauncher()};
+  EndpointOptions options{
+      .job_id = JobFromLauncher(),
+      .rank = NumberFromLauncher(
+          {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "SLURM_PROCID"}),
+      .ranks = NumberFromLauncher({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"})};
   if (Status applied = ApplyEnvironment(options, [](const std::string&) { return true; });
       !applied.ok())
     return applied;

@@ -1,5 +1,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/check.h"
 #include "base/text.h"
 #include "process/descriptor.h"
@@ -22,6 +24,7 @@
 #include "transports/libfabric_endpoint.h"
 #include "transports/shared_memory.h"
 #include "transports/udp.h"
+#include "wire/checksum.h"
 
 namespace holdfast {
 namespace {
@@ -118,6 +121,15 @@ class SystemPlatform final : public Platform {
   void Wake() override { eventfd_write(wakeup_.get(), 1); }
 
   void KillProcess() override { std::raise(SIGKILL); }
+
+  bool ClaimOnce(const std::string& rule, const std::string& run_dir) override {
+    if (run_dir.empty()) return true;
+    // A host that does not share the folder keeps marks of its own.
+    mkdir(run_dir.c_str(), S_IRWXU);
+    const std::string mark =
+        absl::StrCat(run_dir, "/once-", absl::Hex(wire::Hash(std::as_bytes(std::span(rule)))));
+    return mkdir(mark.c_str(), S_IRWXU) == 0 || errno != EEXIST;
+  }
 
   // The kernel's timer continues the process, since none of its threads can. The timer repeats,
   // in case it first fires before the process has stopped.

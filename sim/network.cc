@@ -34,6 +34,30 @@ bool IsHandshake(const Network::Datagram& datagram) {
   return wire::ApparentNonce(datagram.bytes).has_value();
 }
 
+class DigestingTransport final : public Transport {
+ public:
+  DigestingTransport(std::shared_ptr<Transport> inner, Network& network)
+      : inner_(std::move(inner)), network_(network) {}
+
+  Properties properties() const override { return inner_->properties(); }
+  size_t Send(std::span<const Burst> bursts, Time now) override {
+    for (const Burst& burst : bursts) network_.AddToDigest(wire::Hash(burst.bytes), now);
+    return inner_->Send(bursts, now);
+  }
+  std::span<const TransportEvent> Receive(Time now) override {
+    const std::span<const TransportEvent> events = inner_->Receive(now);
+    for (const TransportEvent& event : events)
+      network_.AddToDigest(wire::Hash(event.burst.bytes), now);
+    return events;
+  }
+  uint64_t overflows() const override { return inner_->overflows(); }
+  Time Deadline(Time now) override { return inner_->Deadline(now); }
+
+ private:
+  std::shared_ptr<Transport> inner_;
+  Network& network_;
+};
+
 }  // namespace
 
 class Network::Port final : public Transport {
@@ -197,8 +221,28 @@ Network::Port* Network::Find(const Locator& locator) const {
 
 void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
   AddToDigest(wire::Hash(datagram.bytes), now);
-  Port* sender = fabric_.spines() > 0 ? Find(datagram.from) : nullptr;
   if (filter_ && !filter_(datagram)) return;
+  if (!fates_) return Launch(std::move(datagram), now, extra_delay);
+  const Fate fate = fates_(datagram);
+  std::vector<std::byte>& bytes = datagram.bytes;
+  if (fate.flipped_bit && *fate.flipped_bit / 8 < bytes.size())
+    bytes[*fate.flipped_bit / 8] ^= std::byte{1} << (*fate.flipped_bit % 8);
+  bytes.resize(std::min(bytes.size(), fate.cut_to.value_or(bytes.size())));
+  for (int copy = 1; copy < fate.copies; ++copy) Launch(datagram, now, extra_delay);
+  const Duration delay = std::clamp<Duration>(fate.delay, {}, std::chrono::hours(1));
+  if (fate.copies == 0) return;
+  if (delay == Duration::zero()) return Launch(std::move(datagram), now, extra_delay);
+  // It waits before the first link, which it would otherwise keep from those behind it.
+  in_flight_.emplace(now + extra_delay + delay,
+                     InFlight{.datagram = std::move(datagram), .stop = Stop::kSender});
+}
+
+std::shared_ptr<Transport> Network::Digesting(std::shared_ptr<Transport> transport) {
+  return std::make_shared<DigestingTransport>(std::move(transport), *this);
+}
+
+void Network::Launch(Datagram datagram, Time now, Duration extra_delay) {
+  Port* sender = fabric_.spines() > 0 ? Find(datagram.from) : nullptr;
   if (site_.Leave(datagram.from, datagram.to, IsHandshake(datagram), now) != Site::Fate::kPasses)
     return;
   if (sender == nullptr) return LeaveLastSwitch(std::move(datagram), now, extra_delay);
@@ -209,6 +253,7 @@ void Network::Send(Datagram datagram, Time now, Duration extra_delay) {
 
 void Network::Forward(InFlight item, Time now) {
   Datagram& datagram = item.datagram;
+  if (item.stop == Stop::kSender) return Launch(std::move(datagram), now, {});
   const bool up = item.stop == Stop::kFirstLeaf;
   const std::optional<size_t> spine =
       up ? fabric_.SpineFor(datagram.from, datagram.to) : item.spine;

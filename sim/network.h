@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/locator_hash.h"
 #include "base/random.h"
+#include "holdfast/simulation.h"
 #include "holdfast/status.h"
 #include "holdfast/time.h"
 #include "holdfast/transport.h"
@@ -81,7 +82,11 @@ class Network {
   Site& site() { return site_; }
   Fabric& fabric() { return fabric_; }
   void SetFilter(Filter filter) { filter_ = std::move(filter); }
+  // It comes after the filter.
+  void SetFates(std::function<Fate(const Datagram&)> fates) { fates_ = std::move(fates); }
   void Send(Datagram datagram, Time now, Duration extra_delay = {});
+  // Adds what a transport of the user's sends to the digest. The network must outlive the result.
+  std::shared_ptr<Transport> Digesting(std::shared_ptr<Transport> transport);
 
   Time next_arrival() const { return in_flight_.empty() ? kNever : in_flight_.begin()->first; }
   void DeliverDue(Time now);
@@ -97,7 +102,7 @@ class Network {
 
  private:
   // Where a datagram next arrives.
-  enum class Stop : uint8_t { kPort, kFirstLeaf, kSpine, kLastLeaf };
+  enum class Stop : uint8_t { kPort, kSender, kFirstLeaf, kSpine, kLastLeaf };
   struct InFlight {
     Datagram datagram;
     int error = 0;
@@ -106,6 +111,7 @@ class Network {
   };
 
   Port* Find(const Locator& locator) const;
+  void Launch(Datagram datagram, Time now, Duration extra_delay);
   void Forward(InFlight item, Time now);
   void LeaveLastSwitch(Datagram datagram, Time now, Duration extra_delay);
   void Arrive(InFlight item, Time now);
@@ -118,6 +124,7 @@ class Network {
   Site site_;
   Fabric fabric_;
   Filter filter_;
+  std::function<Fate(const Datagram&)> fates_;
   uint64_t overflows_ = 0;
   uint64_t digest_ = 0;
 };

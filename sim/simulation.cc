@@ -27,8 +27,6 @@ Status NoSuchHost(size_t host) { return Invalid(absl::StrCat("there is no host "
 }  // namespace
 
 Result<Simulation> Simulation::Open(const SimulationOptions& options) {
-  if (const Result<FaultRules> rules = ParseFaults(options.faults); !rules.ok())
-    return rules.status();
   if (options.bits_per_second < kLeastRate || !IsLatency(options.latency)) {
     return Invalid("bits_per_second must be at least 1000, and latency from 0 to a minute");
   }
@@ -53,7 +51,7 @@ Result<Simulation> Simulation::Open(const SimulationOptions& options) {
                                         .spines = options.spines,
                                         .hosts_per_leaf = options.hosts_per_leaf,
                                         .spine_bits_per_second = options.spine_bits_per_second});
-  world->SetJobFaults(options.faults);
+  if (const Status set = world->ReplaceJobFaults(options.faults); !set.ok()) return set;
   return Simulation(std::move(world));
 }
 
@@ -91,6 +89,16 @@ Status Simulation::Pause(size_t host, Duration duration) {
   if (host >= world_->hosts()) return NoSuchHost(host);
   world_->Pause(host, duration);
   return {};
+}
+
+Status Simulation::SetFaults(const std::string& faults) { return world_->ReplaceJobFaults(faults); }
+
+void Simulation::SetFates(Fates fates) {
+  if (!fates) return world_->network().SetFates(nullptr);
+  world_->network().SetFates(
+      [&world = *world_, fates = std::move(fates)](const sim::Network::Datagram& datagram) {
+        return fates({world.HostAt(datagram.from), world.HostAt(datagram.to), datagram.bytes});
+      });
 }
 
 Status Simulation::Impair(size_t spine, const SpineTrouble& trouble) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <new>
 #include <system_error>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/deadline.h"
+#include "faults/parser.h"
 #include "runtime/domain_core.h"
 #include "runtime/platform.h"
 
@@ -20,7 +22,12 @@ namespace {
 // Polling takes time too. It also lets datagrams gather into batches, as they do on a real host.
 constexpr Duration kMinStep = std::chrono::microseconds(2);
 constexpr int kFirstPort = 40000;
+// What a program whose host was killed may do before it is unwound, and then all programs.
+constexpr uint64_t kCallsToReturn = 1'000'000;
+constexpr int kRoundsToReturn = 1000;
 constexpr int kMaxRoundsToEnd = 100'000;
+
+struct Unwinding {};
 
 // For a mistake of the simulator's user that no call could report.
 [[noreturn]] void Misuse(const char* what) {
@@ -123,10 +130,19 @@ class World::HostPlatform final : public Platform {
     return {};
   }
   void OnRuleFired(const std::string& rule) override { world_.fired_.insert(rule); }
-  Time FaultEpoch(Time now) const override { return world_.job_faults_ ? kBeginning : now; }
+  Time FaultEpoch(Time now) const override {
+    return world_.job_faults_ ? world_.fault_epoch_ : now;
+  }
+  bool ClaimOnce(const std::string& rule, const std::string& /*run_dir*/) override {
+    return world_.claimed_.insert(rule).second;
+  }
+  uint64_t JobSeed() const override { return world_.seed_; }
+  void BeforeCallOnKilled() override { world_.BeforeCallOnKilled(host_); }
 
   void Amend(EndpointOptions& options) override {
     if (options.trace_dir.empty()) options.trace_dir = world_.trace_folder_;
+    if (options.custom_transport)
+      options.custom_transport = world_.network_.Digesting(options.custom_transport);
     if (!world_.job_faults_) return;
     options.rank = options.rank.value_or(host_.number);
     options.fault_seed = Mix(options.fault_seed, Seed());
@@ -204,7 +220,55 @@ void World::CutOff(Host& host) {
   ++host.deaths;
   host.dying = true;
   host.paused_until = {};
+  if (const std::shared_ptr<DomainCore> core = host.domain.lock()) core->MarkAsKilled();
   NoteCall(host);
+}
+
+void World::BeforeCallOnKilled(Host& host) {
+  AbortIfDying(host);
+  // It may have opened another endpoint since.
+  if (running_ == nullptr || !host.ports.empty()) return;
+  if (++running_->calls_on_killed > kCallsToReturn) running_->doomed = true;
+  UnwindIfDoomed();
+}
+
+void World::UnwindIfDoomed() {
+  if (running_->doomed && std::uncaught_exceptions() == 0) throw Unwinding();
+}
+
+World::Program::Program(std::function<void()> body)
+    : strand([body = std::move(body)] {
+        try {
+          body();
+        } catch (const Unwinding&) {
+          return;
+        }
+      }) {}
+
+Status World::ReplaceJobFaults(std::string faults) {
+  Result<FaultRules> rules = ParseFaults(faults);
+  if (!rules.ok()) return rules.status();
+  if (Status chosen = ChooseVictims(*rules, Mix(EndpointOptions().fault_seed, seed_), std::nullopt);
+      !chosen.ok())
+    return chosen;
+  job_faults_ = std::move(faults);
+  fault_epoch_ = now_;
+  fired_.clear();
+  claimed_.clear();
+  for (Host& host : hosts_) {
+    if (const std::shared_ptr<DomainCore> core = host.domain.lock()) core->ReplaceJobFaults(*rules);
+    Wake(host);
+  }
+  return {};
+}
+
+size_t World::HostAt(const Locator& locator) const {
+  const std::string text = locator.ToString();
+  const std::string address = text.substr(0, text.rfind(':'));
+  for (const Host& host : hosts_) {
+    if (std::ranges::count(host.addresses, address) > 0) return host.number;
+  }
+  return SIZE_MAX;
 }
 
 void World::AbortIfDying(Host& host) {
@@ -234,6 +298,7 @@ void World::EndPrograms() {
     for (Program& program : programs_) {
       if (program.wait.host != nullptr) Kill(program.wait.host->number);
       program.wait.until = {};
+      program.doomed = program.doomed || round >= kRoundsToReturn;
     }
     Settle();
     Advance(now_);
@@ -248,6 +313,7 @@ bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
   const Time until = After(now_, limit);
   if (running_ != nullptr) {
     Block({running_->wait.host, until, /*computing=*/true});
+    UnwindIfDoomed();
     return done();
   }
   for (Settle(); !done(); Settle()) {
@@ -265,6 +331,7 @@ Time World::Wait::ends() const {
 void World::Block(const Wait& wait) {
   if (running_ != nullptr) {
     running_->wait = wait;
+    running_->calls_on_killed = 0;
     running_->strand.Yield();
     return;
   }
@@ -279,14 +346,19 @@ void World::NoteCall(Host& host) {
 }
 
 void World::Settle() {
-  for (auto program = programs_.begin(); program != programs_.end();) {
-    if (now_ >= program->wait.ends()) {
-      running_ = &*program;
-      program->strand.Resume();
-      running_ = nullptr;
-    }
-    program = program->strand.ended() ? programs_.erase(program) : std::next(program);
+  std::vector<Program*> ready;
+  for (Program& program : programs_) {
+    if (now_ < program.wait.ends()) continue;
+    ready.push_back(&program);
+    std::swap(ready.back(), ready[turns_.Below(ready.size())]);
   }
+  for (Program* program : ready) {
+    if (now_ < program->wait.ends()) continue;  // Another has paused its host.
+    running_ = program;
+    program->strand.Resume();
+    running_ = nullptr;
+  }
+  programs_.remove_if([](const Program& program) { return program.strand.ended(); });
   while (Timer* due = deadlines_.PopDue(now_)) NoteCall(static_cast<Host&>(*due));
   // Serving one host may call another, which lengthens the list.
   for (size_t i = 0; i < called_.size(); ++i) Serve(*called_[i]);

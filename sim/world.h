@@ -28,7 +28,7 @@ namespace holdfast::sim {
 class World {
  public:
   explicit World(uint64_t seed, const NetworkOptions& options = {})
-      : random_(seed), network_(options, seed) {}
+      : seed_(seed), random_(seed), network_(options, seed) {}
   ~World() { EndPrograms(); }
 
   Time now() const { return now_; }
@@ -52,6 +52,10 @@ class World {
   // Makes the hosts one job: each endpoint that opens from now on has its host's number for its
   // rank, and these fault rules beside its own. The times in rules run from the world's beginning.
   void SetJobFaults(std::string faults) { job_faults_ = std::move(faults); }
+  // The same for the endpoints that are open too, with times that run from now.
+  Status ReplaceJobFaults(std::string faults);
+  // SIZE_MAX if no host has the address.
+  size_t HostAt(const Locator& locator) const;
 
   // Each endpoint that opens from now on leaves its trace there.
   void SetTraceFolder(std::string folder) { trace_folder_ = std::move(folder); }
@@ -78,7 +82,8 @@ class World {
   bool in_program() const { return running_ != nullptr; }
   // Where each program is waiting.
   std::string DescribeBlocked() const;
-  // Kills the hosts that programs are using, until all have ended.
+  // Kills the hosts that programs are using, until all have ended. Those that go on regardless are
+  // unwound.
   void EndPrograms();
 
   void RunFor(Duration duration);
@@ -114,15 +119,20 @@ class World {
     bool computing = false;  // It is not blocked in the host.
   };
   struct Program {
-    explicit Program(std::function<void()> body) : strand(std::move(body)) {}
+    explicit Program(std::function<void()> body);
 
     Wait wait;
+    uint64_t calls_on_killed = 0;  // Since it last waited.
+    bool doomed = false;
     Strand strand;
   };
 
   // The two halves of a kill. Only the first may be done from within a call on the host.
   void CutOff(Host& host);
   static void AbortIfDying(Host& host);
+
+  void BeforeCallOnKilled(Host& host);
+  void UnwindIfDoomed();
 
   void Wake(Host& host);
   void NoteCall(Host& host);
@@ -133,8 +143,11 @@ class World {
   // Moves to the next moment at which anything happens.
   void Advance(Time until);
 
+  uint64_t seed_;
   Random random_;
+  Random turns_{Mix(seed_, 2)};
   Time now_ = kBeginning;
+  Time fault_epoch_ = kBeginning;
   Network network_;
   SharedHost shared_host_{network_, now_};
   std::deque<Host> hosts_;
@@ -145,6 +158,7 @@ class World {
   Observer observer_;
   std::optional<std::string> job_faults_;
   std::set<std::string> fired_;
+  std::set<std::string> claimed_;  // The rules that fire once, and have.
   std::string trace_folder_;
   std::vector<std::string> log_;
 };

@@ -282,6 +282,7 @@ TEST(ReceiveMany, KeepsItsPlaceAndPacksMessagesThroughFaults) {
     for (int left = 5; left-- > 0;) {
       const Completion got = pair.b.Next();
       const size_t nth = got.message.immediate.value();
+      ASSERT_EQ(nth, 4 - left);
       ASSERT_TRUE(Is(got.status, nth == 4 ? StatusCode::kTruncated : StatusCode::kOk));
       ASSERT_EQ(got.more, left > 0);
       ASSERT_EQ(got.offset, std::accumulate(sizes.begin(), sizes.begin() + nth, size_t{0}));

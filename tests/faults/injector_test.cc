@@ -41,7 +41,7 @@ struct Passed {
     const std::shared_ptr<Transport> port = Must(network.Open(
         self.locators[0], [] {}, "eth0"));
     const FaultRules rules = Must(ParseFaults(faults));
-    tally.fired.resize(rules.size());
+    tally = {.fired = std::vector<uint64_t>(rules.size())};
     const std::vector ports{port->properties()};
     FaultDice dice({rules, tally, self, ports, seed, Time()});
     const FromSelf inspector(self);

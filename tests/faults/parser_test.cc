@@ -1,5 +1,7 @@
 #include "faults/parser.h"
 
+#include <set>
+
 #include "tests/support/support.h"
 #include "wire/datagram_kinds.h"
 
@@ -50,6 +52,32 @@ TEST(FaultLanguage, ReadsConditions) {
   EXPECT_EQ(Rule("pause=1s every=10s").schedule, (Schedule{.at = 10s, .period = 10s}));
 }
 
+TEST(FaultLanguage, ReadsAProgramsOwnTerms) {
+  EXPECT_EQ(Rule("kill tag=7, 10-12,collective size=1k-2 MiB direction=in once"),
+            (FaultRule{.kill = true,
+                       .out = false,
+                       .in = true,
+                       .tags = {{{7, 7}, {10, 12}}, {"collective"}},
+                       .sizes = Span{1 << 10, 2 << 20},
+                       .once = true}));
+  EXPECT_EQ(Rule("hold=1ms-5ms chance=10%"),
+            (FaultRule{.hold = 1ms, .longest_hold = 5ms, .chance = 0.1}));
+  EXPECT_EQ(Rule("tamper 1%"), (FaultRule{.tamper = 0.01, .out = false, .in = true}));
+}
+
+TEST(FaultLanguage, ARandomVictimIsOneRankOfThoseThatExist) {
+  std::set<uint64_t> victims;
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    FaultRules rules = Must(ParseFaults("kill rank=random:2-9 at=1s"));
+    ASSERT_TRUE(Ok(ChooseVictims(rules, seed, 5)));
+    EXPECT_EQ(rules[0].ranks.numbers.at(0).first, rules[0].ranks.numbers.at(0).last);
+    victims.insert(rules[0].ranks.numbers[0].first);
+  }
+  EXPECT_EQ(victims, (std::set<uint64_t>{2, 3, 4}));
+  FaultRules open = Must(ParseFaults("drop rank=random"));
+  EXPECT_TRUE(Is(ChooseVictims(open, 1, std::nullopt), StatusCode::kInvalidArgument, "a range"));
+}
+
 TEST(FaultLanguage, GivesThePositionAndWhatWasExpected) {
   for (const auto& [text, part] : std::vector<std::pair<std::string, std::string>>{
            {"delay=1ms loss=5", "column 11: bad fault 'loss=5': expected a percentage"},
@@ -83,6 +111,15 @@ TEST(FaultLanguage, GivesThePositionAndWhatWasExpected) {
            {"drop packet=0", "from 1"},
            {"drop packet=1-5 every=3", "larger than the range"},
            {"drop rank=3-1", "ranks"},
+           {"drop rank=random,3", "random:1-7"},
+           {"drop tag=3", "nothing about the process"},
+           {"hold=5ms-1ms", "a range"},
+           {"hold=5ms direction=in", "only a sender"},
+           {"tamper=1% direction=out", "the receiver"},
+           {"tamper=1% kill tag=1", "a rule of its own"},
+           {"kill direction=in", "message, tag, size or chance"},
+           {"kill tag=4294967296", "MPI tags"},
+           {"kill size=big", "1k-64k"},
            {"drop kind=acks", "handshake"},
            {"corrupt=1% burst=3", "loss in the same rule"},
            {std::string(kMaxFaultBytes + 1, ' '), "longer than 65536"}}) {

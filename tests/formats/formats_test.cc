@@ -8,6 +8,7 @@
 #include "diagnostics/trace.h"
 #include "faults/parser.h"
 #include "nlohmann/json.hpp"
+#include "order/order.h"
 #include "sim/campaign/scenario.h"
 #include "tests/support/support.h"
 #include "wire/datagram_text.h"
@@ -33,6 +34,11 @@ TEST(Version1, FaultsMeanWhatTheyDid) {
 TEST(Version1, AScenarioIsReadWhole) {
   EXPECT_EQ(Must(sim::Scenario::Parse(Text(kSamples / "every_word.scenario"))).Format(),
             Text(kSamples / "every_word.printed"));
+}
+
+TEST(Version1, AnOrderIsReadWhole) {
+  const std::string text = Text(kSamples / "every_word.order");
+  EXPECT_EQ(Must(order::Order::Parse(text)).Format(), text);
 }
 
 TEST(Version1, StatisticsAreReadWholeAndWrittenTheSame) {

@@ -34,11 +34,11 @@ a_held_sender_reveals_it() {
 
 says_what_was_injected_and_what_never_was() {
   printf '# Bad luck\r\ndrop kind=message packet=1\r\nkill rank=7 at=1ms\r\n' >faults
-  job --faults @faults --seed 5 || fail "exit $?"
+  job --faults @faults --seed 5 && fail "a rule that cannot fire passed"
   expect_said "^holdfast run: --faults 'drop kind=message packet=1; kill rank=7 at=1ms' --seed 5$"
   expect_said '^holdfast run: injected: [23] dropped$'
   expect_said '^holdfast run: repaired: [1-9][0-9]* resent'
-  expect_said "^holdfast run: the rule 'kill rank=7 at=1ms' never fired$"
+  expect_said "^holdfast run: THE RULE 'kill rank=7 at=1ms' TESTED NOTHING"
 }
 
 a_paused_rank_goes_on() {

@@ -30,8 +30,10 @@ TEST(Campaign, EveryPromiseHoldsAndEveryFaultHappens) {
     totals.Add(outcome.totals);
   }
   EXPECT_GT(totals.delivered, 50'000U);
+  // Tampering is there to break the promise of content.
   for (const auto& [name, member] : kInjectedFields)
-    EXPECT_GT(totals.counters.injected.*member, 5U) << name;
+    EXPECT_EQ(totals.counters.injected.*member > 5, member != &Counters::Injected::tampered)
+        << name;
   for (const auto& [name, member] : kCounterFields)
     EXPECT_EQ(totals.counters.*member == 0, member == &Counters::malformed) << name;
 }

@@ -3,6 +3,8 @@
 #include "holdfast/simulation.h"
 
 #include <algorithm>
+#include <bit>
+#include <set>
 
 #include "tests/support/support.h"
 
@@ -85,6 +87,107 @@ TEST(Simulation, EndsAProgramThatPollsInVain) {
   EXPECT_TRUE(Is(job.simulation.Join(1s), kTimedOut, "host1"));
 }
 
+TEST(Simulation, UnwindsProgramsThatNeverReturn) {
+  Job job("kill rank=1 at=1ms");
+  const auto owned = std::make_shared<int>();
+  job.simulation.Spawn([&job, &owned] {
+    for (const std::shared_ptr held = owned;;) job.simulation.RunFor(1ms);
+  });
+  job.simulation.Spawn([&job, &owned] {
+    for (const std::shared_ptr held = owned;;) static_cast<void>(job.ranks[1].Receive({}));
+  });
+  EXPECT_TRUE(Is(job.simulation.Join(1s), kTimedOut));
+  EXPECT_EQ(owned.use_count(), 1);
+}
+
+TEST(Simulation, TheSeedOrdersProgramsThatWakeTogether) {
+  std::set<std::string> orders;
+  for (uint64_t seed = 1; seed <= 40; ++seed) {
+    Simulation simulation = Must(Simulation::Open({.seed = seed}));
+    std::string order;
+    for (const char name : {'a', 'b', 'c'}) simulation.Spawn([&order, name] { order += name; });
+    EXPECT_TRUE(Ok(simulation.Join()));
+    orders.insert(order);
+  }
+  EXPECT_EQ(orders.size(), 6U);
+}
+
+TEST(Simulation, ATestDecidesEachDatagramsFate) {
+  Job job("");
+  EXPECT_TRUE(Ok(job.Send(0, 1)));
+  std::vector<Fate> fates;
+  job.simulation.SetFates([&](const SimulatedDatagram& datagram) {
+    if (fates.empty() || !datagram.Holds("message")) return Fate();
+    EXPECT_EQ(std::pair(datagram.from, datagram.to), std::pair(size_t{0}, size_t{1}));
+    const Fate fate = fates.back();
+    fates.pop_back();
+    return fate;
+  });
+  fates = {Fate::Repeat(), Fate::Damage(100), Fate::Cut(20), Fate::Drop()};
+  EXPECT_TRUE(Ok(job.Send(0, 1)));
+  EXPECT_TRUE(fates.empty());
+  job.simulation.RunFor(1s);
+  EXPECT_EQ(job.ranks[1].counters().rejected, 2U);
+  EXPECT_GE(job.ranks[1].counters().duplicates, 1U);
+
+  job.simulation.SetFates([](const SimulatedDatagram&) { return Fate::Delay(1s); });
+  EXPECT_GE(job.TimeToSend(0, 1), 2s);
+}
+
+TEST(Simulation, AFuzzersBytesAreFatesUntilTheyRunOut) {
+  const std::array<uint8_t, 3> input{0, 6, 4 | 16 << 3};
+  const Fates fates = FatesFrom(input.data(), input.size());
+  const Buffer bytes(64);
+  std::vector<int> copies;
+  std::vector<size_t> flipped;
+  for (int i = 0; i < 5; ++i) {
+    const Fate fate = fates({.bytes = bytes});
+    copies.push_back(fate.copies);
+    if (fate.flipped_bit) flipped.push_back(*fate.flipped_bit);
+  }
+  EXPECT_EQ(copies, (std::vector{1, 0, 0, 1, 1}));
+  EXPECT_EQ(flipped, std::vector<size_t>{256});
+}
+
+TEST(Simulation, FaultsAreSetAndLiftedInMidRun) {
+  Job job("");
+  EXPECT_TRUE(Ok(job.Send(0, 1)));
+  job.simulation.RunFor(1min);
+  EXPECT_TRUE(Ok(job.simulation.SetFaults("partition rank=0 for=2s; hold=5s rank=2")));
+  Request held = job.ranks[2].StartSend(job.Peer(2, 1), {}, kAcknowledged);
+  EXPECT_GT(job.TimeToSend(0, 1), 1900ms);
+  EXPECT_TRUE(Is(job.simulation.SetFaults("lose"), kInvalidArgument, "unknown word"));
+  EXPECT_TRUE(Ok(job.simulation.SetFaults("")));
+  EXPECT_LT(job.TimeToSend(0, 1), 1ms);
+  EXPECT_GT(job.ranks[0].counters().injected.dropped, 0U);
+  EXPECT_TRUE(Ok(held.Wait().status));
+}
+
+TEST(Simulation, TheDigestCoversATransportOfTheUsers) {
+  struct Void final : Transport {
+    Properties properties() const override {
+      return {Must(Address::Resolve("10.9.0.1:1")).locators[0]};
+    }
+    size_t Send(std::span<const Burst> bursts, Time /*now*/) override {
+      size_t count = 0;
+      for (const Burst& burst : bursts) count += burst.count();
+      return count;
+    }
+    std::span<const TransportEvent> Receive(Time /*now*/) override { return {}; }
+    Time Deadline(Time /*now*/) override { return kNever; }
+  };
+  const auto digest = [](uint64_t seed) {
+    Simulation simulation = Must(Simulation::Open({.seed = seed}));
+    Endpoint endpoint =
+        Must(simulation.AddHost().OpenEndpoint({.custom_transport = std::make_shared<Void>()}));
+    EXPECT_TRUE(Ok(endpoint.Watch(Must(endpoint.AddPeer(Must(Address::Resolve("10.9.0.2:1")))))));
+    simulation.RunFor(1s);
+    return simulation.digest();
+  };
+  EXPECT_EQ(digest(1), digest(1));
+  EXPECT_NE(digest(1), digest(2));
+}
+
 TEST(Simulation, APauseStopsAProgramThatOnlySends) {
   for (const char* when : {"message=2", "at=500us"}) {
     Job job(std::string("kill rank=5 at=1ms; pause=1s rank=0 ") + when);
@@ -133,6 +236,67 @@ TEST(ProcessFaults, AKillAtATimeNeedsNoCall) {
   job.simulation.RunFor(2min);
   EXPECT_TRUE(Is(job.Send(0, 2), kPeerLost));
   EXPECT_TRUE(Ok(job.Send(0, 1)));
+}
+
+TEST(ProcessFaults, NoCallOfAKilledHostSucceeds) {
+  Simulation simulation = Must(Simulation::Open({.faults = "kill rank=0 tag=2 once"}));
+  Domain host = simulation.AddHost();
+  Endpoint first = Must(host.OpenEndpoint());
+  Endpoint second = Must(host.OpenEndpoint());
+  const PeerId peer = Must(first.AddPeer(second.address()));
+  EXPECT_TRUE(Ok(first.TrySend(peer, {}, {.tag = 1})));
+  EXPECT_TRUE(Is(first.TrySend(peer, {}, {.tag = 2}), kClosed));
+  EXPECT_TRUE(Is(second.AddPeer(first.address()).status(), kClosed));
+
+  Endpoint restarted = Must(host.OpenEndpoint());
+  EXPECT_TRUE(Ok(restarted.TrySend(Must(restarted.AddPeer(restarted.address())), {}, {.tag = 2})));
+}
+
+TEST(ProcessFaults, ARuleMayStrikeTheReceiverOfAMessageOfSomeSize) {
+  Job job("kill rank=1 direction=in size=100-");
+  Buffer buffer(100);
+  for (const size_t size : {99, 100}) {
+    EXPECT_TRUE(Ok(job.ranks[0].TrySend(job.Peer(0, 1), {buffer.data(), size})));
+    static_cast<void>(job.ranks[1].Receive(buffer));
+    EXPECT_EQ(job.ranks[1].counters().injected.killed, size - 99);
+  }
+}
+
+TEST(ProcessFaults, TamperingFlipsOneBitAloudAndSparesCollectives) {
+  Job job("tamper=100%");
+  for (const auto& [size, tag, bits] : std::vector<std::tuple<size_t, Tag, int>>{
+           {8, 0, 1}, {200'000, 1, 1}, {0, 2, 0}, {8, Tag{1} << 31, 0}}) {
+    const Buffer sent = Pattern(size);
+    Buffer got(size);
+    Request send = job.ranks[0].StartSend(job.Peer(0, 1), sent, {.tag = tag});
+    EXPECT_TRUE(Ok(job.ranks[1].Receive(got, {.tag = tag}).status));
+    Succeeds(send.Wait());
+    int flipped = 0;
+    for (size_t at = 0; at < size; ++at)
+      flipped += std::popcount(static_cast<uint8_t>(sent[at] ^ got[at]));
+    EXPECT_EQ(flipped, bits) << size;
+  }
+  EXPECT_EQ(job.ranks[1].counters().injected.tampered, 2U);
+  EXPECT_TRUE(job.Logged("of a message of 200000 bytes with tag 1 from rank 0"));
+}
+
+TEST(ProcessFaults, AHoldMayHaveAChanceAndARange) {
+  Job job("hold=10ms-20ms chance=50%");
+  std::set<Duration> waits;
+  for (int i = 0; i < 100; ++i) {
+    if (const Duration took = job.TimeToSend(0, 1); took > 1ms) waits.insert(took);
+  }
+  EXPECT_NEAR(static_cast<double>(waits.size()), 50, 20);
+  EXPECT_TRUE(*waits.begin() >= 10ms && *waits.begin() < 12ms);
+  EXPECT_TRUE(*waits.rbegin() > 18ms && *waits.rbegin() < 21ms);
+}
+
+TEST(ProcessFaults, AllRanksAgreeOnARandomVictim) {
+  for (uint64_t seed = 1; seed <= 10; ++seed) {
+    Job job("kill rank=random:0-2 at=1ms", 1, seed);
+    job.simulation.RunFor(1s);
+    EXPECT_EQ(job.simulation.log().size(), 1U);
+  }
 }
 
 TEST(ProcessFaults, APauseRepeats) {

@@ -1,9 +1,10 @@
-#ifndef HOLDFAST_PROVIDER_LOADED_LIBRARIES_H_
-#define HOLDFAST_PROVIDER_LOADED_LIBRARIES_H_
+#ifndef HOLDFAST_PROCESS_LOADED_LIBRARIES_H_
+#define HOLDFAST_PROCESS_LOADED_LIBRARIES_H_
 
+#include <cstdint>
 #include <string_view>
 
-namespace holdfast::provider {
+namespace holdfast {
 
 // The path of a library in this process whose file's name begins so; or null.
 const char* FindLoaded(std::string_view name);
@@ -15,6 +16,10 @@ inline bool IsMpichLoaded() {
          (FindLoaded("libmpi_abi.so") != nullptr && !IsOpenMpiLoaded());
 }
 
-}  // namespace holdfast::provider
+// The bits of a tag that mark what this process's MPI library sends for itself under one of the
+// program's tags, such as the acknowledgement of MPI_Ssend.
+uint64_t MpiLibrarysOwnTagBits();
 
-#endif  // HOLDFAST_PROVIDER_LOADED_LIBRARIES_H_
+}  // namespace holdfast
+
+#endif  // HOLDFAST_PROCESS_LOADED_LIBRARIES_H_

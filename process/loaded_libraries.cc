@@ -1,8 +1,8 @@
-#include "provider/loaded_libraries.h"
+#include "process/loaded_libraries.h"
 
 #include <link.h>
 
-namespace holdfast::provider {
+namespace holdfast {
 
 const char* FindLoaded(std::string_view name) {
   struct Search {
@@ -21,4 +21,12 @@ const char* FindLoaded(std::string_view name) {
   return search.path;
 }
 
-}  // namespace holdfast::provider
+// These are their layouts for a provider that has CQ data.
+uint64_t MpiLibrarysOwnTagBits() {
+  constexpr uint64_t kOfOpenMpi = uint64_t{1} << 33;
+  constexpr uint64_t kOfMpich = uint64_t{1} << 51 | uint64_t{1} << 53;
+  if (IsOpenMpiLoaded()) return kOfOpenMpi;
+  return IsMpichLoaded() ? kOfMpich : 0;
+}
+
+}  // namespace holdfast

@@ -160,22 +160,21 @@ Result<order::Order> ReadOrder(const std::string& path) {
 
 }  // namespace
 
-Result<int> RunJob(const Arguments& given) {
-  const Result<order::Order> replayed = ReadOrder(given.replay);
+Result<int> RunJob(const Arguments& arguments) {
+  const Result<order::Order> replayed = ReadOrder(arguments.replay);
   if (!replayed.ok()) return replayed.status();
-  Arguments arguments = given;
-  if (!replayed->faults.empty() && arguments.endpoint.faults.empty()) {
-    arguments.endpoint.faults = replayed->faults;
-    arguments.seed = arguments.endpoint.fault_seed = arguments.seed.value_or(replayed->seed);
+  Arguments amended = arguments;
+  if (!replayed->faults.empty() && amended.endpoint.faults.empty()) {
+    amended.endpoint.faults = replayed->faults;
+    amended.seed = amended.endpoint.fault_seed = amended.seed.value_or(replayed->seed);
   }
-  const Result<Arguments> settled = WithInheritedSettings(arguments);
+  const Result<Arguments> settled = WithInheritedSettings(amended);
   if (!settled.ok()) return settled.status();
   // A long job must not learn at its end that its files cannot be written.
-  const Status writable =
-      CheckOutputs({arguments.record, arguments.json_file},
-                   {arguments.replay, arguments.faults_file, arguments.secret_file});
+  const Status writable = CheckOutputs({amended.record, amended.json_file},
+                                       {amended.replay, amended.faults_file, amended.secret_file});
   if (!writable.ok()) return writable;
-  const Result<JobCommand> command = JobCommand::Examine(arguments.operands);
+  const Result<JobCommand> command = JobCommand::Examine(amended.operands);
   if (!command.ok()) return command.status();
   if (const std::string& faults = settled->endpoint.faults; !faults.empty())
     Say(absl::StrCat("--faults ", ShellWord(faults), " --seed ", *settled->seed));

@@ -25,8 +25,9 @@ class Shrinker {
  private:
   bool Try(const std::vector<Choice>& choices) {
     std::optional<std::vector<Effect>> effects = fails_(choices);
-    if (effects) best_ = *std::move(effects);
-    return effects.has_value();
+    if (!effects) return false;
+    best_ = *std::move(effects);
+    return true;
   }
 
   // Delta debugging: without each half, then each quarter, down to each one.

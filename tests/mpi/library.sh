@@ -30,6 +30,15 @@ enter_scratch() {
   cd "$scratch" || exit 1
 }
 
+# The same, with TOOL and PROVIDER laid out in it as they are installed.
+enter_prefix() {
+  local tool provider
+  tool=$(realpath "$1") provider=$(realpath "$2")
+  enter_scratch
+  install -D "$tool" bin/holdfast
+  install -D "$provider" lib/libfabric/libholdfast-fi.so
+}
+
 compile() { "$mpicxx" -std=c++20 -O1 -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX "$1" -o "$2" || exit 1; }
 
 failures=0

@@ -3,14 +3,10 @@
 #   run_test.sh TOOL PROVIDER SOURCE [PREFIX]    with the MPI library in PREFIX, or else Debian's Open MPI
 set -uo pipefail
 
-scratch=$(mktemp -d)
-trap 'rm -r "$scratch"' EXIT
-install -D "$1" "$scratch/bin/holdfast"
-install -D "$2" "$scratch/lib/libfabric/libholdfast-fi.so"
 source=$(realpath "$3")
 # shellcheck source=tests/mpi/library.sh
 . "$(dirname "$0")/library.sh" "${4:-}"
-cd "$scratch" || exit 1
+enter_prefix "$1" "$2"
 compile "$source" race
 
 # Open MPI has one for messages and one for windows.

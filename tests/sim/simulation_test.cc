@@ -6,6 +6,7 @@
 #include <bit>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "tests/support/support.h"
 
 namespace holdfast {
@@ -89,15 +90,17 @@ TEST(Simulation, EndsAProgramThatPollsInVain) {
 
 TEST(Simulation, UnwindsProgramsThatNeverReturn) {
   Job job("kill rank=1 at=1ms");
-  const auto owned = std::make_shared<int>();
-  job.simulation.Spawn([&job, &owned] {
-    for (const std::shared_ptr held = owned;;) job.simulation.RunFor(1ms);
+  int unwound = 0;
+  job.simulation.Spawn([&] {
+    const absl::Cleanup count = [&] { ++unwound; };
+    for (;;) job.simulation.RunFor(1ms);
   });
-  job.simulation.Spawn([&job, &owned] {
-    for (const std::shared_ptr held = owned;;) static_cast<void>(job.ranks[1].Receive({}));
+  job.simulation.Spawn([&] {
+    const absl::Cleanup count = [&] { ++unwound; };
+    for (;;) static_cast<void>(job.ranks[1].Receive({}));
   });
   EXPECT_TRUE(Is(job.simulation.Join(1s), kTimedOut));
-  EXPECT_EQ(owned.use_count(), 1);
+  EXPECT_EQ(unwound, 2);
 }
 
 TEST(Simulation, TheSeedOrdersProgramsThatWakeTogether) {

@@ -44,6 +44,8 @@ class Generator : private Draft {
     }
     if (Chance(20)) AddBlackHoleUnderLoad();
     AddSiteTroubles(*this);
+    // Peers that share memory keep no flow alive, so such a firewall would leave them no path.
+    if (shared_memory_dies_) setup.forget = setup.nat = 0;
     AddFabric(*this);
     std::stable_sort(steps.begin(), steps.end(),
                      [](const Step& a, const Step& b) { return a.at < b.at; });
@@ -294,6 +296,7 @@ class Generator : private Draft {
   void AddLastingFault() {
     if (setup.shared_memory != 0 && Chance(50)) {
       faults_ += " partition rail=shm";
+      shared_memory_dies_ = true;
     } else if (setup.rails > 1 && Chance(60)) {
       faults_ += Chance(70) ? " partition" : " corrupt=100%";
       const uint64_t rail = Below(setup.rails);
@@ -375,6 +378,7 @@ class Generator : private Draft {
   }
 
   std::string faults_;
+  bool shared_memory_dies_ = false;
 };
 
 }  // namespace

@@ -180,6 +180,8 @@ Result<Variables> JobEnvironment(const Arguments& arguments, const JobCommand& c
     variables["OMPI_MCA_pml"] = "ob1";
     variables["OMPI_MCA_btl"] = "self,ofi";
     variables["OMPI_MCA_btl_ofi_mode"] = "2";
+    // It crashes the survivors if a rank dies while it makes its own communicators.
+    variables["OMPI_MCA_coll_han_priority"] = "0";
   }
   variables["MPIR_CVAR_CH4_NETMOD"] = "ofi";
   if (!arguments.endpoint.faults.empty()) variables["MPIR_CVAR_NOLOCAL"] = "1";

@@ -46,7 +46,8 @@ void Intake::Review(Time now) {
   places_.clear();
   for (const Sender* sender = senders_.front(); sender != nullptr;
        sender = senders_.After(*sender)) {
-    if (now - sender->progressed_ < kQuiet) places_.push_back(sender->place());
+    // One whose packets are still in our socket is not quiet.
+    if (now - sender->progressed_ < kQuiet + 2 * backlog_) places_.push_back(sender->place());
   }
   expected_then_ = expected_;
   live_ = places_.size();

@@ -32,6 +32,8 @@ class Intake {
     void Expect(uint64_t left, Time now) {
       if (left != left_) intake_.OnProgress(*this, left, now);
     }
+    // How long one of its packets has just waited in our own socket.
+    void NoteWait(Duration waited) { intake_.backlog_ = waited; }
     // As in wire::Feedback. A peer with nothing to come is told what it would have if it began.
     uint64_t ShareOf(size_t buffer, Time now) {
       const bool alone = intake_.expected_ <= (left_ > 0 ? 1U : 0U);
@@ -59,6 +61,7 @@ class Intake {
   List<Sender, Sender> senders_;  // Those with bytes to come, by ticket.
   size_t expected_ = 0;           // How many they are.
   uint64_t tickets_ = 0;
+  Duration backlog_{};
 
   // As of the last review.
   size_t expected_then_ = 0;

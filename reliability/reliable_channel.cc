@@ -69,6 +69,7 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
   const Range<PacketNumber> numbers{first, first + run.count()};
   rail->first_unheard = numbers.end;
   OnNewest(*rail, header, from);
+  sender_.NoteWait(now - arrived);
   rail->meter().OnArrival(numbers, run.packet_size(), arrived);
   using Urgency = AckScheduler::Urgency;
   rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
@@ -89,6 +90,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
     count_duplicate();
     return Received::kNewest;
   }
+  sender_.NoteWait(now - arrived);
   rail.meter().OnArrival({number, number + 1}, packet.size(), arrived);
 
   bool ping = false;

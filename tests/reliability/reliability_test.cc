@@ -1,5 +1,6 @@
 // The parts whose edge cases whole endpoints seldom reach. tests/engine drives them all together.
 
+#include "reliability/intake.h"
 #include "reliability/operation_window.h"
 #include "reliability/outbox.h"
 #include "reliability/rail_meter.h"
@@ -231,6 +232,18 @@ TEST(RailMeter, PacketsThatWereOnlyOvertakenDuringAPauseWereNotLostToAnOutage) {
   EXPECT_EQ(meter.counters().outage_missing, 49U);
   for (uint64_t late = 1; late < 50; ++late) arrive(late, 2s);
   EXPECT_EQ(meter.counters().outage_missing, 0U);
+}
+
+TEST(Intake, ASenderWhosePacketsWaitInOurSocketKeepsItsShare) {
+  for (const Duration waited : {Duration(), Duration(100ms)}) {
+    Intake intake;
+    Intake::Sender first(intake);
+    Intake::Sender second(intake);
+    first.Expect(1000, Time(1s));
+    second.Expect(1000, Time(1100ms));
+    second.NoteWait(waited);
+    EXPECT_EQ(second.ShareOf(1 << 20, Time(1100ms)) != 0, waited > Duration());
+  }
 }
 
 }  // namespace

@@ -169,12 +169,13 @@ class Parser {
 
   static void ReadMatches(Cursor& words, const Stream& stream, Record& record) {
     std::vector<Match>& matches = record.matches[stream];
-    for (words.After("from"); words.more();) {
+    words.After("from");
+    do {
       if (!words.TakeIf([&](const std::string& word) {
             return ReadMatch(word, stream.probes, matches.emplace_back());
           }))
         words.Expected(stream.probes ? "RANK:TAG" : "a rank, x or -");
-    }
+    } while (words.more());
   }
 
   Order order_;

@@ -132,6 +132,8 @@ TEST(OrderFile, NamesItsMistakes) {
            {"receives tag=1 from 2", "line 2, column 1: expected seed, fault, patience or rank"},
            {"rank 0\nreceives tag=1 from two", "line 3, column 21: expected a rank"},
            {"rank 0\nprobes from 1", "RANK:TAG"},
+           {"rank 0\nreceives tag=1 from", "expected a rank, x or - after this"},
+           {"rank 0\nprobes from # 1:1", "expected RANK:TAG after this"},
            {"rank 0\nlate from=1 message=0 for=1s", "from 1"},
            {"rank 0\nlate from=1 message=1 for=5", "its unit"},
            {"rank 0\nlate from=1", "expected message after this"},

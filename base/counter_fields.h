@@ -82,6 +82,9 @@ inline constexpr auto kLinkFields = std::to_array<CounterField<LinkCounters>>({
     {"left", &LinkCounters::left},
     {"returned", &LinkCounters::returned},
     {"mtu_changes", &LinkCounters::mtu_changes},
+    {"awaited", &LinkCounters::awaited},
+    {"overdue", &LinkCounters::overdue},
+    {"trials", &LinkCounters::trials},
 });
 
 static_assert(sizeof(LinkCounters) == kLinkFields.size() * sizeof(uint64_t),

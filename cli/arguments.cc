@@ -23,7 +23,7 @@ Status CheckOperands(Operands wanted, const std::vector<std::string>& given) {
     return given.empty() ? Invalid("missing the command to run") : Status();
   if (wanted == Operands::kAddress && given.empty()) return Invalid("missing HOST:PORT");
   if (wanted == Operands::kFile && given.empty()) return Invalid("missing FILE");
-  if (wanted == Operands::kFolder && given.empty()) return Invalid("missing DIR");
+  if (wanted == Operands::kFolders) return given.empty() ? Invalid("missing DIR") : Status();
   const size_t most = wanted == Operands::kNone ? 0 : 1;
   return given.size() > most ? Invalid("unexpected argument " + Quoted(given[most])) : Status();
 }

@@ -40,7 +40,15 @@ struct Arguments {
   std::string json_file;
   std::optional<Duration> run_timeout;
   std::string html;
-  uint64_t job = 1;
+  std::optional<uint64_t> job;
+  std::optional<uint64_t> step;
+  bool history = false;
+  bool suspect_hosts = false;
+  bool fail_on_suspect = false;
+  std::vector<std::string> topology;
+  std::string hosts;
+  std::string ssh = "ssh -o BatchMode=yes";
+  bool agent = false;
 };
 
 struct Flag {
@@ -51,7 +59,7 @@ struct Flag {
   const char* (*apply)(const std::string& value, Arguments& arguments);
 };
 
-enum class Operands : uint8_t { kNone, kAddress, kOptionalFile, kFile, kFolder, kCommandLine };
+enum class Operands : uint8_t { kNone, kAddress, kOptionalFile, kFile, kFolders, kCommandLine };
 
 struct Command {
   const char* name;

@@ -27,12 +27,6 @@ using Clock = std::chrono::steady_clock;
 // For a launcher to end its ranks, which are on other hosts or in other groups.
 constexpr Duration kTimeToCleanUp = std::chrono::seconds(10);
 
-std::vector<char*> Pointers(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
-  return pointers;
-}
-
 Result<pid_t> Spawn(Launch& launch, const std::string& output, const sigset_t& mask) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::pair<std::string, std::string> one = absl::StrSplit(*entry, absl::MaxSplits('=', 1));

@@ -39,8 +39,7 @@ void Suffer(int signal) {
 
 // Waits for the tool's word, and then becomes the command or sends back why it cannot.
 void Execute(std::vector<std::string>& words, const sigset_t& mask, int tool) {
-  std::vector<char*> argv(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+  const std::vector<char*> argv = Pointers(words);
   if (char go = 0; recv(tool, &go, sizeof go, 0) <= 0) return;
   for (const auto& [signal, handler] : inherited_handlers) std::signal(signal, handler);
   sigprocmask(SIG_SETMASK, &mask, nullptr);
@@ -67,6 +66,12 @@ void Attend(pid_t command, SignalRelay& relay) {
 }
 
 }  // namespace
+
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
 
 void IgnoreWriteSignals() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) SetHandler(signal, SIG_IGN);

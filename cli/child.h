@@ -33,6 +33,9 @@ class BlockedSignals {
   sigset_t earlier_mask_{};
 };
 
+// As execvp() takes them, with a null at the end.
+std::vector<char*> Pointers(std::vector<std::string>& words);
+
 // Runs a command with these variables added to its environment, and gives its wait status.
 Result<int> RunChild(std::vector<std::string> words, const Variables& variables,
                      const BlockedSignals& blocked);

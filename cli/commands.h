@@ -12,10 +12,11 @@ Status Bench(const Arguments& arguments);
 Status Env(const Arguments& arguments);
 Status Info(const Arguments& arguments);
 Status Sim(const Arguments& arguments);
-Status Report(const Arguments& arguments);
 Status Decode(const Arguments& arguments);
 Status Explore(const Arguments& arguments);
-// Gives the exit status of the command that it ran.
+// These give the exit status.
+Result<int> Report(const Arguments& arguments);
+Result<int> CheckLinks(const Arguments& arguments);
 Result<int> RunJob(const Arguments& arguments);
 
 }  // namespace holdfast::cli

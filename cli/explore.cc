@@ -136,7 +136,8 @@ class Explorer {
                                                {"FI_HOLDFAST_STATS_DIR", folder->path()},
                                                {"FI_HOLDFAST_STATS_SERVER", ""},
                                                {"FI_HOLDFAST_FAULTS", ""},
-                                               {"FI_HOLDFAST_RUN_DIR", *run_folder}},
+                                               {"FI_HOLDFAST_RUN_DIR", *run_folder},
+                                               {"FI_HOLDFAST_ORDER_DIR", *run_folder}},
                                               /*ordered=*/true);
     if (!launch.ok()) return launch.status();
 

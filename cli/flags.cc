@@ -47,10 +47,14 @@ const char* SetSeed(const std::string& value, Arguments& arguments) {
   return absl::SimpleAtoi(value, &arguments.seed.emplace()) ? nullptr : "a whole number";
 }
 
-const char* SetRuns(const std::string& value, Arguments& arguments) {
-  return absl::SimpleAtoi(value, &arguments.runs.emplace()) && *arguments.runs > 0
-             ? nullptr
-             : "a whole number from 1";
+template <std::optional<uint64_t> Arguments::*kCount>
+const char* SetCount(const std::string& value, Arguments& arguments) {
+  uint64_t& count = (arguments.*kCount).emplace();
+  return absl::SimpleAtoi(value, &count) && count > 0 ? nullptr : "a whole number from 1";
+}
+
+const char* SetTimeout(const std::string& value, Arguments& arguments) {
+  return SetTime(value, arguments.run_timeout.emplace());
 }
 
 template <std::string Arguments::*kFile>
@@ -75,6 +79,18 @@ constexpr Flag kEncrypt{"encrypt", nullptr, "encrypt all that crosses the networ
                           arguments.endpoint.encrypt = true;
                           return nullptr;
                         }};
+constexpr Flag kTopology{"topology", "FILE",
+                         "names for switches and racks, or Slurm's topology.conf; may be repeated",
+                         [](const std::string& value, Arguments& arguments) {
+                           arguments.topology.push_back(value);
+                           return value.empty() ? "a file name" : nullptr;
+                         }};
+constexpr Flag kSuspectsAsJson{"json", nullptr,
+                               "print one JSON object, with the suspects likeliest first",
+                               TurnOn<&Arguments::json>};
+constexpr Flag kSuspectHosts{"suspect-hosts", nullptr,
+                             "print only the hosts whose own interface is suspected",
+                             TurnOn<&Arguments::suspect_hosts>};
 constexpr Flag kHelp{"help", nullptr, "show this", TurnOn<&Arguments::help>};
 
 }  // namespace
@@ -135,13 +151,11 @@ std::vector<Flag> RunFlags() {
 
 std::vector<Flag> ExploreFlags() {
   return {
-      {"runs", "N", "how many runs to try (default 100)", SetRuns},
+      {"runs", "N", "how many runs to try (default 100)", SetCount<&Arguments::runs>},
       {"save", "FILE", "where to put a failure, shrunk (default holdfast-SEED.order)",
        SetFile<&Arguments::save>},
       {"timeout", "TIME", "when a run counts as hung (default: by how long the first took)",
-       [](const std::string& value, Arguments& arguments) {
-         return SetTime(value, arguments.run_timeout.emplace());
-       }},
+       SetTimeout},
       kFaults,
       {"seed", "N", "the seed of the orders and the faults (default: a random one)", SetSeed},
       kHelp,
@@ -162,19 +176,44 @@ std::vector<Flag> EnvFlags() {
 
 std::vector<Flag> ReportFlags() {
   return {
-      {"json", nullptr, "print one JSON object, with the suspects likeliest first",
-       TurnOn<&Arguments::json>},
+      kSuspectsAsJson,
       {"prometheus", nullptr, "print metrics in Prometheus's text format",
        TurnOn<&Arguments::prometheus>},
+      kSuspectHosts,
       {"html", "FILE", "also write one self-contained page", SetFile<&Arguments::html>},
+      {"fail-on-suspect", nullptr, "exit with 3 if anything is suspected",
+       TurnOn<&Arguments::fail_on_suspect>},
+      kTopology,
       {"watch", nullptr, "report every 2 seconds, until the job has closed",
        TurnOn<&Arguments::watch>},
       {"job", "N", "which of the folder's jobs, from the latest (default 1)",
+       SetCount<&Arguments::job>},
+      {"step", "N", "only one of that job's steps, from the first", SetCount<&Arguments::step>},
+      {"history", nullptr, "weigh all jobs together, as is done for several folders",
+       TurnOn<&Arguments::history>},
+      kHelp,
+  };
+}
+
+std::vector<Flag> CheckFlags() {
+  return {
+      {"hosts", "LIST", "such as node[01-32], or @FILE (default: the Slurm allocation's, by srun)",
        [](const std::string& value, Arguments& arguments) {
-         return absl::SimpleAtoi(value, &arguments.job) && arguments.job > 0
-                    ? nullptr
-                    : "a whole number from 1";
+         arguments.hosts = value;
+         return value.empty() ? "a list of hosts" : nullptr;
        }},
+      {"ssh", "COMMAND", "how to reach those hosts (default: ssh -o BatchMode=yes)",
+       [](const std::string& value, Arguments& arguments) {
+         arguments.ssh = value;
+         return value.empty() ? "a command" : nullptr;
+       }},
+      {"timeout", "TIME", "go on without hosts that have not started by then (default 30s)",
+       SetTimeout},
+      kSuspectsAsJson,
+      kSuspectHosts,
+      kTopology,
+      {"agent", nullptr, "be one host's part; the check starts this itself",
+       TurnOn<&Arguments::agent>},
       kHelp,
   };
 }
@@ -184,7 +223,7 @@ std::vector<Flag> OnlyHelp() { return {kHelp}; }
 std::vector<Flag> SimFlags() {
   return {
       {"seed", "N", "the first seed (default 1)", SetSeed},
-      {"runs", "N", "how many seeds, counting up from it (default 1)", SetRuns},
+      {"runs", "N", "how many seeds, counting up from it (default 1)", SetCount<&Arguments::runs>},
       {"faults", "SPEC", "faults to add to those of each scenario, or @FILE", SetFaults},
       {"jobs", "N", "how many to run at once (default: enough to fill the cores)",
        [](const std::string& value, Arguments& arguments) {

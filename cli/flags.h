@@ -16,6 +16,7 @@ std::vector<Flag> ExploreFlags();
 std::vector<Flag> EnvFlags();
 std::vector<Flag> SimFlags();
 std::vector<Flag> ReportFlags();
+std::vector<Flag> CheckFlags();
 std::vector<Flag> OnlyHelp();
 
 }  // namespace holdfast::cli

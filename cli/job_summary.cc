@@ -22,10 +22,10 @@ constexpr uint64_t kRemarkableLosses = 20;
 constexpr uint64_t kDatagramsForEachLoss = 1000;
 
 // A rank may have several endpoints. Spawned ranks begin at 0 again.
-size_t ProcessesOf(const std::vector<Statistics>& job) {
+size_t ProcessesOf(report::Job::Step step) {
   std::set<std::pair<std::string, uint32_t>> ranks;
   size_t without_rank = 0;
-  for (const Statistics& endpoint : job) {
+  for (const Statistics& endpoint : step) {
     if (endpoint.self.rank) {
       ranks.emplace(endpoint.job_id, *endpoint.self.rank);
     } else {
@@ -43,20 +43,21 @@ JobSummary::JobSummary(std::string folder) : folder_(std::move(folder)) {
 }
 
 void JobSummary::Collect(const std::string& run_id) {
-  const Result<report::Folder> folder = report::ReadFolder(folder_, earlier_);
+  const Result<report::Folder> folder = report::ReadFolder(folder_, {earlier_, run_id});
   remarks_ = folder.ok() ? folder->problems : std::vector{folder.status().message()};
   const Status written = CheckRoom(folder_, kTrialSize);
   writable_ = written.ok();
   if (!writable_) remarks_.push_back("statistics may be missing: " + written.message());
-  // A script may have launched several.
   for (size_t which = 0; folder.ok() && which < folder->jobs.size(); ++which) {
-    const std::vector<Statistics>& endpoints = folder->jobs[which].endpoints();
-    if (endpoints.front().run_id != run_id) continue;
-    for (const Statistics& endpoint : endpoints) Add(endpoint);
-    processes_ += ProcessesOf(endpoints);
+    const report::Job& job = folder->jobs[which];
+    for (const Statistics& endpoint : job.endpoints()) Add(endpoint);
+    for (const report::Job::Step step : job.steps()) processes_ += ProcessesOf(step);
     const report::Report report(*folder, which);
+    for (const report::Path& path : report.network.paths)
+      lost_ += path.lost + path.damaged + path.congestion +
+               (path.outage ? static_cast<double>(path.receiver.missing) : 0);
     for (const report::Suspect& suspect : report.suspects)
-      remarks_.push_back("suspect: " + report.Headline(suspect));
+      remarks_.push_back("suspect: " + Headline(suspect));
   }
 }
 
@@ -64,9 +65,6 @@ void JobSummary::Add(const Statistics& statistics) {
   ++endpoints_;
   if (!statistics.closed) ++unfinished_;
   if (statistics.purpose == "windows") ++for_windows_;
-  for (const Statistics::Link& link : statistics.links) missing_ += link.counters.missing;
-  for (const Statistics::Interface& interface : statistics.interfaces)
-    overflows_ += interface.overflows;
   if (statistics.faults.empty()) ++without_faults_;
   if (statistics.has_secret.value_or(false)) ++with_secret_;
   if (statistics.encrypts.value_or(false)) ++encrypting_;
@@ -165,9 +163,8 @@ std::string JobSummary::Json(const EndpointOptions& asked, int exit_status, bool
 }
 
 bool JobSummary::MetTrouble() const {
-  const uint64_t lost = missing_ - std::min(missing_, overflows_);
   return !rules_.empty() || counters_.rejected > 0 ||
-         lost > kRemarkableLosses + counters_.sent / kDatagramsForEachLoss;
+         static_cast<uint64_t>(lost_) > kRemarkableLosses + counters_.sent / kDatagramsForEachLoss;
 }
 
 std::vector<std::string> JobSummary::Lines() const {

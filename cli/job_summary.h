@@ -47,8 +47,7 @@ class JobSummary {
   size_t unfinished_ = 0;
   size_t for_windows_ = 0;
   size_t without_faults_ = 0;
-  uint64_t missing_ = 0;    // Packets that never came,
-  uint64_t overflows_ = 0;  // and those of them that our own sockets dropped.
+  double lost_ = 0;  // Packets that the network lost or damaged.
   size_t with_secret_ = 0;
   size_t encrypting_ = 0;
   std::set<std::string> hosts_;

@@ -1,4 +1,5 @@
-// The holdfast tool. It exits with 0 on success, 1 on failure and 2 on misuse.
+// The holdfast tool. It exits with 0 on success, 1 on failure, 2 on misuse, and 3 for a
+// suspect where that is asked for.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -47,11 +48,15 @@ std::vector<Command> Commands() {
       {"info", "", "Shows what holdfast would use on this host, and what to change.",
        "  holdfast info\n  FI_HOLDFAST_IFACE='ib*' holdfast info\n", OnlyHelp(), Operands::kNone,
        ExitingWithZero<Info>},
-      {"report", "[FLAGS] DIR",
+      {"check", "[FLAGS]",
+       "Tries every link of some hosts for a few seconds, and exits with 3 if one is bad.",
+       "  holdfast check --hosts 'node[01-32]'\n  salloc --nodes 32 holdfast check\n", CheckFlags(),
+       Operands::kNone, CheckLinks},
+      {"report", "[FLAGS] DIR...",
        "Says which link is faulty, or why a job is stuck, from its statistics files.",
        "  holdfast run --stats-dir stats -- mpirun -n 4 ./app\n  holdfast report stats --html "
        "report.html\n",
-       ReportFlags(), Operands::kFolder, ExitingWithZero<Report>},
+       ReportFlags(), Operands::kFolders, Report},
       {"decode", "FILE", "Prints the holdfast datagrams in a pcap file; - is standard input.",
        "  tcpdump -i eth0 -c 1000 -w job.pcap udp\n  holdfast decode job.pcap\n", OnlyHelp(),
        Operands::kFile, ExitingWithZero<Decode>},

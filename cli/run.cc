@@ -67,10 +67,10 @@ class Job {
 
   Result<Ending> RunIn(const std::string& folder, const std::string& run_folder,
                        const BlockedSignals& blocked) const {
-    Variables settings{
-        {"FI_HOLDFAST_RUN_ID", options_.run_id},
-        {"FI_HOLDFAST_STATS_DIR", folder},
-        {"FI_HOLDFAST_RUN_DIR", ordered() || !options_.faults.empty() ? run_folder : ""}};
+    Variables settings{{"FI_HOLDFAST_RUN_ID", options_.run_id},
+                       {"FI_HOLDFAST_STATS_DIR", folder},
+                       {"FI_HOLDFAST_RUN_DIR", options_.faults.empty() ? "" : run_folder},
+                       {"FI_HOLDFAST_ORDER_DIR", ordered() ? run_folder : ""}};
     if (!options_.trace_dir.empty()) {
       const Result<std::string> traces = UseFolder(options_.trace_dir);
       if (!traces.ok()) return traces.status();

@@ -16,8 +16,10 @@ class ChannelFactory {
  public:
   // All outlive the channels. `epoch` turns a Time into the time since 1970.
   ChannelFactory(const Handshaker& self, Outboxes& outboxes, Counters& counters,
-                 Duration epoch = {})
-      : self_(self), epoch_(epoch), shared_{self.interfaces(), outboxes, counters} {}
+                 Duration epoch = {}, bool samples = false)
+      : self_(self),
+        epoch_(epoch),
+        shared_{self.interfaces(), outboxes, counters, SampleBudget(samples)} {}
 
   // The agreement's ciphers must outlive the channel. It takes the agreement's link.
   std::unique_ptr<Channel> Make(const Address& peer, Agreement& agreement, Recipient& recipient);

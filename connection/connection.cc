@@ -271,10 +271,15 @@ void Connection::OnCorruptDatagram(const Route& from, Time now) {
   if (is_established()) channel().OnCorruptDatagram(from, now);
 }
 
+void Connection::OnHop(const Route& to, wire::Bytes router) {
+  if (is_established()) channel().OnHop(to, router);
+}
+
 std::vector<LinkStatistics> Connection::Links(Time now) const {
   std::vector<LinkStatistics> links = is_established() ? channel().Links(now) : last_links_;
   for (LinkStatistics& link : links) {
     link.peer = id();
+    if (!is_established()) link.counters.awaited = 0;
     if (end_status_.code() == StatusCode::kPeerClosed) link.stalled_since = kNever;
   }
   return links;

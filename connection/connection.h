@@ -145,6 +145,7 @@ class Connection final : public ConnectionScheduler::Client,
   // The same for several. False, with no effect, if they must be given one by one.
   [[nodiscard]] bool OnRun(const wire::FragmentRun& run, const Route& from, Time arrived, Time now);
   void OnCorruptDatagram(const Route& from, Time now);
+  void OnHop(const Route& to, wire::Bytes router);
   void OnSendError(const Route& to, int error, Time now);
   // For a challenge, a welcome or a refusal that bears dial_nonce(); and for a reset that bears the
   // reverse of incoming_id(). Each is false if the datagram lacks the peer's proof.

@@ -1,9 +1,11 @@
 #include "connection/demultiplexer.h"
 
+#include <cerrno>
 #include <optional>
 
 #include "base/subnet.h"
 #include "wire/reset.h"
+#include "wire/route_probe.h"
 
 namespace holdfast {
 
@@ -21,7 +23,7 @@ void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& ev
     }
     const std::optional<wire::Verified> verified = wire::Verified::From(datagram, burst.unsealed);
     if (!verified) {
-      OnCorrupt(datagram, route, now);
+      if (!wire::IsRouteProbe(datagram)) OnCorrupt(datagram, route, now);
     } else if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified); !packet) {
       OnOther(*verified, route, now);
     } else if (const auto run =
@@ -38,10 +40,14 @@ void Demultiplexer::OnTransportEvent(uint8_t interface, const TransportEvent& ev
 // An ICMP error quotes the datagram that caused it. One who cannot see the traffic cannot quote a
 // connection's id or an attempt's nonce.
 void Demultiplexer::OnSendError(const TransportEvent& event, const Route& to, Time now) {
-  ++counters_.refused;
   const wire::Bytes quote = event.burst.bytes;
+  if (event.error == ETIME) {
+    for (Connection* connection : table_.AllAt(to.remote)) connection->OnHop(to, quote);
+    return;
+  }
+  ++counters_.refused;
   // Nothing waits for the one, and a firewall may well reject only the other.
-  if (wire::LooksRedundant(quote) || wire::LooksSprayed(quote)) return;
+  if (wire::LooksRedundant(quote) || wire::LooksSprayed(quote) || wire::IsRouteProbe(quote)) return;
   const std::optional<uint64_t> nonce = wire::ApparentNonce(quote);
   const wire::ConnectionId id = wire::Reverse(wire::ApparentConnection(quote));
   for (Connection* connection : table_.AllAt(to.remote)) {

@@ -44,6 +44,15 @@ class Writer {
   void Count(const char* key, uint64_t count) {
     if (count != 0) json_[key] = count;
   }
+  // It is left out if it is empty, or false.
+  template <typename T>
+  void Extra(const char* key, const T& value) {
+    if (value != T()) Value(key, value);
+  }
+  template <typename Record>
+  void ExtraList(const char* key, const std::vector<Record>& records) {
+    if (!records.empty()) Nested(key, records);
+  }
   void Moment(const char* key, Milliseconds time) { Count(key, time); }
   // As text, since many readers of JSON keep only 53 bits of a number.
   void Hex(const char* key, uint64_t value) { json_[key] = absl::StrFormat("%016x", value); }
@@ -88,6 +97,14 @@ class Reader {
     if (found == json_.end()) return;
     Require(found->is_number_unsigned());
     found->get_to(count);
+  }
+  template <typename T>
+  void Extra(const char* key, T& value) const {
+    if (json_.contains(key)) Value(key, value);
+  }
+  template <typename Record>
+  void ExtraList(const char* key, std::vector<Record>& records) const {
+    if (json_.contains(key)) Nested(key, records);
   }
   void Moment(const char* key, Milliseconds& time) const {
     uint64_t count = 0;
@@ -166,8 +183,20 @@ void Fields(auto& io, Statistics::Interface& interface) {
   io.Count("overflows", interface.overflows);
   io.Count("injected_in", interface.injected_in);
   io.Count("injected_out", interface.injected_out);
+  io.Count("refusals", interface.refusals);
+  io.Count("checksum_drops", interface.checksum_drops);
+  io.Extra("subnet", interface.subnet);
   io.Value("device", interface.device);
   io.Nested("history", interface.history);
+}
+
+void Fields(auto& io, PathSamples& path) {
+  io.Value("outlet", path.outlet);
+  io.Count("sampled", path.sampled);
+  io.Count("gaps", path.gaps);
+  io.Extra("hops", path.hops);
+  io.Count("traced_sampled", path.traced_sampled);
+  io.Count("traced_gaps", path.traced_gaps);
 }
 
 void Fields(auto& io, Statistics::Link& link) {
@@ -183,6 +212,8 @@ void Fields(auto& io, Statistics::Link& link) {
   io.Moment("first_trouble", link.first_trouble);
   io.Moment("last_trouble", link.last_trouble);
   io.Nested("counters", link.counters);
+  io.Extra("routed", link.routed);
+  io.ExtraList("samples", link.samples);
 }
 
 void Fields(auto& io, Statistics::Event& event) {
@@ -208,6 +239,7 @@ void Fields(auto& io, Statistics& statistics) {
   Fields(io, statistics.self);
   io.Value("job_key", statistics.job_key);
   io.Value("job_id", statistics.job_id);
+  io.Extra("batch_id", statistics.batch_id);
   io.Value("run_id", statistics.run_id);
   io.Value("purpose", statistics.purpose);
   io.Value("has_secret", statistics.has_secret);
@@ -216,6 +248,7 @@ void Fields(auto& io, Statistics& statistics) {
   io.Moment("opened", statistics.opened);
   io.Moment("written", statistics.written);
   io.Moment("last_progress", statistics.last_progress);
+  io.Moment("save_interval_ms", statistics.save_interval_ms);
   io.Value("closed", statistics.closed);
   io.Value("unattended", statistics.unattended);
   io.Nested("counters", statistics.counters);
@@ -226,6 +259,49 @@ void Fields(auto& io, Statistics& statistics) {
   io.Nested("events", statistics.events);
   io.Nested("pending", statistics.pending);
 }
+
+// A tree of JSON takes many times the memory of its text. So each link is read and let go as soon
+// as it is complete, and the rest is limited.
+class Parser {
+ public:
+  // It throws std::length_error past the limit.
+  Json Parse(const std::string& text) {
+    return Json::parse(
+        text, [this](int depth, Event event, const Json& value) { return On(depth, event, value); },
+        /*allow_exceptions=*/false);
+  }
+
+  std::vector<Statistics::Link> links;
+  bool damaged = false;
+
+ private:
+  using Event = Json::parse_event_t;
+  static constexpr int kMaxDepth = 32;
+
+  bool On(int depth, Event event, const Json& value) {
+    if (++values_ > kMaxStatisticsValues || depth > kMaxDepth) throw std::length_error("values");
+    if (event == Event::key && depth == 1) in_links_ = value == "links";
+    if (!in_links_ || depth != 2) return true;
+    if (event == Event::object_start) values_before_link_ = values_ - 1;
+    if (event != Event::object_end) return true;
+    // A newer version's links may be anything, and its number may come after them. Those that
+    // follow one that cannot be read count towards the limit.
+    if (damaged) return false;
+    try {
+      Reader::Read(value, links.emplace_back());
+    } catch (const std::out_of_range&) {
+      damaged = true;
+    } catch (const Json::exception&) {
+      damaged = true;
+    }
+    values_ = values_before_link_;
+    return false;
+  }
+
+  size_t values_ = 0;
+  size_t values_before_link_ = 0;
+  bool in_links_ = false;
+};
 
 }  // namespace
 
@@ -251,7 +327,15 @@ Result<Statistics> ReadStatistics(const std::string& path) {
   const auto refusal = [&](const std::string& why) {
     return Invalid(absl::StrCat(Quoted(path), " ", why));
   };
-  const Json json = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
+  Parser parser;
+  Json json;
+  try {
+    json = parser.Parse(*text);
+  } catch (const std::length_error&) {
+    return refusal(absl::StrCat("is past the limit of a statistics file: more than ",
+                                kMaxStatisticsValues,
+                                " values beside its sound links, or values nested too deeply"));
+  }
   if (json.is_discarded()) return refusal("is cut off, or is not JSON");
   if (!json.contains(kVersionKey)) return refusal("is not a holdfast statistics file");
   try {
@@ -261,7 +345,9 @@ Result<Statistics> ReadStatistics(const std::string& path) {
                                   kVersion));
     }
     Statistics statistics;
+    Reader::Require(!parser.damaged);
     Reader::Read(json, statistics);
+    statistics.links = std::move(parser.links);
     for (const Statistics::Link& link : statistics.links)
       Reader::Require(link.interface < statistics.interfaces.size());
     for (const Statistics::Event& event : statistics.events)

@@ -39,6 +39,8 @@ struct Statistics {
     std::string address;
     std::map<std::string, uint64_t> device;  // The kernel's counts, since the endpoint opened.
     std::vector<Sample> history;
+    // Arrivals that failed UDP's own checksum. They are not among the overflows.
+    uint64_t checksum_drops = 0;
   };
   struct Link {
     Identity peer;
@@ -53,6 +55,8 @@ struct Statistics {
     Milliseconds first_trouble = 0;
     Milliseconds last_trouble = 0;
     LinkCounters counters;
+    bool routed = false;
+    std::vector<PathSamples> samples;
   };
   struct Event {
     Milliseconds time = 0;
@@ -74,6 +78,7 @@ struct Statistics {
 
   std::string job_key;
   std::string job_id;
+  std::string batch_id;
   std::optional<std::string> run_id;
   std::optional<std::string> purpose;
   std::optional<bool> has_secret;  // These two are absent from the files of older releases.
@@ -83,6 +88,9 @@ struct Statistics {
   Milliseconds opened = 0;
   Milliseconds written = 0;
   Milliseconds last_progress = 0;  // When it was last seen to have completed anything.
+  // Between its saves. It is 0 in the files of older releases, which saved every 2 s, and whose
+  // gaps and singles include those that late packets filled.
+  Milliseconds save_interval_ms = 0;
   bool closed = false;
   bool unattended = false;  // Its program was making no calls.
   Counters counters;
@@ -97,6 +105,8 @@ inline constexpr const char* kStatisticsPrefix = "holdfast-";
 inline constexpr const char* kStatisticsExtension = ".json";
 
 inline constexpr size_t kMaxStatisticsSize = 256 << 20;
+// Of JSON values, in any one link, and in all the rest of a file.
+inline constexpr size_t kMaxStatisticsValues = 100'000;
 
 std::string StatisticsText(const Statistics& statistics);
 std::string StatisticsPath(const std::string& folder, uint64_t incarnation);

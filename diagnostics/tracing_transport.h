@@ -31,6 +31,7 @@ class TracingTransport final : public Transport {
   std::span<const TransportEvent> Receive(Time now) override;
   Time Deadline(Time now) override { return inner_->Deadline(now); }
   uint64_t overflows() const override { return inner_->overflows(); }
+  uint64_t refusals() const override { return inner_->refusals(); }
 
   // For what was sent through the inner transport without this one.
   void OnSentBeside(const Burst& burst) {

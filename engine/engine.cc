@@ -30,7 +30,7 @@ Status EndpointClosed() { return {StatusCode::kClosed, "the endpoint is closed"}
 Engine::Engine(const EngineSettings& settings)
     : outboxes_(settings.identity.interfaces),
       self_(settings.identity, outboxes_),
-      channels_(self_, outboxes_, counters_, settings.epoch),
+      channels_(self_, outboxes_, counters_, settings.epoch, settings.samples),
       copies_(settings.limits.send_bytes),
       sender_(settings.limits, connections_, copies_, counters_, log_, losses_),
       arrivals_(settings.limits, connections_),

@@ -27,7 +27,8 @@ struct EngineSettings {
   Limits limits;
   Notify peer_events;
   RmaTarget::Settings target;
-  Duration epoch{};  // It turns a Time into the time since 1970.
+  Duration epoch{};      // It turns a Time into the time since 1970.
+  bool samples = false;  // Whether to sample the rails and paths that data leaves untried.
 };
 
 // One endpoint, without its I/O. It is handed operations, datagrams and the time, and hands back

@@ -31,7 +31,7 @@ struct LinkCounters {
   uint64_t received_bytes = 0;
   uint64_t missing = 0;   // The rejected among them.
   uint64_t gaps = 0;      // Runs of them.
-  uint64_t singles = 0;   // Runs of one. A packet that then comes late still counts in these two.
+  uint64_t singles = 0;   // Runs of one. A packet that comes late is taken out of these three.
   uint64_t rejected = 0;  // Failed the checksum.
   uint64_t duplicates = 0;
   uint64_t reordered = 0;
@@ -44,6 +44,14 @@ struct LinkCounters {
   uint64_t left = 0;        // Times that it was found down while another rail worked.
   uint64_t returned = 0;
   uint64_t mtu_changes = 0;
+
+  // Of the missing, those that have been so for less than a second, and may yet come.
+  uint64_t awaited = 0;
+  // Of the reordered, those that came later than that.
+  uint64_t overdue = 0;
+  // Outgoing packets that tried a larger size, and trains of samples that tried a port in vain. A
+  // sound link may lose them.
+  uint64_t trials = 0;
 };
 
 enum class LinkState : uint8_t { kUntried, kInUse, kStalled, kDown, kResting };
@@ -57,6 +65,19 @@ struct PathStatistics {
   Duration round_trip{};
   uint64_t delivered = 0;
   uint64_t lost = 0;
+};
+
+// What samples have shown of the path from one outlet to the peer's own port. Only an endpoint that
+// keeps a statistics file sends any.
+struct PathSamples {
+  uint8_t outlet = 0;
+  uint64_t sampled = 0;
+  uint64_t gaps = 0;  // Runs of them that were lost.
+  // The addresses of its routers, from the second on. They are traced only where there is loss.
+  std::vector<std::string> hops{};
+  // The same two counts, since the first of those became known.
+  uint64_t traced_sampled = 0;
+  uint64_t traced_gaps = 0;
 };
 
 struct LinkStatistics {
@@ -75,6 +96,8 @@ struct LinkStatistics {
   LinkCounters counters;
   // Those that have been tried, since congestion or loss first gave cause to try any.
   std::vector<PathStatistics> paths{};
+  bool routed = false;                 // The peer is beyond a router.
+  std::vector<PathSamples> samples{};  // Only if it is.
 };
 
 // One for each of an endpoint's locators.
@@ -85,6 +108,9 @@ struct InterfaceStatistics {
   // Datagrams that fault rules dropped or damaged here.
   uint64_t injected_in = 0;
   uint64_t injected_out = 0;
+  // Sends that our own kernel refused. Like an overflow, one may stand for a burst of datagrams.
+  uint64_t refusals = 0;
+  std::string subnet{};  // Such as "10.1.0.0/16", if that is known.
 };
 
 }  // namespace holdfast

@@ -98,13 +98,18 @@ struct EndpointOptions {
   std::string run_id{};
   // Where `holdfast run` listens for the statistics of hosts that do not share stats_dir.
   std::string stats_server{};
-  // A folder that lasts for one `holdfast run`, and that all its processes share. It has the marks
-  // of the rules that fire `once`, and the order that the provider records or follows.
+  // Folders that last for one `holdfast run`, and that all its processes share: for the marks of
+  // the rules that fire `once`, and for the order that the provider records or follows.
   std::string run_dir{};
+  std::string order_dir{};
   // How many ranks the job has, if that is known. `rank=random` in a fault rule needs it.
   std::optional<uint32_t> ranks{};
   // What the endpoint is for, if its statistics should say.
   std::string purpose{};
+  // What the batch system calls the job. A report covers all the steps that have the same one.
+  std::string batch_id{};
+  // How often the statistics file is saved. If it is not set, larger jobs save less often.
+  std::optional<Duration> stats_interval{};
 };
 
 }  // namespace holdfast

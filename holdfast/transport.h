@@ -33,12 +33,15 @@ struct Burst {
   uint8_t outlet = 0;  // Which of the transport's own it leaves by, or arrived at.
   // Its checksums are left out, as Properties::intact allows. It must arrive with this flag.
   bool unsealed = false;
-  Ecn ecn = Ecn::kNone;  // To send with, or as it arrived. A transport may ignore it.
+  Ecn ecn = Ecn::kNone;   // To send with, or as it arrived. A transport may ignore it.
+  uint8_t hop_limit = 0;  // If not 0, the IP time to live to send with. The same goes for this.
 };
 
 // What a transport has to report: a burst that arrived, or that sending to `burst.peer` failed. A
 // report of failure that others could forge should have the first 48 bytes of the datagram that
 // failed in `burst.bytes`. It is then believed only if they are ours.
+//
+// ETIME reports a burst whose hop limit ran out. `burst.bytes` is then the router's IP address.
 struct TransportEvent {
   Burst burst;
   Duration waited{};  // Between the burst's arrival at this host and now, if that is known.
@@ -83,6 +86,8 @@ class Transport {
 
   // How many arrivals it has dropped for want of room, if it can tell.
   virtual uint64_t overflows() const { return 0; }
+  // How many sends it has taken and could not get out of this host, if it can tell.
+  virtual uint64_t refusals() const { return 0; }
 
   // Asked before sleeping: when Receive() must be called even if the descriptors stay quiet.
   virtual Time Deadline(Time now) = 0;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/atomics.h"
 #include "holdfast/buffers.h"
-#include "onesided/atomics.h"
 #include "onesided/rma_window.h"
 
 namespace holdfast {
@@ -108,8 +108,8 @@ void RmaTarget::ApplyAtomics(const Source& source) {
   while (Operation* operation = source.atomics.front()) {
     if (!operation->request_complete || BlockIfQueueIsFull(*operation)) return;
     std::byte* memory = Admit(*operation);
-    if (operation->verdict == Verdict::kDone)
-      ApplyAtomic(operation->request.rma, memory, operation->work.get());
+    if (const wire::Rma& rma = operation->request.rma; operation->verdict == Verdict::kDone)
+      ApplyAtomic(rma.op, rma.type, {memory, rma.length}, operation->work.get());
     Reply(*operation);
   }
 }

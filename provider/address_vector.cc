@@ -3,14 +3,15 @@
 #include <span>
 #include <string>
 
+#include "provider/address_set.h"
 #include "provider/errors.h"
 #include "provider/names.h"
 
 namespace holdfast::provider {
 namespace {
 
-const char* Describe(fid_av* /*vector*/, const void* name, char* buffer, size_t* size) {
-  const Result<Address> address = ReadName(name);
+const char* Describe(fid_av* vector, const void* name, char* buffer, size_t* size) {
+  const Result<Address> address = ObjectOf<AddressVector>(vector).domain().names().Read(name);
   const std::string text =
       "holdfast://" + (address.ok() ? address->locators.front().ToString() : "invalid");
   CopyText(text, buffer, *size);
@@ -29,7 +30,7 @@ AddressVector::AddressVector(Domain& domain, void* context)
                          .remove = kCall<&AddressVector::Remove>,
                          .lookup = kCall<&AddressVector::Lookup>,
                          .straddr = Describe,
-                         .av_set = kNotImplemented};
+                         .av_set = kGuarded<AddressSet::Open>};
   ops = &table;
 }
 
@@ -53,13 +54,20 @@ void AddressVector::Add(Follower& follower) {
 
 int AddressVector::Insert(const void* names, size_t count, fi_addr_t* indexes, uint64_t flags,
                           void* context) {
+  const Names& format = domain_->names();
+  return InsertEach(count, indexes, flags, context, [&](size_t place) {
+    return format.Read(static_cast<const std::byte*>(names) + place * format.size());
+  });
+}
+
+int AddressVector::InsertEach(size_t count, fi_addr_t* indexes, uint64_t flags, void* context,
+                              absl::FunctionRef<Result<Address>(size_t)> read) {
   if ((flags & ~(FI_MORE | FI_SYNC_ERR)) != 0) return -FI_EBADFLAGS;
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   domain_->dispatcher().Drain();  // So that followers know which peers are lost.
   int inserted = 0;
   for (size_t i = 0; i < count; ++i) {
-    const Result<Address> address =
-        ReadName(static_cast<const std::byte*>(names) + i * Address::kSize);
+    const Result<Address> address = read(i);
     const fi_addr_t index = address.ok() ? Store(*address) : FI_ADDR_NOTAVAIL;
     if (address.ok()) ++inserted;
     if (!address.ok() && i == static_cast<size_t>(inserted))
@@ -75,7 +83,8 @@ int AddressVector::InsertService(const char* node, const char* service, fi_addr_
   if (node == nullptr || service == nullptr) return -FI_EINVAL;
   const Result<Address> address = ResolveService(node, service);
   if (!address.ok()) return Complain(address.status());
-  return Insert(address->ToBytes().data(), 1, index, flags, context);
+  if (!domain_->names().CanName(*address)) return -FI_EINVAL;
+  return InsertEach(1, index, flags, context, [&](size_t /*place*/) { return Result(*address); });
 }
 
 fi_addr_t AddressVector::Store(const Address& address) {
@@ -109,7 +118,7 @@ int AddressVector::Remove(fi_addr_t* indexes, size_t count, uint64_t flags) {
 int AddressVector::Lookup(fi_addr_t index, void* name, size_t* size) {
   const Dispatcher::Lock lock = domain_->dispatcher().Enter();
   if (!Holds(index)) return -FI_EINVAL;
-  WriteName(*addresses_[index], name, size);  // Here a short buffer is no error.
+  domain_->names().Write(*addresses_[index], name, size);  // Here a short buffer is no error.
   return 0;
 }
 

@@ -29,11 +29,14 @@ class AddressVector final : public Object<fid_av> {
 
   static int Open(fid_domain* domain, fi_av_attr* attributes, fid_av** out, void* context);
 
-  const Domain& domain() const { return *domain_; }
+  Domain& domain() const { return *domain_; }
 
   // These need the domain's lock. A new follower is told of the addresses that are there already.
   void Add(Follower& follower);
   void Drop(Follower& follower) { std::erase(followers_, &follower); }
+  fi_addr_t end() const { return addresses_.size(); }
+  bool Holds(fi_addr_t index) const { return index < end() && addresses_[index]; }
+  const Address& At(fi_addr_t held) const { return *addresses_[held]; }
 
  private:
   AddressVector(Domain& domain, void* context);
@@ -41,10 +44,11 @@ class AddressVector final : public Object<fid_av> {
   int Insert(const void* names, size_t count, fi_addr_t* indexes, uint64_t flags, void* context);
   int InsertService(const char* node, const char* service, fi_addr_t* index, uint64_t flags,
                     void* context);
+  int InsertEach(size_t count, fi_addr_t* indexes, uint64_t flags, void* context,
+                 absl::FunctionRef<Result<Address>(size_t)> read);
   int Remove(fi_addr_t* indexes, size_t count, uint64_t flags);
   int Lookup(fi_addr_t index, void* name, size_t* size);
   fi_addr_t Store(const Address& address);
-  bool Holds(fi_addr_t index) const { return index < addresses_.size() && addresses_[index]; }
 
   Ref<Domain> domain_;
   std::vector<std::optional<Address>> addresses_;

@@ -18,9 +18,11 @@ struct Direction {
     return (flags & kSilent) == 0 && (!selective || (flags & FI_COMPLETION) != 0);
   }
 
+  bool Forgives(int error) const { return forgiving && IsPeersEnd(error); }
+
   // `flags` are those that the operation was posted with.
   void Report(Entry&& entry, uint64_t flags) const {
-    if (forgiving && IsPeersEnd(entry.error)) {
+    if (Forgives(entry.error)) {
       if (entry.fails_read && entry.op_context == nullptr) return;
       entry.error = 0;
     }

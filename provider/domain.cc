@@ -4,6 +4,7 @@
 
 #include "provider/address_vector.h"
 #include "provider/atomic_types.h"
+#include "provider/collective_calls.h"
 #include "provider/completion_queue.h"
 #include "provider/counter.h"
 #include "provider/endpoint.h"
@@ -14,11 +15,12 @@
 
 namespace holdfast::provider {
 
-Domain::Domain(Fabric& fabric, holdfast::Domain core, int registration, void* context)
+Domain::Domain(Fabric& fabric, holdfast::Domain core, const fi_info& info, void* context)
     : Object(FI_CLASS_DOMAIN, context),
       fabric_(fabric),
       core_(std::move(core)),
-      registration_(registration),
+      registration_(info.domain_attr != nullptr ? info.domain_attr->mr_mode : 0),
+      names_(info.addr_format),
       dispatcher_(core_.OpenQueue()) {
   static fi_ops_domain table{.size = sizeof table,
                              .av_open = kGuarded<AddressVector::Open>,
@@ -30,7 +32,7 @@ Domain::Domain(Fabric& fabric, holdfast::Domain core, int registration, void* co
                              .stx_ctx = kNotImplemented,
                              .srx_ctx = kNotImplemented,
                              .query_atomic = QueryAtomic,
-                             .query_collective = kNotImplemented,
+                             .query_collective = QueryCollective,
                              .endpoint2 = kNotImplemented};
   ops = &table;
   mr = MemoryRegion::Registration();
@@ -42,8 +44,7 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** out, void* cont
   }
   Result<holdfast::Domain> core = holdfast::Domain::Open();
   if (!core.ok()) return Complain(core.status());
-  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core),
-                    info->domain_attr != nullptr ? info->domain_attr->mr_mode : 0, context);
+  *out = new Domain(ObjectOf<Fabric>(fabric), *std::move(core), *info, context);
   return 0;
 }
 

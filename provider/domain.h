@@ -9,6 +9,7 @@
 #include "provider/dispatcher.h"
 #include "provider/event_queue.h"
 #include "provider/fabric.h"
+#include "provider/names.h"
 #include "provider/object.h"
 #include "provider/wait_object.h"
 
@@ -25,6 +26,7 @@ class Domain final : public Object<fid_domain> {
   const Fabric& fabric() const { return *fabric_; }
   holdfast::Domain& core() { return core_; }
   Dispatcher& dispatcher() { return dispatcher_; }
+  const Names& names() const { return names_; }
   AutoProgress& auto_progress() { return auto_progress_; }
 
   // How regions are addressed and who chooses their keys, by the mr_mode that it was opened with.
@@ -40,13 +42,14 @@ class Domain final : public Object<fid_domain> {
   int OpenWaitObject(fi_wait_obj kind, WaitObject& wait_object);
 
  private:
-  Domain(Fabric& fabric, holdfast::Domain core, int registration, void* context);
+  Domain(Fabric& fabric, holdfast::Domain core, const fi_info& info, void* context);
   int Bind(fid_t other, uint64_t flags) override;
 
   Ref<Fabric> fabric_;
   Ref<EventQueue> events_;
   holdfast::Domain core_;
   int registration_;
+  Names names_;
   Dispatcher dispatcher_;
   HashMap<RegionKey, MemoryRegion*> regions_;
   AutoProgress auto_progress_{dispatcher_};

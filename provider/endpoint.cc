@@ -10,7 +10,9 @@
 #include "holdfast/settings.h"
 #include "process/loaded_libraries.h"
 #include "provider/bypass.h"
+#include "provider/collective_calls.h"
 #include "provider/errors.h"
+#include "provider/group.h"
 #include "provider/info.h"
 #include "provider/memory_region.h"
 #include "provider/names.h"
@@ -25,9 +27,11 @@ constexpr Duration kPatienceWithTheDead = std::chrono::seconds(2);
 
 Result<EndpointOptions> OptionsFor(const fi_info& info) {
   Result<EndpointOptions> options = OptionsFromEnvironment();
-  if (!options.ok() || info.src_addr == nullptr) return options;
-  const Result<Address> source =
-      Address::FromBytes({static_cast<const std::byte*>(info.src_addr), info.src_addrlen});
+  if (!options.ok()) return options;
+  const Names names(info.addr_format);
+  options->admit_anyone = names.are_sockets();
+  if (info.src_addr == nullptr) return options;
+  const Result<Address> source = names.Read(info.src_addr, info.src_addrlen);
   if (!source.ok()) return source.status();
   const std::string bind = source->locators.front().ToString();
   if (bind != kAnySource) options->bind = bind;
@@ -59,11 +63,12 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
                                .accept = kNotImplemented,
                                .reject = kNotImplemented,
                                .shutdown = kNotImplemented,
-                               .join = kNotImplemented};
+                               .join = kCall<&Endpoint::Join>};
   ops = &table;
   cm = &connections;
   SetTransferCalls(*this);
   SetRmaCalls(*this);
+  SetCollectiveCalls(*this);
   if (info.tx_attr != nullptr) sends_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receives_.default_flags = info.rx_attr->op_flags;
 }
@@ -95,7 +100,9 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   options->user_data = static_cast<Handler*>(endpoint.get());
 
   const Dispatcher::Lock lock = parent.dispatcher().Enter();
-  if (const Status started = options->access_events ? parent.auto_progress().Start() : Status();
+  if (const Status started = (info.caps & (FI_RMA_EVENT | FI_COLLECTIVE)) != 0
+                                 ? parent.auto_progress().Start()
+                                 : Status();
       !started.ok())
     return Complain(started);
   Result<holdfast::Endpoint> opened =
@@ -112,8 +119,9 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
                               endpoint->receives_, info.caps);
   if (endpoint->serves_open_mpi_4_1_) endpoint->messages_->ServeOpenMpi41();
-  endpoint->messages_->KeepOrderIn(options->run_dir);
+  endpoint->messages_->KeepOrderIn(options->order_dir);
   endpoint->rma_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
+  endpoint->collectives_.emplace(core, endpoint->peers_, endpoint->sends_);
   *out = endpoint.release();
   return 0;
 }
@@ -214,6 +222,7 @@ int Endpoint::Finish() {
   {
     const Dispatcher::Lock lock = dispatcher.Enter();
     messages_->EndOrder();
+    collectives_->Abort();
     sends_ = {};
     receives_ = {};
     rma_->counters() = {};
@@ -233,7 +242,24 @@ int Endpoint::Finish() {
 }
 
 int Endpoint::GetName(void* name, size_t* size) {
-  return WriteName(core_->address(), name, size) ? 0 : -FI_ETOOSMALL;
+  if (!domain_->names().CanName(core_->address())) return -FI_EADDRNOTAVAIL;
+  return domain_->names().Write(core_->address(), name, size) ? 0 : -FI_ETOOSMALL;
+}
+
+int Endpoint::Join(const void* target, uint64_t flags, fid_mc** out, void* context) {
+  if ((flags & FI_COLLECTIVE) == 0) return -FI_ENOSYS;
+  const auto& wanted = *static_cast<const fi_collective_addr*>(target);
+  return static_cast<int>(Post([&]() -> ssize_t {
+    if (!events_) return -FI_ENOEQ;
+    if (wanted.set == nullptr) return -FI_EINVAL;
+    const AddressSet& set = AddressSet::Of(wanted.set);
+    if (&set.vector() != &*addresses_) return -FI_EINVAL;
+    const std::optional<fi_addr_t> address = collectives_->AddGroup(set);
+    if (!address) return -FI_EINVAL;
+    *out = new Group(*this, domain_->dispatcher(), *collectives_, *address, context);
+    collectives_->Join(**out, /*agreed=*/wanted.coll_addr == FI_ADDR_NOTAVAIL, *events_);
+    return 0;
+  }));
 }
 
 int Endpoint::GetOption(int level, int option, void* value, size_t* size) {

@@ -9,6 +9,7 @@
 
 #include "holdfast/endpoint.h"
 #include "provider/address_vector.h"
+#include "provider/collectives.h"
 #include "provider/direction.h"
 #include "provider/domain.h"
 #include "provider/event_queue.h"
@@ -36,6 +37,10 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   ssize_t Run(ssize_t (Rma::*access)(const Arguments&, uint64_t), const Arguments& arguments,
               uint64_t flags) {
     return Post([&] { return (*rma_.*access)(arguments, flags); });
+  }
+
+  ssize_t Run(const CollectiveCall& call) {
+    return Post([&] { return collectives_->Start(call); });
   }
 
   // Before a send from one buffer.
@@ -75,6 +80,7 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   void Handle(const Completion& event) override;
 
   int GetName(void* name, size_t* size);
+  int Join(const void* target, uint64_t flags, fid_mc** out, void* context);
   int GetOption(int level, int option, void* value, size_t* size);
   int SetOption(int level, int option, const void* value, size_t size);
   ssize_t Cancel(void* context);
@@ -89,6 +95,7 @@ class Endpoint final : public Object<fid_ep>, private Handler {
   std::optional<holdfast::Endpoint> core_;
   std::optional<Messages> messages_;
   std::optional<Rma> rma_;
+  std::optional<Collectives> collectives_;
   bool counts_ = false;  // A counter is bound.
   bool enabled_ = false;
   bool serves_open_mpi_4_1_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <memory>
 
 #include "provider/libfabric.h"
@@ -17,7 +18,7 @@ EventQueue::EventQueue(Fabric& fabric, size_t size, void* context)
     : Object(FI_CLASS_EQ, context), fabric_(fabric), capacity_(std::max(size, kMinCapacity)) {
   static fi_ops_eq table{.size = sizeof table,
                          .read = kCall<&EventQueue::Read>,
-                         .readerr = [](auto...) -> ssize_t { return -FI_EAGAIN; },
+                         .readerr = kCall<&EventQueue::ReadError>,
                          .write = kCall<&EventQueue::Write>,
                          .sread = kCall<&EventQueue::Wait>,
                          .strerror = [](fid_eq*, int error, auto...) { return ErrorText(error); }};
@@ -52,23 +53,49 @@ ssize_t EventQueue::Wait(uint32_t* kind, void* buffer, size_t size, int timeout_
     return -FI_EAGAIN;
   }
   const Event& event = events_.front();
+  if (event.error != 0) return -FI_EAVAIL;
   if (event.bytes.size() > size) return -FI_ETOOSMALL;
   *kind = event.kind;
   std::copy(event.bytes.begin(), event.bytes.end(), static_cast<std::byte*>(buffer));
   const auto copied = static_cast<ssize_t>(event.bytes.size());
+  Consume(flags);
+  return copied;
+}
+
+ssize_t EventQueue::ReadError(fi_eq_err_entry* entry, uint64_t flags) {
+  const std::lock_guard lock(mutex_);
+  if (events_.empty() || events_.front().error == 0) return -FI_EAGAIN;
+  fi_eq_entry about{};
+  std::memcpy(&about, events_.front().bytes.data(), sizeof about);
+  const int error = events_.front().error;
+  *entry = {about.fid, about.context, about.data, error, error, entry->err_data, 0};
+  Consume(flags);
+  return sizeof *entry;
+}
+
+void EventQueue::Consume(uint64_t flags) {
   if ((flags & FI_PEEK) == 0) events_.pop_front();
   if (events_.empty()) wait_object_.Lower();
-  return copied;
+}
+
+void EventQueue::ReportJoin(::fid& group, int error) {
+  const fi_eq_entry entry{&group, group.context};
+  const std::lock_guard lock(mutex_);
+  Push(FI_JOIN_COMPLETE, &entry, sizeof entry, error);
 }
 
 ssize_t EventQueue::Write(uint32_t kind, const void* buffer, size_t size, uint64_t /*flags*/) {
   const std::lock_guard lock(mutex_);
   if (events_.size() >= capacity_) return -FI_EAGAIN;
+  Push(kind, buffer, size);
+  return static_cast<ssize_t>(size);
+}
+
+void EventQueue::Push(uint32_t kind, const void* buffer, size_t size, int error) {
   const auto* bytes = static_cast<const std::byte*>(buffer);
-  events_.push_back({kind, {bytes, bytes + size}});
+  events_.push_back({kind, {bytes, bytes + size}, error});
   wait_object_.Raise();
   written_.notify_all();
-  return static_cast<ssize_t>(size);
 }
 
 }  // namespace holdfast::provider

@@ -29,11 +29,12 @@ constexpr Family kMessages{FI_MSG | FI_TAGGED, FI_SEND | FI_RECV};
 constexpr Family kRma{FI_RMA | FI_ATOMIC, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE};
 constexpr uint64_t kKinds = kMessages.kinds | kRma.kinds;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t kSendCapabilities = kKinds | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
+constexpr uint64_t kSendCapabilities =
+    kKinds | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_COLLECTIVE;
 constexpr uint64_t kSince2 = kTaggedDirectedReceive | kTaggedMultiReceive | kExactDirectedReceive;
 constexpr uint64_t kReceiveCapabilities = kKinds | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |
                                           FI_RMA_EVENT | FI_DIRECTED_RECV | FI_MULTI_RECV |
-                                          FI_SOURCE | kSince2;
+                                          FI_SOURCE | FI_COLLECTIVE | kSince2;
 constexpr uint64_t kCapabilities = kSendCapabilities | kReceiveCapabilities | kReach;
 constexpr uint64_t kOrders = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
                              FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
@@ -88,7 +89,7 @@ uint64_t WithImplied(uint64_t capabilities) {
 uint64_t Capabilities(uint64_t hint, uint32_t version, Negotiation& deal) {
   deal.Require((hint & kSince2) == 0 || FI_MAJOR(version) >= 2);
   // MPICH asks for whatever it is first shown, and events cost something at every access.
-  if (hint == 0) return kCapabilities & ~(FI_RMA_EVENT | kSince2);
+  if (hint == 0) return kCapabilities & ~(FI_RMA_EVENT | FI_COLLECTIVE | kSince2);
   return WithImplied(deal.Bits(hint, kCapabilities | FI_REMOTE_CQ_DATA) | kReach);
 }
 
@@ -169,37 +170,43 @@ void Settle(const fi_domain_attr& hint, bool before_1_5, fi_domain_attr& out, Ne
   out.max_err_data = kMaxErrorText;
 }
 
-// fi_freeinfo() releases it with free().
-void SetName(const Result<Address>& address, void*& name, size_t& size, Negotiation& deal) {
-  deal.Require(address.ok());
-  if (!address.ok()) return;
-  size = Address::kSize;
-  name = std::malloc(size);
-  WriteName(*address, name, &size);
+// FI_SOCKADDR leaves the family to whichever address is given.
+uint32_t FormatOf(const char* node, const fi_info& hint, Negotiation& deal) {
+  deal.Require(hint.addr_format <= FI_SOCKADDR_IN6);
+  if (hint.addr_format != FI_SOCKADDR) return hint.addr_format;
+  const Names ipv6(FI_SOCKADDR_IN6);
+  const Result<Address> given = node != nullptr ? ResolveService(node, "0")
+                                : hint.src_addr != nullptr
+                                    ? ipv6.Read(hint.src_addr, hint.src_addrlen)
+                                    : ipv6.Read(hint.dest_addr, hint.dest_addrlen);
+  return given.ok() && ipv6.CanName(*given) ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;
 }
 
 void SettleNames(const char* node, const char* service, uint64_t flags, const fi_info& hint,
                  fi_info& out, Negotiation& deal) {
-  deal.Require(hint.addr_format == FI_FORMAT_UNSPEC);
-  const auto settle = [&](bool named, const char* usual_node, const void* hinted,
-                          size_t hinted_size, void*& name, size_t& size) {
-    if (named) {
-      SetName(
-          ResolveService(node != nullptr ? node : usual_node, service != nullptr ? service : "0"),
-          name, size, deal);
-    } else if (hinted != nullptr) {
-      SetName(Address::FromBytes({static_cast<const std::byte*>(hinted), hinted_size}), name, size,
-              deal);
-    }
+  out.addr_format = FormatOf(node, hint, deal);
+  const Names names(out.addr_format);
+  const auto set = [&](const Result<Address>& address, void*& name, size_t& size) {
+    deal.Require(address.ok() && names.CanName(*address));
+    if (!deal.agreed()) return;
+    size = names.size();
+    name = std::malloc(size);  // fi_freeinfo() releases it with free().
+    names.Write(*address, name, &size);
+  };
+  const auto resolve = [&](const char* usual_node) {
+    return ResolveService(node != nullptr ? node : usual_node, service != nullptr ? service : "0");
   };
   const bool named = node != nullptr || service != nullptr;
   const bool source = (flags & FI_SOURCE) != 0;
-  settle(named && source, "0.0.0.0", hint.src_addr, hint.src_addrlen, out.src_addr,
-         out.src_addrlen);
-  settle(named && !source, "127.0.0.1", hint.dest_addr, hint.dest_addrlen, out.dest_addr,
-         out.dest_addrlen);
-  if (out.src_addr == nullptr)
-    SetName(Address::Resolve(kAnySource), out.src_addr, out.src_addrlen, deal);
+  set(named && source            ? resolve(names.any_host())
+      : hint.src_addr != nullptr ? names.Read(hint.src_addr, hint.src_addrlen)
+                                 : ResolveService(names.any_host(), "0"),
+      out.src_addr, out.src_addrlen);
+  if (named && !source) {
+    set(resolve(names.this_host()), out.dest_addr, out.dest_addrlen);
+  } else if (hint.dest_addr != nullptr) {
+    set(names.Read(hint.dest_addr, hint.dest_addrlen), out.dest_addr, out.dest_addrlen);
+  }
 }
 
 }  // namespace

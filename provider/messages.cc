@@ -83,7 +83,7 @@ ssize_t Messages::Send(const fi_msg_tagged& message, uint64_t flags) {
   const ssize_t result = Post(message, flags, [&](Handler* handler) {
     return endpoint_.PostSend(*peer, parts.all(), options, handler);
   });
-  if (!sends_.forgiving || !IsPeersEnd(static_cast<int>(-result))) return result;
+  if (!sends_.Forgives(static_cast<int>(-result))) return result;
   sends_.Report(Describe(message.context, flags, {}), flags);
   return 0;
 }
@@ -96,7 +96,7 @@ ssize_t Messages::Inject(const fi_msg_tagged& message, uint64_t flags) {
   if (!peer) return -FI_EINVAL;
   const SendBuffers buffer(message.msg_iov->iov_base, message.msg_iov->iov_len);
   const Status status = endpoint_.TrySend(*peer, buffer, OptionsOf(message, flags));
-  if (!status.ok() && !(sends_.forgiving && IsPeersEnd(ErrorOf(status)))) return -ErrorOf(status);
+  if (!status.ok() && !sends_.Forgives(ErrorOf(status))) return -ErrorOf(status);
   if (sends_.counter) sends_.counter->Count(/*succeeded=*/true);
   return 0;
 }

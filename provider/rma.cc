@@ -73,9 +73,7 @@ void Rma::OnCompletion(Operations::Operation& operation, const Completion& compl
 }
 
 // It must not pass for a success, since a read has brought nothing. So it is never reported.
-bool Rma::IsForgiven(const Status& status) const {
-  return sends_.forgiving && IsPeersEnd(ErrorOf(status));
-}
+bool Rma::IsForgiven(const Status& status) const { return sends_.Forgives(ErrorOf(status)); }
 
 void Rma::Report(void* context, uint64_t flags, const Completion& completion) const {
   const bool succeeded = completion.status.ok();

@@ -82,6 +82,8 @@ class Channel {
   // The peer's host says that nothing listens at `to`.
   virtual UnreachableOn OnPortUnreachable(const Route& /*to*/) { return UnreachableOn::kNoRail; }
   virtual void OnCorruptDatagram(const Route& /*from*/, Time /*now*/) {}
+  // A router, by the bytes of its address, has answered a route probe.
+  virtual void OnHop(const Route& /*to*/, wire::Bytes /*router*/) {}
   // With no peer filled in.
   virtual std::vector<LinkStatistics> Links(Time /*now*/) const { return {}; }
 

@@ -352,7 +352,7 @@ std::vector<LinkStatistics> LocalChannel::Links(Time now) const {
   const Time stalls_at = After(unanswered_since_, kStalledAfter);
   RailMeter meter = meter_;
   meter.OnStallEnded(stalls_at, now);
-  LinkStatistics link = meter.Read();
+  LinkStatistics link = meter.Read(now);
   link.interface = rail_.from;
   link.peer_interface = rail_.to;
   link.state = now > stalls_at ? LinkState::kStalled : LinkState::kInUse;

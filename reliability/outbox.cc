@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "wire/route_probe.h"
 
 namespace holdfast {
 namespace {
@@ -48,6 +49,14 @@ void Outbox::Commit(const Locator& to, size_t size, uint8_t source_port, size_t 
   last_burst_open_ = size == bursts_.back().stride;
   used_ += count * size;
   full_ = bursts_.size() == kMaxBursts || (used_ > kOffloadBatch && used_ >= FullAt(size));
+}
+
+void Outbox::AddRouteProbe(const Locator& to, uint8_t source_port, uint8_t hop_limit) {
+  std::ranges::copy(wire::kRouteProbe, Next(wire::kRouteProbe.size()).begin());
+  last_burst_open_ = false;
+  Commit(to, wire::kRouteProbe.size(), source_port);
+  bursts_.back().hop_limit = hop_limit;
+  last_burst_open_ = false;
 }
 
 void Outbox::Consume(size_t count) {

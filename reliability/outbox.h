@@ -37,6 +37,8 @@ class Outbox {
   std::span<std::byte> Next(size_t max_size, size_t count = 1);
   void Commit(const Locator& to, size_t size, uint8_t source_port = 0, size_t count = 1,
               Ecn ecn = Ecn::kNone);
+  // It must not be full.
+  void AddRouteProbe(const Locator& to, uint8_t source_port, uint8_t hop_limit);
 
   // Removes `count` datagrams from the front.
   void Consume(size_t count);

@@ -43,6 +43,7 @@ void Packetizer::Run(const Locator& local, uint64_t backlog_threshold) {
   if (const size_t probe_size = rail_.mtu().due_probe_size();
       flowing && probe_size > 0 && !outbox_.full()) {
     rail_.mtu().OnProbeSent(rail_.next_number());
+    ++rail_.meter().counters().trials;
     SendPing(local, rail_.WayOf(0), probe_size);
   }
   // A scout follows the data, which it may then overtake, until that has shown several routes. From
@@ -228,6 +229,24 @@ void Packetizer::SendScout(const Locator& local, Spray& spray) {
   wire::PacketWriter request = Begin();
   wire::WriteOutlet(request.frames(), {});
   FinishRedundant(request, rail_.WayForMessages());
+}
+
+uint64_t Packetizer::SendSamples(const Locator& local) {
+  if (outbox_.RoomFor(kSampleSize) <= kTrainLength) return 0;
+  const std::optional<Sampler::Train> train = rail_.TakeTrain(now_);
+  if (!train) return 0;
+  const Rail::Way way{
+      &rail_.remote(), train->outlet, {.path = rail_.routed() ? Spray::kPeers : uint8_t{0}}};
+  uint64_t sent = 0;
+  for (; sent < train->length && !outbox_.full(); ++sent) {
+    wire::PacketWriter packet = Begin(kSampleSize);
+    wire::WritePing(packet.frames(), local);
+    wire::WritePadding(packet.frames());
+    FinishRedundant(packet, way);
+  }
+  if (train->hop_limit != 0 && !outbox_.full())
+    outbox_.AddRouteProbe(rail_.remote(), train->outlet, train->hop_limit);
+  return sent;
 }
 
 void Packetizer::ShowOutlets() {

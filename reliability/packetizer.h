@@ -41,6 +41,9 @@ class Packetizer {
   std::optional<PacketNumber> SendNotice(const Locator& local, const wire::NoticeFrame& notice);
   std::optional<PacketNumber> SendChallenge(const Locator& local, const Locator& to);
 
+  // Returns how many it sent.
+  uint64_t SendSamples(const Locator& local);
+
  private:
   bool ack_due() const { return rail_.acks().due() <= now_ && !outbox_.full(); }
   void SendWhole(const SendQueue::Work& work);

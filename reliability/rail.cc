@@ -98,6 +98,7 @@ bool Rail::OnAck(const wire::AckFrame& ack, Time arrived, Time now) {
     round_.most_round_trip = std::max(round_.most_round_trip, sample);
   }
   mtu_.OnAck(ack, largest, now);
+  if (sampler_) sampler_->OnAck(ack, largest, meter_);
   if (missed_path_probes_ > 0 && largest >= first_missed_path_probe_) {
     missed_path_probes_ = 0;
     path_probe_answered_ = true;
@@ -191,6 +192,14 @@ Rail::Way Rail::WayForFragments(bool bulk, bool resend, Time now) {
   // A resend gets through even a path that drops what is ECN-capable.
   way.carriage.capable = bulk && !resend && !local() && ecn_.works(now);
   return way;
+}
+
+std::optional<Sampler::Train> Rail::TakeTrain(Time now) {
+  // Their acks would pass for the answer to a path probe, which is larger.
+  if (missed_path_probes_ > 0 || backoff_.active()) return std::nullopt;
+  if (!routed_) return Sampler::Train{.outlet = source_ports_.current()};
+  if (!sampler_) sampler_ = std::make_unique<Sampler>(source_ports_.count());
+  return sampler_->TakeTrain(next_number(), 4 * round_trip_.timeout() + kMaxPeerLag, meter_, now);
 }
 
 size_t Rail::scout_size() const { return bytes_sent_ >= kBytesToSpray ? mtu_.size() : 0; }

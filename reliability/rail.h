@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -22,6 +23,7 @@
 #include "reliability/resend_backoff.h"
 #include "reliability/round_trip.h"
 #include "reliability/route.h"
+#include "reliability/sampler.h"
 #include "reliability/sent_packets.h"
 #include "reliability/sent_range.h"
 #include "reliability/source_port_choice.h"
@@ -64,6 +66,7 @@ class Rail {
   const Locator& remote() const { return remote_; }
   void MoveTo(const Locator& remote);
   bool local() const { return IsLocal(remote_); }
+  bool routed() const { return routed_; }
   PathMtu& mtu() { return mtu_; }
   RailMeter& meter() { return meter_; }
   SourcePortChoice& source_ports() { return source_ports_; }
@@ -109,6 +112,10 @@ class Rail {
   void OnOutlet(uint8_t outlet, const Locator& from);
   bool TakeRequestForOutlets() { return std::exchange(outlets_asked_for_, false); }
   uint64_t bytes_in_flight() const { return sent_.bytes_in_flight(); }
+
+  // The samples to send now, if any. Only a routed rail has a sampler, from its first train on.
+  std::optional<Sampler::Train> TakeTrain(Time now);
+  Sampler* sampler() const { return sampler_.get(); }
 
   // For `count` packets of one size, which share the bytes equally.
   void OnSent(SentRange sent_range, size_t size, bool prompt, bool resend, Time now,
@@ -200,6 +207,7 @@ class Rail {
   bool outlets_asked_for_ = false;
   bool routed_;
   RailMeter meter_;
+  std::unique_ptr<Sampler> sampler_;
   Round round_;
   PacketNumber round_ends_;  // With an ack for this packet or a later one.
   uint64_t bytes_since_prompt_ = 0;

@@ -2,10 +2,9 @@
 #define HOLDFAST_RELIABILITY_RAIL_METER_H_
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
+#include <vector>
 
-#include "base/deadline.h"
 #include "holdfast/links.h"
 #include "seq/range_set.h"
 #include "seq/sequence_number.h"
@@ -13,6 +12,9 @@
 namespace holdfast {
 
 // Keeps one rail's counters. Nothing in the protocol depends on them.
+//
+// A gap in the packet numbers is remembered for a second, so that a packet that comes late leaves
+// no trace of loss.
 class RailMeter {
  public:
   LinkCounters& counters() { return counters_; }
@@ -23,16 +25,12 @@ class RailMeter {
     counters_.received += count;
     counters_.received_bytes += count * size;
   }
-  void OnArrival(Range<PacketNumber> numbers, size_t size, Time arrived) {
+  void OnArrival(Range<PacketNumber> numbers, size_t size, Time arrived, Time now) {
+    // Packets before the first were sent while this end was not ready, or the rail not known.
+    if (counters_.received == 0) first_ = expected_ = numbers.begin;
     OnArrival(size, arrived, numbers.size());
-    const PacketNumber number = numbers.begin;
-    if (number < expected_) {
-      ++counters_.reordered;
-      counters_.missing -= std::min<uint64_t>(counters_.missing, 1);
-      counters_.outage_missing = std::min(counters_.outage_missing, counters_.missing);
-      return;
-    }
-    if (number > expected_) OnGap(number - expected_, arrived);
+    if (numbers.begin < expected_) return OnLate(numbers.begin, now);
+    if (numbers.begin > expected_) OnGap({expected_, numbers.begin}, arrived, now);
     expected_ = numbers.end;
     last_arrival_ = arrived;
   }
@@ -47,9 +45,7 @@ class RailMeter {
     OnTrouble(now);
   }
 
-  void OnStallEnded(Time since, Time now) {
-    if (since < now) counters_.stalled_us += Microseconds(now - since);
-  }
+  void OnStallEnded(Time since, Time now);
 
   // What a full queue drops at the end of a burst is found by probes, when all is calm again.
   void OnProbe() { calm_rounds_ = 0; }
@@ -57,45 +53,40 @@ class RailMeter {
   // A loss is found some time after the queue that caused it, so that must have been calm too.
   void OnRound(uint64_t delivered, uint64_t lost, bool calm) {
     calm_rounds_ = calm ? std::min(calm_rounds_ + 1, kCalmRounds) : 0;
+    OnFates(delivered, lost);
+  }
+  void OnFates(uint64_t delivered, uint64_t lost) {
     if (calm_rounds_ < kCalmRounds) return;
     counters_.calm_delivered += delivered;
     counters_.calm_lost += lost;
   }
 
-  LinkStatistics Read() const {
-    return {.first_heard = first_heard_,
-            .first_trouble = first_trouble_,
-            .last_trouble = last_trouble_,
-            .counters = counters_};
-  }
+  LinkStatistics Read(Time now) const;
 
  private:
-  // A sender that hears nothing has probed this often by then. Chance loses no such run.
-  static constexpr Duration kOutage = std::chrono::milliseconds(30);
-  static constexpr uint64_t kOutagePackets = 8;
   static constexpr int kCalmRounds = 3;
 
-  static uint64_t Microseconds(Duration time) { return time / std::chrono::microseconds(1); }
+  struct Gap {
+    Range<PacketNumber> numbers;
+    Time
+        since;  // The last arrival before it, if it is an outage. Otherwise the one that showed it.
+    Time found;
+    bool outage;
+  };
 
-  void OnGap(uint64_t packets, Time arrived) {
-    counters_.missing += packets;
-    ++counters_.gaps;
-    if (packets == 1) ++counters_.singles;
-    if (packets >= kOutagePackets && arrived >= After(last_arrival_, kOutage)) {
-      ++counters_.outages;
-      counters_.outage_us += Microseconds(arrived - last_arrival_);
-      counters_.outage_missing += packets;
-      OnTrouble(last_arrival_);
-    }
-    OnTrouble(arrived);
-  }
-
-  void OnTrouble(Time now) {
-    first_trouble_ = std::min(first_trouble_, now);
-    last_trouble_ = now;
+  void OnGap(Range<PacketNumber> numbers, Time arrived, Time now);
+  void OnLate(PacketNumber number, Time now);
+  // `sign` is 1 or -1.
+  void Count(const Gap& gap, int sign);
+  void Settle(Time now);
+  void OnTrouble(Time time) {
+    first_trouble_ = std::min(first_trouble_, time);
+    last_trouble_ = last_trouble_ == kNever ? time : std::max(last_trouble_, time);
   }
 
   LinkCounters counters_;
+  std::vector<Gap> open_;  // In order.
+  PacketNumber first_;
   PacketNumber expected_;
   Time first_heard_ = kNever;
   Time last_arrival_ = kNever;

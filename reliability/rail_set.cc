@@ -128,7 +128,7 @@ std::vector<LinkStatistics> RailSet::Statistics(Time now) const {
     if (rail->last_resort() && !rail->state.ever_worked() && meter.counters().received == 0)
       continue;
     meter.OnStallEnded(rail->stalled_since(), now);
-    LinkStatistics& link = links.emplace_back(meter.Read());
+    LinkStatistics& link = links.emplace_back(meter.Read(now));
     link.interface = rail->id().from;
     link.peer_interface = rail->id().to;
     link.state = rail->stalled_since() != kNever ? LinkState::kStalled : rail->state.state();
@@ -136,6 +136,8 @@ std::vector<LinkStatistics> RailSet::Statistics(Time now) const {
     link.datagram_size = rail->mtu().size();
     link.stalled_since = rail->stalled_since();
     if (rail->spray() != nullptr) link.paths = rail->spray()->Statistics();
+    link.routed = rail->routed();
+    if (rail->sampler() != nullptr) link.samples = rail->sampler()->Statistics();
   }
   return links;
 }

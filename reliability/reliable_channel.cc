@@ -17,6 +17,7 @@ ReliableChannel::ReliableChannel(Recipient& recipient, const Terms& terms, RailS
       cipher_(terms.cipher),
       outboxes_(shared.outboxes),
       counters_(shared.counters),
+      samples_(shared.samples),
       interfaces_(shared.interfaces),
       rails_(std::move(ends), terms.first_rail, backoff_, counters_),
       whereabouts_(interfaces_, terms.told, rails_, recipient),
@@ -70,7 +71,7 @@ bool ReliableChannel::ReceiveRun(const wire::FragmentRun& run, const Route& from
   rail->first_unheard = numbers.end;
   OnNewest(*rail, header, from);
   sender_.NoteWait(now - arrived);
-  rail->meter().OnArrival(numbers, run.packet_size(), arrived);
+  rail->meter().OnArrival(numbers, run.packet_size(), arrived, now);
   using Urgency = AckScheduler::Urgency;
   rail->acks().Record(numbers, header.prompt ? Urgency::kPrompt : Urgency::kSoon, arrived, now);
   rail->acks().Count(run.count(), from.ecn);
@@ -91,7 +92,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
     return Received::kNewest;
   }
   sender_.NoteWait(now - arrived);
-  rail.meter().OnArrival({number, number + 1}, packet.size(), arrived);
+  rail.meter().OnArrival({number, number + 1}, packet.size(), arrived, now);
 
   bool ping = false;
   bool data = false;
@@ -168,6 +169,28 @@ void ReliableChannel::SendKeepAlive(Time now) {
   }
 }
 
+// A rail needs them if it has many paths, or carries much less than the primary.
+void ReliableChannel::SendSamples(Time now) {
+  const TrackedRails& rails = rails_.all();
+  uint64_t sent = 0;
+  for (size_t left = rails_.primary().local() ? 0 : rails.size(); left > 0 && sent == 0; --left) {
+    TrackedRail& rail = *rails[++sampled_rail_ % rails.size()];
+    const bool needs = rail.routed() || 4 * rail.bytes_sent() < rails_.primary().bytes_sent();
+    if (needs && rail.flowing() && rail.likely() && !rail.local() &&
+        samples_.Allows(counters_.sent, rail.sampler() != nullptr && rail.sampler()->curious()))
+      sent = PacketizerFor(rail, now).SendSamples(interfaces_[rail.id().from].locator);
+  }
+  samples_.Spend(sent, counters_.sent);
+}
+
+void ReliableChannel::OnHop(const Route& to, wire::Bytes router) {
+  for (const auto& rail : rails_.all()) {
+    if (rail->id().from == to.interface && rail->remote() == to.remote &&
+        rail->sampler() != nullptr)
+      rail->sampler()->OnHop(to.source_port, router);
+  }
+}
+
 bool ReliableChannel::Transmit(Time now, RailObserver observer) {
   sender_.Expect(payloads().mean_missing(), now);
   rails_.OnTime(now, queue().backlog(), observer);
@@ -179,6 +202,7 @@ bool ReliableChannel::Transmit(Time now, RailObserver observer) {
       PacketizerFor(rail, now).Run(interfaces_[rail.id().from].locator, backlog_threshold);
   });
   if (keep_alive_ && now >= keep_alive_->deadline()) SendKeepAlive(now);
+  if (samples_.due(counters_.sent)) SendSamples(now);
   return false;
 }
 

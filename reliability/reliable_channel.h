@@ -24,6 +24,7 @@ class ReliableChannel final : public Channel {
     const OwnInterfaces& interfaces;
     Outboxes& outboxes;
     Counters& counters;
+    SampleBudget samples{};
     size_t kept_alive = 0;
     Intake intake{};
   };
@@ -58,11 +59,13 @@ class ReliableChannel final : public Channel {
   wire::RailId primary_rail() const override { return rails_.primary().id(); }
   UnreachableOn OnPortUnreachable(const Route& to) override { return rails_.OnPortUnreachable(to); }
   void OnCorruptDatagram(const Route& from, Time now) override { rails_.OnRejected(from, now); }
+  void OnHop(const Route& to, wire::Bytes router) override;
   std::vector<LinkStatistics> Links(Time now) const override { return rails_.Statistics(now); }
 
  private:
   Packetizer PacketizerFor(Rail& rail, Time now);
   void SendKeepAlive(Time now);
+  void SendSamples(Time now);
   TrackedRail* LearnRail(const wire::Packet& packet);
   void OnNewest(TrackedRail& rail, const wire::PacketHeader& header, const Route& from);
   Received Deliver(const wire::Packet& packet, PacketNumber number, TrackedRail& rail,
@@ -72,13 +75,16 @@ class ReliableChannel final : public Channel {
   wire::PacketCipher* cipher_;
   Outboxes& outboxes_;
   Counters& counters_;
+  SampleBudget& samples_;
   const OwnInterfaces& interfaces_;
   ResendBackoff backoff_{queue()};
   RailSet rails_;
   Whereabouts whereabouts_;
   Intake::Sender sender_;
   std::optional<KeepAlive> keep_alive_;
-  size_t kept_rail_ = 0;  // The rails take turns.
+  // The rails take turns.
+  uint32_t kept_rail_ = 0;
+  uint32_t sampled_rail_ = 0;
 };
 
 }  // namespace holdfast

@@ -8,12 +8,12 @@ namespace holdfast::report {
 
 namespace {
 
-// Less loss than this is no reason to look at a cable, unless it came all at once.
-constexpr double kNegligibleLoss = 0.001;
 constexpr uint64_t kEpisodePackets = 20;
 constexpr uint64_t kBulkPacket = 500;  // Bytes, on average.
 constexpr double kOutagePackets = 8;
 constexpr uint64_t kOutageStallUs = 15'000;
+// Traffic is off a dead route well before this.
+constexpr uint64_t kRoutedOutageStallUs = 100'000;
 constexpr uint64_t kManyTries = 10;
 // Fewer losses than this show no pattern.
 constexpr double kTellingLosses = 8;
@@ -28,6 +28,7 @@ struct Traffic {
   double sent = 0;
   double arrived = 0;
   double missing = 0;
+  double gaps = 0;
   // The same, of those that carry mostly small packets.
   double small_packets = 0;
   double small_missing = 0;
@@ -40,6 +41,7 @@ Traffic Sum(const Network& network, const std::vector<size_t>& indexes) {
     traffic.sent += Real(path.sender.sent);
     traffic.arrived += Real(path.receiver.received);
     traffic.missing += Real(path.receiver.missing);
+    traffic.gaps += Real(path.receiver.gaps);
     if (IsBulk(path)) continue;
     traffic.small_packets += path.packets();
     traffic.small_missing += Real(path.receiver.missing);
@@ -47,13 +49,13 @@ Traffic Sum(const Network& network, const std::vector<size_t>& indexes) {
   return traffic;
 }
 
-// Whether some stretch of the job had loss that would not be negligible by itself.
+// Whether some stretch of the job had enough loss to be judged by itself.
 bool HadEpisode(const Nic& nic) {
   return std::ranges::any_of(nic.files, [](const Statistics::Interface* file) {
     return std::ranges::adjacent_find(file->history, [](const auto& before, const auto& after) {
              const double missing = Real(after.missing) - Real(before.missing);
              return missing >= kEpisodePackets &&
-                    missing >= 3 * kNegligibleLoss * (Real(after.received) - Real(before.received));
+                    missing >= kEpisodeLoss * (Real(after.received) - Real(before.received));
            }) != file->history.end();
   });
 }
@@ -76,11 +78,10 @@ Pattern PatternOf(const Path& path) {
   if (IsBulk(path) && expected_when_calm >= kTellingLosses && !lost_when_calm)
     return Pattern::kFullQueue;
   const bool proven =
-      lost_when_calm &&
-      std::min(Real(sent.calm_lost), Real(got.gaps) - Real(got.reordered)) >= 2 * kTellingLosses;
+      lost_when_calm && std::min(Real(sent.calm_lost), Real(got.gaps)) >= 2 * kTellingLosses;
   // By chance alone, this many of the lost would have both their neighbours.
   const double chance_singles = (1 - rate) * (1 - rate) * missing;
-  const double singles = Real(got.singles) - Real(got.reordered);
+  const double singles = Real(got.singles);
   if (missing - singles <= 2 || singles >= 0.7 * chance_singles)
     return proven ? Pattern::kBadLink : Pattern::kSingles;
   return proven ? Pattern::kCalmRuns : Pattern::kFullQueue;
@@ -107,30 +108,42 @@ class Judge {
     const double injected = unknown ? missing
                                     : Part(from.injected_out, path, out_[path.from]) +
                                           Part(to.injected_in, path, in_[path.to]);
-    const double overflowed = Part(to.overflows, path, in_[path.to]);
-    // These are estimates, so a remainder counts only if it is the greater part.
-    const double explained = injected + overflowed;
-    const double scale = 2 * explained > missing ? missing / explained : 1;
-    path.injected = injected * scale;
-    path.overflowed = overflowed * scale;
+    path.injected = injected > 0;
     if (path.from == path.to || unknown) return;  // No cable is involved, or none can be blamed.
 
     const bool damage_injected =
         (from.injects_damage && from.injected_out > 0) || (to.injects_damage && to.injected_in > 0);
+    const double checksum_drops =
+        Real(to.checksum_drops) * Ratio(Real(got.gaps), in_[path.to].gaps);
     if (!damage_injected || Real(got.rejected) > 2 * injected + kTellingLosses)
       path.damaged = Real(got.rejected);
-    path.lost =
-        std::max(0.0, missing - explained * scale - Real(got.rejected) - Real(got.outage_missing));
-    if (path.lost < 0.9) path.lost = 0;
+    path.damaged += std::min(checksum_drops, missing);
 
-    // A rail is left whichever direction failed. This one did if packets never came.
-    const double vanished =
-        std::max(Real(path.sender.sent) - Real(got.received), Real(got.outage_missing));
+    // Our own hosts count a dropped burst as one, so they are set against runs, and not packets.
+    const double own_drops = Real(to.overflows) * Ratio(Real(got.gaps), in_[path.to].gaps) +
+                             Real(from.refusals) * Ratio(Real(got.gaps), out_[path.from].gaps);
+    const double runs = Real(got.gaps) - Real(got.outages) - Real(path.sender.trials) -
+                        Real(got.rejected) - checksum_drops;
+    // These are estimates, so a remainder counts only if it is the greater part.
+    const double explained = own_drops + injected * Ratio(Real(got.gaps), missing);
+    if (runs - explained >= std::max(explained, 0.9)) path.losses = runs - explained;
+    const double run_length = own_drops > 0 ? 1
+                                            : Ratio(missing - Real(got.outage_missing),
+                                                    Real(got.gaps) - Real(got.outages));
+    path.lost = path.losses * std::max(run_length, 1.0);
+
+    // A rail is left whichever direction failed. This one did if packets never came, which only the
+    // next one to come can show.
+    const bool unseen = path.cut || path.down || got.received == 0;
+    const double vanished = unseen ? std::max(Real(path.sender.sent) - Real(got.received), missing)
+                            : path.sender.left + got.left > 0 ? missing - Real(got.singles)
+                                                              : Real(got.outage_missing);
     path.outage = vanished >= kOutagePackets && WasOut(path) &&
-                  Real(from.injected_out + to.injected_in + to.overflows) < vanished / 2;
+                  Real(from.injected_out + to.injected_in) < vanished / 2 &&
+                  (unseen || 2 * own_drops < Real(got.gaps - got.singles));
   }
 
-  // A interface's queue is common to the paths into it: if it drops one's runs, it drops another's
+  // An interface's queue is common to the paths into it: if it drops one's runs, it drops another's
   // acks.
   void FindCongestion(const Nic& nic) {
     std::vector<Pattern> patterns;
@@ -144,17 +157,19 @@ class Judge {
       if (pattern != Pattern::kBadLink)
         (pattern == Pattern::kFullQueue ? dropped : unproven) += path.lost;
     }
-    const bool episode = HadEpisode(nic);
+    double losses = 0;
     for (size_t i = 0; i < nic.in.size(); ++i) {
       Path& path = network_.paths[nic.in[i]];
       const bool queued = patterns[i] == Pattern::kFullQueue ||
                           (patterns[i] == Pattern::kSingles && 4 * dropped > unproven);
       if (queued) {
         path.congestion = std::exchange(path.lost, 0);
-      } else if (path.lost < kNegligibleLoss * path.packets() && !episode) {
-        path.slight = std::exchange(path.lost, 0);
+        path.losses = 0;
       }
+      losses += path.losses;
     }
+    const bool episode = losses >= kEpisodePackets && HadEpisode(nic);
+    for (const size_t index : nic.in) network_.paths[index].episodic = episode;
   }
 
  private:
@@ -184,7 +199,8 @@ class Judge {
       return std::min(sent.sent, got.sent) >= kManyTries && (works(path.from) || works(path.to));
     // Without a stall, the silence was a rail that had nothing to carry.
     return path.cut || sent.left + got.left > 0 ||
-           (got.outages > 0 && std::max(sent.stalled_us, got.stalled_us) >= kOutageStallUs);
+           (got.outages > 0 && std::max(sent.stalled_us, got.stalled_us) >=
+                                   (path.routed ? kRoutedOutageStallUs : kOutageStallUs));
   }
 
   Network& network_;

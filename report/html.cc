@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "report/axis.h"
 #include "report/report.h"
 #include "report/timeline.h"
 #include "report/words.h"
@@ -17,7 +18,7 @@ namespace holdfast::report {
 
 namespace {
 
-constexpr size_t kMaxHosts = 40;
+constexpr size_t kMaxMapHosts = 40;
 constexpr size_t kMaxEvents = 100;
 constexpr size_t kMaxLines = 100;
 constexpr std::array kColours{"#555555", "#d55e00", "#0072b2", "#009e73", "#cc79a7"};
@@ -74,7 +75,7 @@ std::string HeatMap(const Network& network) {
   for (const auto& [host, amount] : trouble) hosts.push_back(host);
   std::stable_sort(hosts.begin(), hosts.end(),
                    [&](const auto& a, const auto& b) { return trouble[a] > trouble[b]; });
-  hosts.resize(std::min(hosts.size(), kMaxHosts));
+  hosts.resize(std::min(hosts.size(), kMaxMapHosts));
   // So that node9 comes before node10.
   std::sort(hosts.begin(), hosts.end(), [](const auto& a, const auto& b) {
     return std::pair(a.size(), a) < std::pair(b.size(), b);
@@ -118,10 +119,11 @@ struct Event {
   const Statistics::Event* event;
 };
 
-std::string Chart(const char* heading, const Job& job, const std::vector<Series>& all,
-                  std::vector<double> Timeline::*values, const std::vector<Event>& events) {
-  constexpr double kLeft = 60;
-  constexpr double kWidth = 820;
+std::string Chart(const char* heading, const char* unit, const Job& job,
+                  const std::vector<Series>& all, std::vector<double> Timeline::*values,
+                  const std::vector<Event>& events) {
+  constexpr double kLeft = 90;
+  constexpr double kWidth = 790;
   constexpr double kBottom = 170;
   constexpr double kHeight = 160;
   const auto span = static_cast<double>(std::max<Milliseconds>(job.written() - job.opened(), 1));
@@ -129,16 +131,22 @@ std::string Chart(const char* heading, const Job& job, const std::vector<Series>
   for (const Series& series : all)
     top = std::max(
         top, *std::max_element((series.timeline.*values).begin(), (series.timeline.*values).end()));
-  if (top == 0) top = 1;
+  const Axis up = ValueAxis(top, unit);
+  top = up.back().value;
 
   std::string html = absl::StrFormat(
       R"(<h2>%1$s</h2><svg viewBox="0 0 910 195" role="img" aria-label="%1$s">)", heading);
-  for (const double part : {0.0, 0.25, 0.5, 0.75, 1.0}) {
+  for (const auto& [value, label] : up) {
     absl::StrAppendFormat(
         &html,
-        R"(<path d="M%1$g %2$gh%3$g" stroke="#ddd"/><text x="%4$g" y="%2$g" dy="4" text-anchor="end">%5$.4g</text><text x="%6$g" y="188" text-anchor="middle">%7$s</text>)",
-        kLeft, kBottom - part * kHeight, kWidth, kLeft - 6, part * top, kLeft + part * kWidth,
-        Seconds(part * span));
+        R"(<path d="M%1$g %2$gh%3$g" stroke="#ddd"/><text x="%4$g" y="%2$g" dy="4" text-anchor="end">%5$s</text>)",
+        kLeft, kBottom - kHeight * value / top, kWidth, kLeft - 6, label);
+  }
+  for (const auto& [value, label] : TimeAxis(span)) {
+    absl::StrAppendFormat(
+        &html,
+        R"(<path d="M%1$g %2$gv5" stroke="#999"/><text x="%1$g" y="188" text-anchor="middle">%3$s</text>)",
+        kLeft + kWidth * value / span, kBottom, label);
   }
   for (const auto& [endpoint, event] : events) {
     absl::StrAppendFormat(&html, R"(<path d="M%.1f %gv%g" stroke="%s" stroke-dasharray="2 4"/>)",
@@ -198,8 +206,9 @@ std::vector<Series> ChooseSeries(const Report& report) {
   for (const Nic& nic : report.network.nics) nics.push_back(&nic);
   std::vector<Series> series{{"all interfaces", Timeline(report.job, nics)}};
   for (const Suspect& suspect : report.suspects) {
-    if (series.size() < kColours.size())
-      series.push_back({report.NameOf(suspect.nic), Timeline(report.job, {nics[suspect.nic]})});
+    const auto nic = std::ranges::find(report.network.nics, suspect.part, PartOf);
+    if (series.size() < kColours.size() && nic != report.network.nics.end())
+      series.push_back({NameOf(suspect.part), Timeline(report.job, {&*nic})});
   }
   return series;
 }
@@ -207,14 +216,13 @@ std::vector<Series> ChooseSeries(const Report& report) {
 }  // namespace
 
 std::string AsHtml(const Report& report) {
-  std::string html = absl::StrCat(kHead, "<p>", Escaped(report.job.Title()), "</p>\n<h1",
+  std::string html = absl::StrCat(kHead, "<p>", Escaped(report.title), "</p>\n<h1",
                                   report.suspects.empty() && !report.stuck ? "" : R"( class="bad")",
-                                  ">", Escaped(report.Verdict()), "</h1>\n<ol>");
+                                  ">", Escaped(report.verdict), "</h1>\n<ol>");
   for (const Suspect& suspect : report.suspects)
-    absl::StrAppend(&html, "<li>", Escaped(report.Headline(suspect)), List(suspect.evidence),
-                    "</li>");
+    absl::StrAppend(&html, "<li>", Escaped(Headline(suspect)), List(suspect.evidence), "</li>");
   html += "</ol>\n";
-  for (const Report::Section& section : report.sections) {
+  for (const Section& section : report.sections) {
     if (!section.lines.empty())
       absl::StrAppend(&html, "<h2>", section.heading, "</h2>", List(section.lines));
   }
@@ -222,8 +230,8 @@ std::string AsHtml(const Report& report) {
   const std::vector<Event> events = LatestEvents(report.job);
   return absl::StrCat(
       html, HeatMap(report.network),
-      Chart("Throughput, MB/s", report.job, series, &Timeline::megabytes_per_second, events),
-      Chart("Packets found missing, %", report.job, series, &Timeline::percent_missing, events),
+      Chart("Throughput", " MB/s", report.job, series, &Timeline::megabytes_per_second, events),
+      Chart("Packets found missing", "%", report.job, series, &Timeline::percent_missing, events),
       EventTable(report.job, events), "</html>\n");
 }
 

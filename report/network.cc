@@ -19,26 +19,38 @@ class Joiner {
  public:
   Joiner(const Job& job, Network& network) : job_(job), network_(network) {}
 
-  void Add(const Statistics& endpoint) {
-    const Counters::Injected& injected = endpoint.counters.injected;
-    std::vector<size_t> own;
-    for (const Statistics::Interface& interface : endpoint.interfaces) {
-      Nic& nic = network_.nics[own.emplace_back(
-          PortOf(endpoint.self.host, interface.name, interface.address))];
-      nic.overflows += interface.overflows;
-      nic.injected_in += interface.injected_in;
-      nic.injected_out += interface.injected_out;
-      nic.injects_damage =
-          nic.injects_damage || injected.corrupted + injected.swapped + injected.truncated > 0;
-      // Every endpoint on the host sees the same device.
-      for (const auto& [name, count] : interface.device)
-        nic.device[name] = std::max(nic.device[name], count);
-      nic.files.push_back(&interface);
+  void Add(Job::Step step) {
+    // Every endpoint on a host sees the same device.
+    std::map<std::pair<size_t, std::string>, uint64_t> devices;
+    for (const Statistics& endpoint : step) {
+      std::vector<size_t> own;
+      for (const Statistics::Interface& interface : endpoint.interfaces) {
+        own.push_back(Add(endpoint, interface));
+        for (const auto& [name, count] : interface.device)
+          devices[{own.back(), name}] = std::max(devices[{own.back(), name}], count);
+      }
+      for (const Statistics::Link& link : endpoint.links) Add(endpoint, link, own[link.interface]);
     }
-    for (const Statistics::Link& link : endpoint.links) Add(endpoint, link, own[link.interface]);
+    for (const auto& [key, count] : devices) network_.nics[key.first].device[key.second] += count;
   }
 
  private:
+  size_t Add(const Statistics& endpoint, const Statistics::Interface& interface) {
+    const Counters::Injected& injected = endpoint.counters.injected;
+    const size_t index = PortOf(endpoint.self.host, interface.name, interface.address);
+    Nic& nic = network_.nics[index];
+    nic.subnet = interface.subnet;
+    nic.overflows += interface.overflows;
+    nic.checksum_drops += interface.checksum_drops;
+    nic.refusals += interface.refusals;
+    nic.injected_in += interface.injected_in;
+    nic.injected_out += interface.injected_out;
+    nic.injects_damage =
+        nic.injects_damage || injected.corrupted + injected.swapped + injected.truncated > 0;
+    nic.files.push_back(&interface);
+    return index;
+  }
+
   void Add(const Statistics& endpoint, const Statistics::Link& link, size_t here) {
     const Statistics* peer = job_.Find(link.peer.incarnation);
     if (peer != nullptr && link.peer_interface >= peer->interfaces.size()) peer = nullptr;
@@ -50,11 +62,14 @@ class Joiner {
                      Job::WrittenAsSeenBy(*peer, endpoint) >= link.stalled_since + kCutAfter;
 
     Path& in = PathOf(there, here);
-    AddCounters(link.counters, in.receiver);
+    AddCounters(WithoutLatePackets(endpoint, link.counters), in.receiver);
     Note(link, cut, in);
     Path& out = PathOf(here, there);
     AddCounters(link.counters, out.sender);
     Note(link, cut, out);
+    out.routed = out.routed || link.routed;
+    out.down = out.down || link.state == LinkState::kDown;
+    out.samples.insert(out.samples.end(), link.samples.begin(), link.samples.end());
     out.datagram_size = std::min(out.datagram_size, link.datagram_size);
     if (peer != nullptr) return;
     const uint64_t lost =
@@ -62,6 +77,17 @@ class Joiner {
     out.receiver.received += link.counters.delivered;
     out.receiver.missing += lost;
     out.receiver.gaps += lost;
+    out.guessed_received += link.counters.delivered;
+    out.guessed_missing += lost;
+  }
+
+  // A gap stays counted if its packet came too late to be awaited; and in older files, always.
+  static LinkCounters WithoutLatePackets(const Statistics& endpoint, LinkCounters counters) {
+    const uint64_t late = endpoint.save_interval_ms == 0 ? counters.reordered : counters.overdue;
+    counters.gaps = std::min(counters.gaps - std::min(counters.gaps, late), counters.missing);
+    counters.singles = std::min(counters.singles - std::min(counters.singles, late), counters.gaps);
+    counters.outage_missing = std::min(counters.outage_missing, counters.missing);
+    return counters;
   }
 
   static void Note(const Statistics::Link& link, bool cut, Path& path) {
@@ -86,10 +112,7 @@ class Joiner {
 
   Path& PathOf(size_t from, size_t to) {
     const auto [entry, added] = path_index_.try_emplace({from, to}, network_.paths.size());
-    if (!added) return network_.paths[entry->second];
-    network_.nics[from].out.push_back(entry->second);
-    network_.nics[to].in.push_back(entry->second);
-    return network_.paths.emplace_back(Path{from, to});
+    return added ? network_.AddPath({from, to}) : network_.paths[entry->second];
   }
 
   const Job& job_;
@@ -102,8 +125,14 @@ class Joiner {
 
 Network::Network(const Job& job) {
   Joiner joiner(job, *this);
-  for (const Statistics& endpoint : job.endpoints()) joiner.Add(endpoint);
+  for (const Job::Step step : job.steps()) joiner.Add(step);
   AssignCauses(job, *this);
+}
+
+Path& Network::AddPath(Path path) {
+  nics[path.from].out.push_back(paths.size());
+  nics[path.to].in.push_back(paths.size());
+  return paths.emplace_back(std::move(path));
 }
 
 }  // namespace holdfast::report

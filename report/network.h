@@ -16,7 +16,10 @@ struct Nic {
   std::string host;
   std::string interface;  // Its address, if no file names it.
   std::string address;
+  std::string subnet;
   uint64_t overflows = 0;
+  uint64_t checksum_drops = 0;
+  uint64_t refusals = 0;
   uint64_t injected_in = 0;
   uint64_t injected_out = 0;
   bool injects_damage = false;
@@ -30,31 +33,43 @@ struct Nic {
 // All that was sent from one interface to another, as both ends tell of it.
 struct Path {
   double packets() const { return static_cast<double>(receiver.received + receiver.missing); }
-  bool faulty() const { return lost > 0 || damaged > 0 || outage; }
 
   size_t from = 0;
   size_t to = 0;
   LinkCounters sender;
-  LinkCounters receiver;  // Where it left no file, this holds what the sender can tell.
-  bool cut = false;       // It is stalled, though the other end is running.
+  LinkCounters receiver;
+  // Of those, the part that senders tell of receivers that left no file.
+  uint64_t guessed_received = 0;
+  uint64_t guessed_missing = 0;
+  bool routed = false;
+  std::vector<PathSamples> samples;
+  bool cut = false;   // It is stalled, though the other end is running.
+  bool down = false;  // Its sender has taken it out of service.
   Milliseconds first_trouble = 0;
   Milliseconds last_trouble = 0;
   size_t datagram_size = SIZE_MAX;  // The least among its senders.
 
-  // Why packets went missing. The first three are the link's own fault.
+  // What is held against the link.
   double lost = 0;
+  double losses = 0;      // The runs that those went in.
+  bool episodic = false;  // They came in one stretch of the job.
   double damaged = 0;
   bool outage = false;
+  // Only `holdfast check` finds these two.
+  bool narrow = false;
+  bool slow = false;
+  // What is not.
   double congestion = 0;
-  double overflowed = 0;
-  double injected = 0;
-  double slight = 0;  // Lost as a bad link loses them, but too few to suspect it.
+  bool injected = false;
 };
 
-// A job's links, with the two ends of each joined and every missing packet put down to a cause. It
-// refers to the job.
+// Links, with the two ends of each joined and every missing packet put down to a cause.
 struct Network {
+  Network() = default;
+  // It refers to the job.
   explicit Network(const Job& job);
+
+  Path& AddPath(Path path);
 
   std::vector<Nic> nics;
   std::vector<Path> paths;

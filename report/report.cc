@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/counter_fields.h"
 #include "base/text.h"
 #include "report/waits.h"
@@ -37,16 +36,22 @@ Lines OtherCauses(const Report& report) {
       congestion += report.network.paths[path].congestion;
     }
     if (congestion >= kWorthMentioning) {
-      lines.push_back(
-          absl::StrFormat("Congestion: %.0f packets towards %s (%s) were dropped as a full queue "
-                          "drops them: in runs, or only under load.",
-                          congestion, report.NameOf(index), Percent(congestion, packets)));
+      lines.push_back(absl::StrFormat(
+          "Congestion: %.0f packets towards %s (%s) were dropped as a full queue "
+          "drops them: in runs, or only under load.",
+          congestion, NameOf(PartOf(report.network.nics[index])), Percent(congestion, packets)));
     }
     if (nic.overflows > 0) {
       lines.push_back(
           absl::StrCat("A slow receiver: ", Counted(nic.overflows, "datagram"), " reached ",
-                       report.NameOf(index),
+                       NameOf(PartOf(report.network.nics[index])),
                        " and found the socket buffer full. A larger net.core.rmem_max helps."));
+    }
+    if (static_cast<double>(nic.refusals) >= kWorthMentioning) {
+      lines.push_back(
+          absl::StrCat("The sender's own kernel refused ", Counted(nic.refusals, "send"), " from ",
+                       NameOf(PartOf(nic)),
+                       ": its queue or its neighbour table was full, or the link was down."));
     }
   }
   return lines;
@@ -56,22 +61,29 @@ Lines OtherCauses(const Report& report) {
 Lines Oddities(const Report& report) {
   Lines lines;
   const Network& network = report.network;
-  for (size_t index = 0; index < network.nics.size(); ++index) {
-    double slight = 0;
-    for (const size_t path : network.nics[index].in) slight += network.paths[path].slight;
-    if (slight >= kWorthMentioning)
-      lines.push_back(absl::StrFormat(
-          "%.0f packets towards %s were lost for no known reason, which is under 0.1%%.", slight,
-          report.NameOf(index)));
+  for (const Nic& nic : network.nics) {
+    double lost = 0;
+    double packets = 0;
+    for (const size_t path : nic.in) {
+      lost += network.paths[path].lost;
+      packets += network.paths[path].packets();
+    }
+    if (lost >= kWorthMentioning && report.suspects.empty())
+      lines.push_back(
+          absl::StrFormat("%.0f packets towards %s (%s) were lost for no known reason. That is too "
+                          "little to blame any link.",
+                          lost, NameOf(PartOf(nic)), Percent(lost, packets)));
   }
   for (const Path& path : network.paths) {
-    const std::string ends =
-        absl::StrCat("from ", report.NameOf(path.from), " to ", report.NameOf(path.to));
+    const std::string ends = absl::StrCat("from ", NameOf(PartOf(network.nics[path.from])), " to ",
+                                          NameOf(PartOf(network.nics[path.to])));
     if (path.sender.sent >= kManyTries && path.sender.received + path.receiver.received == 0 &&
         !path.outage &&
         network.nics[path.from].injected_out + network.nics[path.to].injected_in == 0) {
       lines.push_back("Nothing ever passed " + ends +
                       ". If they are meant to be connected, that link is dead.");
+    } else if (path.outage && report.suspects.empty()) {
+      lines.push_back("Traffic " + ends + " had an outage, which the other paths of both did not.");
     } else if (path.sender.mtu_changes > 0 && path.datagram_size < kEthernetDatagram) {
       lines.push_back(absl::StrCat("Datagrams ", ends, " had to shrink to ", path.datagram_size,
                                    " bytes: check the MTU along the way."));
@@ -110,56 +122,51 @@ Lines OtherJobs(const Folder& folder, size_t which) {
   return lines;
 }
 
+Lines Steps(const Job& job) {
+  Lines lines;
+  const std::vector<Job::Step> steps = job.steps();
+  for (size_t step = 0; steps.size() > 1 && step < steps.size(); ++step) {
+    const Job::Step own = steps[step];
+    lines.push_back(absl::StrCat("--step ", step + 1, ": ", Counted(own.size(), "endpoint"),
+                                 ", from ", Clock(own.front().opened)));
+  }
+  return lines;
+}
+
 }  // namespace
 
-Report::Report(const Folder& folder, size_t which)
-    : job(folder.jobs[which]),
-      network(job),
-      suspects(FindSuspects(network)),
-      suspect_network(FindSuspectNetwork(network, suspects)),
-      stuck(IsStuck(job)) {
+Report::Report(const Folder& folder, size_t which, const Topology& topology)
+    : job(folder.jobs[which]), network(job), stuck(IsStuck(job)) {
+  title = job.Title();
+  suspects = FindSuspects(network, topology);
+  Lines untested;
+  for (const Part& part : FindUntested(network)) untested.push_back(NameOf(part));
+  verdict =
+      !suspects.empty() ? VerdictOn(suspects)
+      : stuck           ? "The job is stuck. No link is suspected."
+      : untested.empty()
+          ? "No link is suspected."
+          : absl::StrCat("No link is suspected, but there was not enough traffic to tell for ",
+                         Counted(untested.size(), "interface"), ".");
   Lines files = folder.problems;
   for (std::string& line : job.Missing()) files.push_back(std::move(line));
   sections = {{"waits", "Stuck", DescribeWaits(job)},
               {"other_causes", "Not the fault of a link", OtherCauses(*this)},
               {"oddities", "Also seen", Oddities(*this)},
+              {"untested", "Not enough traffic to tell", untested},
               {"cost", "Cost", Cost(job)},
               {"files", "Files", files},
+              {"steps", "Steps of this job", Steps(job)},
               {"other_jobs", "Other jobs in this folder", OtherJobs(folder, which)}};
 }
 
-std::string Report::NameOf(size_t nic) const {
-  return absl::StrCat(Printable(network.nics[nic].interface), " on ",
-                      Printable(network.nics[nic].host));
-}
-
-std::string Report::Verdict() const {
-  if (suspects.empty())
-    return stuck ? "The job is stuck. No link is suspected." : "No link is suspected.";
-  const Suspect& first = suspects.front();
-  if (suspect_network)
-    return absl::StrCat("Have the switch behind ", Printable(*suspect_network),
-                        " looked at: ", absl::StrJoin(first.causes, " and "),
-                        " between most hosts.");
-  return absl::StrCat("Have ", NameOf(first.nic),
-                      first.or_else ? " or " + NameOf(*first.or_else) : "",
-                      " looked at: ", absl::StrJoin(first.causes, " and "), ".");
-}
-
-std::string Report::Headline(const Suspect& suspect) const {
-  return absl::StrCat(
-      NameOf(suspect.nic), ": ", absl::StrJoin(suspect.causes, " and "),
-      suspect.direction == "in"    ? " of what comes in"
-      : suspect.direction == "out" ? " of what goes out"
-                                   : " in both directions",
-      suspect.first == 0 ? ""
-      : suspect.last == 0
-          ? ", since " + Clock(suspect.first)
-          : absl::StrCat(", from ", Clock(suspect.first), " to ", Clock(suspect.last)),
-      ".",
-      suspect.or_else ? absl::StrCat(" The data cannot tell it from the other end, ",
-                                     NameOf(*suspect.or_else), ", or from what lies between.")
-                      : "");
+Json AsJson(const Report& report) {
+  Json json = AsJson(static_cast<const Findings&>(report));
+  const Job& job = report.job;
+  json["job"] = {{"id", job.id()},         {"endpoints", job.endpoints().size()},
+                 {"opened", job.opened()}, {"written", job.written()},
+                 {"closed", job.closed()}, {"stuck", report.stuck}};
+  return json;
 }
 
 }  // namespace holdfast::report

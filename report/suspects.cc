@@ -1,230 +1,288 @@
 #include "report/suspects.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <tuple>
+#include <map>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "base/text.h"
-#include "report/words.h"
+#include "report/causes.h"
+#include "report/evidence.h"
+#include "report/localize.h"
 
 namespace holdfast::report {
 
 namespace {
 
 constexpr size_t kMaxSuspects = 20;
-// Fewer lost packets than this may be anything.
-constexpr double kLeastLoss = 5;
-// A path is sound if the fault would have struck this many of its packets.
-constexpr double kTellingPackets = 4;
+constexpr double kLossToTell = 0.01;
+// A path that would have lost this many, and lost none, speaks against a fault.
+constexpr double kTellingLosses = 4;
+// A complaint of the device's own counts for this much.
+constexpr double kDeviceWeight = 20;
 
-// The paths through one interface in one direction that are not explained yet.
-struct Side {
-  Side(const Network& network, const std::vector<size_t>& indexes,
-       const std::vector<bool>& explained) {
-    for (const size_t index : indexes) {
-      const Path& path = network.paths[index];
-      if (!path.faulty() || explained[index]) continue;
-      faulty.push_back(index);
-      packets += path.packets();
-      lost += path.lost;
-      damaged += path.damaged;
-      outages += path.outage ? 1 : 0;
-    }
-    if (faulty.empty()) return;
-    const double rate = outages > 0 ? 0.1 : (lost + damaged) / std::max(packets, 1.0);
-    for (const size_t index : indexes) {
-      const Path& path = network.paths[index];
-      if (!path.faulty() && path.from != path.to && path.congestion == 0 &&
-          rate * path.packets() >= kTellingPackets)
-        ++sound;
-    }
+// What a sound link may show, for each packet; or for an outage, an MTU or a speed, for each path.
+double UsualRateOf(Cause cause) {
+  switch (cause) {
+    case Cause::kLoss:
+      return kUsualLoss;
+    case Cause::kSpeed:
+      return 0.01;  // A busy host can make one measurement slow.
+    case Cause::kCorruption:
+      return 1e-12;
+    default:
+      return 1e-8;
+  }
+}
+
+Observation Observe(const Path& path, Cause cause) {
+  const double events = EventsOf(path, cause);
+  double trials = std::max(path.packets(), events);
+  if (cause == Cause::kLoss && path.episodic)
+    trials = std::min(trials, std::max(events, 1.0) / kEpisodeLoss);
+  // What a queue or an outage did hides whatever else happened.
+  if (cause == Cause::kLoss && (path.congestion > 0 || path.outage)) trials = 0;
+  if (cause != Cause::kLoss && cause != Cause::kCorruption) trials = trials > 0 ? 1 : 0;
+  return {trials, events, UsualRateOf(cause)};
+}
+
+// Counts the flows that lost nothing, against the number that chance would give.
+class Spared {
+ public:
+  void Add(double expected_losses, bool lost) {
+    by_chance_ += std::exp(-expected_losses);
+    spared_ += lost ? 0 : 1;
+    if (expected_losses < kTellingLosses) return;
+    ++telling_;
+    telling_spared_ += lost ? 0 : 1;
+    losses_spared_ += lost ? 0 : expected_losses;
+  }
+  bool too_many() const {
+    return spared_ > by_chance_ + 2 + 3 * std::sqrt(by_chance_) ||
+           (4 * telling_spared_ >= telling_ && losses_spared_ >= 2 * kTellingLosses);
   }
 
-  bool matters() const { return lost >= kLeastLoss || damaged >= 1 || outages > 0; }
-  double score() const { return static_cast<double>(faulty.size()) - static_cast<double>(sound); }
-
-  std::vector<size_t> faulty;
-  size_t sound = 0;
-  double packets = 0;
-  double lost = 0;
-  double damaged = 0;
-  size_t outages = 0;
+ private:
+  double by_chance_ = 0;
+  double spared_ = 0;
+  double telling_ = 0;
+  double telling_spared_ = 0;
+  double losses_spared_ = 0;
 };
 
-uint64_t Device(const Nic& nic, const char* name) {
-  const auto found = nic.device.find(name);
-  return found == nic.device.end() ? 0 : found->second;
-}
-
-bool DeviceComplains(const Nic& nic) {
-  return Device(nic, "rx_crc_errors") + Device(nic, "carrier_changes") > 0;
-}
-
-struct Candidate {
-  Candidate(const Network& network, size_t its_port, const std::vector<bool>& explained)
-      : nic(its_port),
-        sides{Side(network, network.nics[nic].in, explained),
-              Side(network, network.nics[nic].out, explained)} {
-    // One direction that is mostly sound is some other interface's trouble.
-    const double best = std::max(sides[0].matters() ? sides[0].score() : -HUGE_VAL,
-                                 sides[1].matters() ? sides[1].score() : -HUGE_VAL);
-    for (size_t i = 0; i < sides.size(); ++i) {
-      blamed[i] = sides[i].matters() && (sides[i].score() > 0 || sides[i].score() == best);
-      if (!blamed[i]) continue;
-      score += sides[i].score();
-      paths.insert(paths.end(), sides[i].faulty.begin(), sides[i].faulty.end());
-    }
-    std::sort(paths.begin(), paths.end());
-    if (DeviceComplains(network.nics[nic])) score += 0.5;
-  }
-
-  size_t nic;
-  std::array<Side, 2> sides;  // In, and out.
-  std::array<bool, 2> blamed{};
-  std::vector<size_t> paths;
-  double score = 0;
-};
-
-void AddCause(const char* cause, Suspect& suspect) {
-  if (std::find(suspect.causes.begin(), suspect.causes.end(), cause) == suspect.causes.end())
-    suspect.causes.emplace_back(cause);
-}
-
-void AddEvidence(const Network& network, const Side& side, bool incoming, Suspect& suspect) {
-  const std::string paths = absl::StrCat(incoming ? "coming in from " : "going out to ",
-                                         Counted(side.faulty.size(), "interface"));
-  LinkCounters total;
-  bool cut = false;
-  for (const size_t index : side.faulty) {
+// A bad spine strikes just the flows that are hashed onto it, and by chance some host has many of
+// those. A bad interface spares none.
+bool DependsOnRoute(const Network& network, const Candidate& candidate) {
+  Observation all;
+  Observation sampled;
+  for (const size_t index : candidate.paths) {
     const Path& path = network.paths[index];
-    total.outages = std::max(total.outages, path.receiver.outages);
-    cut = cut || path.cut || path.receiver.received == 0;
-    total.received += path.receiver.received;
-    total.outage_us = std::max(total.outage_us, path.receiver.outage_us);
-    total.left = std::max({total.left, path.sender.left, path.receiver.left});
-    if (path.first_trouble != 0)
-      suspect.first =
-          suspect.first == 0 ? path.first_trouble : std::min(suspect.first, path.first_trouble);
-    suspect.last = std::max(suspect.last, path.last_trouble);
+    all.trials += path.packets();
+    all.events += path.losses + path.damaged;
+    for (const PathSamples& samples : path.samples) {
+      sampled.trials += static_cast<double>(samples.sampled);
+      sampled.events += static_cast<double>(samples.gaps) * BlamedShare(path);
+    }
   }
-  if (side.outages > 0) {
-    AddCause("outage", suspect);
-    if (cut || total.outages == 0) suspect.last = 0;
-    suspect.evidence.push_back(absl::StrCat(
-        "Traffic ", paths,
-        total.outages > 0
-            ? absl::StrCat(" stopped ", Counted(total.outages, "time"), ", for ",
-                           Seconds(static_cast<double>(total.outage_us) / 1000), " in all")
-        : total.received > 0 ? " stopped, and has not resumed"
-                             : " never got through",
-        total.left > 0 ? ", while other rails worked." : "."));
+  const double rate = all.events / std::max(all.trials, 1.0);
+  const double sampled_rate = std::max(rate, sampled.events / std::max(sampled.trials, 1.0));
+  Spared spared;
+  for (const size_t index : candidate.paths) {
+    const Path& path = network.paths[index];
+    if (path.congestion > 0 || path.injected) continue;
+    const double events = path.losses + path.damaged;
+    if (!path.routed && events > 0 && 4 * events >= rate * path.packets()) return false;
+    spared.Add(rate * path.packets(), events > 0);
+    for (const PathSamples& samples : path.samples)
+      spared.Add(sampled_rate * static_cast<double>(samples.sampled), samples.gaps > 0);
   }
-  if (side.damaged >= 1) {
-    AddCause("corruption", suspect);
-    suspect.evidence.push_back(
-        absl::StrFormat("%.0f of %.0f packets %s failed their checksum (%s).", side.damaged,
-                        side.packets, paths, Percent(side.damaged, side.packets)));
-  }
-  // The edges of an outage look like loss.
-  if (side.lost >= kLeastLoss && side.outages == 0) {
-    AddCause("loss", suspect);
-    suspect.evidence.push_back(absl::StrFormat(
-        "%.0f of %.0f packets %s were lost (%s), and no queue or socket buffer explains it.",
-        side.lost, side.packets, paths, Percent(side.lost, side.packets)));
-  }
-  // A path that was idle during an outage looks sound.
-  if (side.sound > 0 && side.outages == 0 && !DeviceComplains(network.nics[suspect.nic]))
-    suspect.evidence.push_back(
-        absl::StrCat("But ", Counted(side.sound, "other path"),
-                     " that way had no such trouble, so the fault may be in a switch."));
+  return spared.too_many();
 }
 
-void AddDeviceEvidence(const Nic& nic, Suspect& suspect) {
-  for (const auto& [name, count] : nic.device) {
-    if (count > 0)
-      suspect.evidence.push_back(
-          absl::StrCat("The device's own ", Printable(name), " rose by ", count, "."));
+class Inquiry {
+ public:
+  Inquiry(const Network& network, const Topology& topology)
+      : network_(network), topology_(topology), candidates_(ListCandidates(network, topology)) {
+    for (const Candidate& candidate : candidates_)
+      cleared_.push_back(candidate.part.kind <= Part::Kind::kRack &&
+                         DependsOnRoute(network, candidate));
   }
-  if (Device(nic, "rx_crc_errors") > 0) AddCause("corruption", suspect);
-  if (Device(nic, "carrier_changes") > 0) AddCause("outage", suspect);
-}
 
-Suspect Accuse(const Network& network, const Candidate& candidate) {
-  Suspect suspect{candidate.nic, !candidate.blamed[1]  ? "in"
-                                 : candidate.blamed[0] ? "both"
-                                                       : "out"};
-  for (size_t i = 0; i < candidate.sides.size(); ++i) {
-    if (candidate.blamed[i]) AddEvidence(network, candidate.sides[i], /*incoming=*/i == 0, suspect);
+  // The traced samples vote on the routers, with every other part as a rival.
+  void BlameRouters() {
+    std::vector<Observation> observations;
+    std::vector<std::vector<size_t>> of_path(network_.paths.size());
+    std::map<Part, std::vector<size_t>> of_router;
+    for (size_t index = 0; index < network_.paths.size(); ++index) {
+      const Path& path = network_.paths[index];
+      for (const PathSamples& samples : path.samples) {
+        if (samples.traced_sampled == 0 || BlamedShare(path) == 0) continue;
+        for (const std::string& hop : samples.hops) {
+          std::vector<size_t>& covers = of_router[RouterAt(hop, topology_)];
+          if (covers.empty() || covers.back() != observations.size())
+            covers.push_back(observations.size());
+        }
+        of_path[index].push_back(observations.size());
+        observations.push_back({static_cast<double>(samples.traced_sampled),
+                                static_cast<double>(samples.traced_gaps) * BlamedShare(path),
+                                kUsualLoss});
+      }
+    }
+    std::vector<Component> components = Components(/*for_loss=*/true);
+    std::vector<Part> parts;
+    for (size_t index = 0; index < candidates_.size(); ++index) {
+      parts.push_back(candidates_[index].part);
+      for (const size_t path : std::exchange(components[index].covers, {}))
+        components[index].covers.insert(components[index].covers.end(), of_path[path].begin(),
+                                        of_path[path].end());
+    }
+    // Before the switches, so that one wins a tie with those.
+    auto place = std::ranges::count(candidates_, Part::Kind::kInterface,
+                                    [](const Candidate& one) { return one.part.kind; });
+    for (auto& [router, covers] : of_router) {
+      components.insert(components.begin() + place, {std::move(covers), NumberOf(router)});
+      parts.insert(parts.begin() + place++, router);
+    }
+    for (const Culprit& culprit : Localize(observations, components)) {
+      const Part& part = parts[culprit.component];
+      const Part* rival = culprit.rival ? &parts[*culprit.rival] : nullptr;
+      if (part.kind != Part::Kind::kRouter ||
+          (rival != nullptr && rival->kind == Part::Kind::kInterface))
+        continue;
+      Accuse(part, Side::kBoth, culprit.evidence,
+             rival != nullptr && rival->kind == part.kind ? rival : nullptr);
+      AddRouterEvidence(network_, topology_, suspects_[part]);
+      Observation total;
+      for (const size_t index : components[culprit.component].covers)
+        total = {total.trials + observations[index].trials,
+                 total.events + observations[index].events};
+      routed_rate_ = std::max(routed_rate_, total.events / total.trials);
+    }
   }
-  AddDeviceEvidence(network.nics[candidate.nic], suspect);
-  return suspect;
-}
 
-// Of equals, the receiving end comes first.
-std::optional<Candidate> Likeliest(const Network& network, const std::vector<bool>& explained) {
-  std::optional<Candidate> best;
-  for (size_t nic = 0; nic < network.nics.size(); ++nic) {
-    Candidate candidate(network, nic, explained);
-    const auto rank = [](const Candidate& one) {
-      return std::tuple(one.score, one.paths.size(), one.blamed[0]);
-    };
-    if (!candidate.paths.empty() && (!best || rank(candidate) > rank(*best)))
-      best = std::move(candidate);
+  void Blame(Cause cause) {
+    const bool for_loss = cause == Cause::kLoss || cause == Cause::kCorruption;
+    std::vector<Observation> observations;
+    for (const Path& path : network_.paths) {
+      observations.push_back(Observe(path, cause));
+      // Any of them may have crossed the router that is accused.
+      if (for_loss && path.routed) observations.back().usual_rate += routed_rate_;
+    }
+    for (const Culprit& culprit : Localize(observations, Components(for_loss))) {
+      const Candidate& candidate = candidates_[culprit.component];
+      const Candidate* rival = culprit.rival ? &candidates_[*culprit.rival] : nullptr;
+      Accuse(candidate.part, candidate.side, culprit.evidence,
+             rival != nullptr ? &rival->part : nullptr);
+      AddEvidence(network_, candidate.paths, candidate.side, cause, suspects_[candidate.part]);
+      if (rival == nullptr) continue;
+      Suspect& other =
+          rivals_.try_emplace(rival->part, Suspect{rival->part, rival->side, {}, candidate.part})
+              .first->second;
+      AddEvidence(network_, rival->paths, rival->side, cause, other);
+    }
   }
-  return best;
-}
+
+  // What a device says of itself also settles a tie with the other end.
+  void HearDevices() {
+    for (const Nic& nic : network_.nics) {
+      const Part part = PartOf(nic);
+      const bool used = std::ranges::any_of(
+          nic.in, [&](size_t path) { return network_.paths[path].receiver.received > 0; });
+      if (used && DeviceComplains(nic)) {
+        if (const auto rival = rivals_.find(part);
+            rival != rivals_.end() && !suspects_.contains(part)) {
+          const Part other = *rival->second.or_else;
+          rival->second.weight = suspects_[other].weight;
+          suspects_.erase(other);
+          suspects_[part] = rival->second;
+        }
+        Accuse(part, suspects_.contains(part) ? suspects_[part].side : Side::kBoth, kDeviceWeight,
+               nullptr);
+      }
+      if (suspects_.contains(part)) AddDeviceEvidence(nic, suspects_[part]);
+    }
+  }
+
+  std::vector<Suspect> Conclude() const {
+    std::vector<Suspect> ranked;
+    for (const auto& [part, suspect] : suspects_) ranked.push_back(suspect);
+    std::stable_sort(ranked.begin(), ranked.end(),
+                     [](const auto& a, const auto& b) { return a.weight > b.weight; });
+    ranked.resize(std::min(ranked.size(), kMaxSuspects));
+    std::vector<Suspect> all;
+    for (const Suspect& suspect : ranked) {
+      all.push_back(suspect);
+      const auto rival = suspect.or_else ? rivals_.find(*suspect.or_else) : rivals_.end();
+      if (rival != rivals_.end() && !suspects_.contains(rival->first) &&
+          rival->second.or_else == suspect.part)
+        all.emplace_back(rival->second).weight = suspect.weight;
+    }
+    return all;
+  }
+
+ private:
+  size_t NumberOf(const Part& part) {
+    return numbers_.try_emplace(part, numbers_.size()).first->second;
+  }
+
+  // One for each candidate.
+  std::vector<Component> Components(bool for_loss) {
+    std::vector<Component> components;
+    for (size_t index = 0; index < candidates_.size(); ++index) {
+      const Candidate& candidate = candidates_[index];
+      components.push_back({for_loss && cleared_[index] ? std::vector<size_t>() : candidate.paths,
+                            NumberOf(candidate.part),
+                            candidate.part.kind != Part::Kind::kInterface});
+    }
+    return components;
+  }
+
+  // A part stays in doubt only if all that is held against it fits the same rival.
+  void Accuse(const Part& part, Side side, double evidence, const Part* rival) {
+    const std::optional<Part> or_else = rival != nullptr ? std::optional(*rival) : std::nullopt;
+    Suspect& suspect = suspects_.try_emplace(part, Suspect{part, side, {}, or_else}).first->second;
+    if (suspect.side != side) suspect.side = Side::kBoth;
+    if (suspect.or_else != or_else) suspect.or_else.reset();
+    suspect.weight += evidence;
+  }
+
+  const Network& network_;
+  const Topology& topology_;
+  std::vector<Candidate> candidates_;
+  std::vector<bool> cleared_;  // Of loss and damage.
+  std::map<Part, size_t> numbers_;
+  double routed_rate_ = 0;  // Of the worst router.
+  std::map<Part, Suspect> suspects_;
+  std::map<Part, Suspect> rivals_;
+};
 
 }  // namespace
 
-std::vector<Suspect> FindSuspects(const Network& network) {
-  std::vector<Suspect> suspects;
-  std::vector<bool> explained(network.paths.size());
-  std::vector<bool> accused(network.nics.size());
-  for (size_t round = 0; round < kMaxSuspects; ++round) {
-    const std::optional<Candidate> best = Likeliest(network, explained);
-    if (!best) break;
-    const Path& path = network.paths[best->paths.front()];
-    const Candidate rival(network, path.from == best->nic ? path.to : path.from, explained);
-    for (const size_t index : best->paths) explained[index] = true;
-    if (accused[best->nic]) continue;
-    suspects.push_back(Accuse(network, *best));
-    if (rival.paths == best->paths && rival.score == best->score && !accused[rival.nic]) {
-      suspects.back().or_else = rival.nic;
-      suspects.emplace_back(Accuse(network, rival)).or_else = best->nic;
-      accused[rival.nic] = true;
-    }
-    accused[best->nic] = true;
-  }
-  for (size_t index = 0; index < network.nics.size() && suspects.size() < kMaxSuspects; ++index) {
-    const Nic& nic = network.nics[index];
-    const bool used = std::any_of(nic.in.begin(), nic.in.end(), [&](size_t path) {
-      return network.paths[path].receiver.received > 0;
-    });
-    if (accused[index] || !used || !DeviceComplains(nic)) continue;
-    AddDeviceEvidence(nic, suspects.emplace_back(
-                               Suspect{index, Device(nic, "carrier_changes") > 0 ? "both" : "in"}));
-  }
-  return suspects;
+std::vector<Suspect> FindSuspects(const Network& network, const Topology& topology) {
+  Inquiry inquiry(network, topology);
+  inquiry.BlameRouters();
+  for (const Cause cause :
+       {Cause::kOutage, Cause::kCorruption, Cause::kLoss, Cause::kMtu, Cause::kSpeed})
+    inquiry.Blame(cause);
+  inquiry.HearDevices();
+  return inquiry.Conclude();
 }
 
-std::optional<std::string> FindSuspectNetwork(const Network& network,
-                                              const std::vector<Suspect>& suspects) {
-  if (suspects.size() < 2) return std::nullopt;
-  const size_t first = suspects.front().nic;
-  const std::string& name = network.nics[first].interface;
-  size_t faulty = 0;
-  size_t others = 0;
-  for (const Path& path : network.paths) {
-    if (path.from == first || path.to == first || path.from == path.to ||
-        network.nics[path.to].interface != name || path.sender.delivered == 0)
-      continue;
-    ++others;
-    faulty += path.faulty() ? 1 : 0;
+std::vector<Part> FindUntested(const Network& network) {
+  const double needed = TrialsToTell(kLossToTell, kUsualLoss, 3 * network.nics.size());
+  const auto packets_of = [&](const std::vector<size_t>& paths) {
+    double packets = 0;
+    for (const size_t index : paths) {
+      const Path& path = network.paths[index];
+      if (network.nics[path.from].host != network.nics[path.to].host) packets += path.packets();
+    }
+    return packets;
+  };
+  std::vector<Part> untested;
+  for (const Nic& nic : network.nics) {
+    const auto [fewer, more] = std::minmax({packets_of(nic.in), packets_of(nic.out)});
+    if (more > 0 && fewer < needed) untested.push_back(PartOf(nic));
   }
-  return faulty >= 2 && 4 * faulty >= 3 * others ? std::optional(name) : std::nullopt;
+  return untested;
 }
 
 }  // namespace holdfast::report

@@ -7,30 +7,32 @@
 #include <vector>
 
 #include "report/network.h"
+#include "report/parts.h"
+#include "report/topology.h"
 
 namespace holdfast::report {
 
+// The runs of loss that a sound link may have, for each packet.
+inline constexpr double kUsualLoss = 1e-4;
+
 struct Suspect {
-  size_t nic = 0;
-  std::string direction;            // "in", "out" or "both", as its host sees it.
-  std::vector<std::string> causes;  // Of "loss", "corruption" and "outage".
-  std::optional<size_t> or_else;    // The other end, if the data cannot tell the two apart.
+  Part part;
+  Side side = Side::kBoth;
+  // Of "outage", "corruption", "loss", "mtu" and "speed".
+  std::vector<std::string> causes;
+  std::optional<Part> or_else;  // If the data cannot tell the two apart.
+  double weight = 0;            // The evidence, as in Culprit.
   Milliseconds first = 0;
   Milliseconds last = 0;              // 0 if it has not ended.
   std::vector<std::string> evidence;  // Sentences.
 };
 
-// The fewest interfaces that account for the faulty paths, likeliest first.
-//
-// A interface is blamed for the faulty paths through it in one direction, and cleared by the sound
-// ones that carried enough to have shown the same fault. The best is taken, its paths count as
-// explained, and so on.
-std::vector<Suspect> FindSuspects(const Network& network);
+// The parts that best explain what is held against the paths, likeliest first. One that cannot be
+// told from another is followed by that. docs/bad-links.md has the method.
+std::vector<Suspect> FindSuspects(const Network& network, const Topology& topology);
 
-// The name that the first suspect's interface has on every host, if nearly all paths between those
-// are faulty: what they have in common is then the network itself.
-std::optional<std::string> FindSuspectNetwork(const Network& network,
-                                              const std::vector<Suspect>& suspects);
+// The interfaces that could lose 1% of what comes in or goes out, and not be found.
+std::vector<Part> FindUntested(const Network& network);
 
 }  // namespace holdfast::report
 

@@ -57,6 +57,9 @@ std::string Why(const Job& job, const Statistics& endpoint, const Statistics::Pe
   if (Job::WrittenAsSeenBy(*peer, endpoint) >=
       endpoint.written - pending.silent_ms + kSilentAfter / 2)
     return silence + ", yet it still writes its file: the network is the cause.";
+  if (UnwrittenLife(*peer) > kStuckAfter &&
+      Job::WrittenAsSeenBy(*peer, endpoint) + UnwrittenLife(*peer) > endpoint.written)
+    return silence + ". Its next file is not due yet, and will show whether it still runs.";
   return silence +
          ", and its file has stopped too: its process is stopped or dead, or its host is cut off "
          "from the files as well.";
@@ -73,10 +76,10 @@ std::vector<std::string> Cycles(const Job& job) {
                ? job.Find(pending->peer->incarnation)
                : nullptr;
   };
-  for (const Statistics& start : job.endpoints()) {
-    const Statistics* at = &start;
-    while (at != nullptr && reached_from.emplace(at, &start).second) at = next(*at);
-    if (at == nullptr || reached_from[at] != &start) continue;
+  for (const Statistics* start : job.Current()) {
+    const Statistics* at = start;
+    while (at != nullptr && reached_from.emplace(at, start).second) at = next(*at);
+    if (at == nullptr || reached_from[at] != start) continue;
     std::string line = "These wait for each other, which looks like a deadlock in the program: " +
                        NameOf(at->self);
     for (const Statistics* other = next(*at); other != at; other = next(*other))
@@ -89,21 +92,23 @@ std::vector<std::string> Cycles(const Job& job) {
 }  // namespace
 
 bool IsStuck(const Job& job) {
-  const auto waits = [](const Statistics& endpoint) { return StuckOn(endpoint) != nullptr; };
-  const auto on_silent_peer = [&](const Statistics& endpoint) {
-    return waits(endpoint) && StuckOn(endpoint)->silent_ms >= kSilentAfter;
+  const auto on_silent_peer = [](const Statistics* endpoint) {
+    const Statistics::Pending* pending = StuckOn(*endpoint);
+    return pending != nullptr && pending->silent_ms >= kSilentAfter;
   };
-  const auto at_work = [&](const Statistics& endpoint) {
-    return !endpoint.closed && (endpoint.unattended || !waits(endpoint));
+  const auto at_work = [](const Statistics* endpoint) {
+    return !endpoint->closed && (endpoint->unattended || StuckOn(*endpoint) == nullptr);
   };
-  return std::ranges::any_of(job.endpoints(), on_silent_peer) || !Cycles(job).empty() ||
-         (!job.closed() && std::ranges::none_of(job.endpoints(), at_work));
+  const std::vector<const Statistics*> current = job.Current();
+  return std::ranges::any_of(current, on_silent_peer) || !Cycles(job).empty() ||
+         (!job.closed() && std::ranges::none_of(current, at_work));
 }
 
 std::vector<std::string> DescribeWaits(const Job& job) {
   std::vector<std::string> lines = Cycles(job);
   std::vector<std::string> others;  // Those with a silent peer come first, as the likely root.
-  for (const Statistics& endpoint : job.endpoints()) {
+  for (const Statistics* current : job.Current()) {
+    const Statistics& endpoint = *current;
     const Statistics::Pending* pending = StuckOn(endpoint);
     if (pending == nullptr) continue;
     (pending->silent_ms >= kSilentAfter ? lines : others)

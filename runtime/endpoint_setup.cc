@@ -79,7 +79,8 @@ Result<EndpointSetup> EndpointSetup::From(EndpointOptions options, Platform& pla
                         .limits = options.limits,
                         .peer_events = {options.peer_events ? queue : nullptr, options.user_data},
                         .target = {&regions, {queue, options.user_data}, options.access_events},
-                        .epoch = platform.Epoch()};
+                        .epoch = platform.Epoch(),
+                        .samples = !options.stats_dir.empty()};
   return EndpointSetup{std::move(options), *std::move(faults), *std::move(interfaces),
                        std::move(engine), own_faults->size()};
 }

@@ -6,32 +6,22 @@
 #include "absl/strings/str_format.h"
 #include "base/counter_fields.h"
 #include "base/text.h"
-#include "diagnostics/device.h"
+#include "transports/ip.h"
 
 namespace holdfast {
 
 namespace {
 
 // The first saves come sooner, so that a job that dies early leaves something.
-constexpr Duration kMaxSaveInterval = std::chrono::seconds(2);
+constexpr Duration kUsualSaveInterval = std::chrono::seconds(2);
 constexpr Duration kDiskPatience = std::chrono::seconds(2);
 // Between two saves. Probes of a few silent peers stay below it.
 constexpr uint64_t kQuietDatagrams = 1000;
 
-// `at_open` is filled on the first call.
-void AddDeviceCounts(Statistics& statistics,
-                     std::vector<std::map<std::string, uint64_t>>& at_open) {
-  for (size_t index = 0; index < statistics.interfaces.size(); ++index) {
-    Statistics::Interface& interface = statistics.interfaces[index];
-    // A device with several addresses is counted once.
-    if (std::ranges::count(statistics.interfaces.begin(), statistics.interfaces.begin() + index,
-                           interface.name, &Statistics::Interface::name) == 0)
-      interface.device = ReadDeviceCounts(interface.name);
-    if (at_open.size() == index) at_open.push_back(interface.device);
-    for (auto& [name, count] : interface.device)
-      count -= std::min(count, at_open[index].try_emplace(name, count).first->second);
-  }
-}
+// A save is 7 operations on the file system, and a rank may have two endpoints. At this much for
+// each rank, a job of any size makes fewer than 100 a second. Small jobs save more eagerly.
+constexpr Duration kIntervalForEachRank = std::chrono::milliseconds(150);
+constexpr int64_t kRanksOfSmallJob = 128;
 
 }  // namespace
 
@@ -39,7 +29,9 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
     : sources_(std::move(sources)),
       stats_dir_(options.stats_dir),
       trace_dir_(options.trace_dir),
-      summary_(options.summary) {
+      summary_(options.summary),
+      ranks_(options.ranks.value_or(0)),
+      chosen_interval_(options.stats_interval) {
   OnInterfacesChanged();
   Platform& platform = sources_.platform;
   if (!stats_dir_.empty() || !trace_dir_.empty()) writer_.emplace(platform.real());
@@ -47,10 +39,21 @@ Reporter::Reporter(const EndpointOptions& options, Sources sources)
   if (writer_) next_save_ = platform.Now();
   if (stats_dir_.empty()) return;
   collector_.emplace(options, sources_.engine, platform.Epoch(), next_save_);
+  if (const Duration interval = FullInterval(); interval > kUsualSaveInterval && options.rank) {
+    // The ranks take turns.
+    save_interval_ = interval;
+    next_save_ += interval / std::max(ranks_, *options.rank + 1) * *options.rank;
+  }
   if (!platform.real()) return;
-  device_counts_at_open_ = std::make_shared<DeviceCounts>();
+  host_counts_ = std::make_shared<HostCounts>(names_);
   if (const auto server = StatsServerAddress::Parse(options.stats_server); server.ok())
     client_ = std::make_shared<StatsClient>(*server, stats_dir_);
+}
+
+Duration Reporter::FullInterval() const {
+  if (chosen_interval_) return *chosen_interval_;
+  const int64_t ranks = std::max(ranks_, sources_.engine.survey().RanksKnown());
+  return std::max(kUsualSaveInterval, (ranks - kRanksOfSmallJob) * kIntervalForEachRank);
 }
 
 void Reporter::OnInterfacesChanged() {
@@ -74,8 +77,11 @@ std::vector<InterfaceStatistics> Reporter::interfaces() const {
                  ? sources_.injector->dice().spoiled(static_cast<uint8_t>(interface), direction)
                  : 0;
     };
-    interfaces.push_back({names_[interface], sources_.interfaces.transport(interface)->overflows(),
-                          spoiled(Direction::kIn), spoiled(Direction::kOut)});
+    const Transport& transport = *sources_.interfaces.transport(interface);
+    const OwnInterface& own = sources_.interfaces.described()[interface];
+    interfaces.push_back({names_[interface], transport.overflows(), spoiled(Direction::kIn),
+                          spoiled(Direction::kOut), transport.refusals(),
+                          SubnetText(own.locator, own.prefix_bits)});
   }
   return interfaces;
 }
@@ -83,7 +89,8 @@ std::vector<InterfaceStatistics> Reporter::interfaces() const {
 void Reporter::OnTime(Time now, bool unattended) {
   if (collector_ && now >= collector_->next_sample()) collector_->Sample(now);
   if (now < next_save_) return;
-  save_interval_ = std::min(2 * save_interval_, kMaxSaveInterval);
+  const Duration full = FullInterval();
+  save_interval_ = full > kUsualSaveInterval ? full : std::min(2 * save_interval_, full);
   next_save_ = now + save_interval_;
   // A job that hangs never closes, and its trace is the one most wanted.
   writer_->Submit(Save({.unattended = unattended, .with_trace = FellQuiet()}, now));
@@ -93,7 +100,7 @@ void Reporter::OnTime(Time now, bool unattended) {
 bool Reporter::FellQuiet() {
   const uint64_t datagrams = sources_.engine.counters().sent;
   const bool quiet = datagrams - std::exchange(datagrams_at_save_, datagrams) < kQuietDatagrams &&
-                     save_interval_ == kMaxSaveInterval;
+                     save_interval_ >= std::min(FullInterval(), kUsualSaveInterval);
   return std::exchange(quiet_, quiet) != quiet && quiet;
 }
 
@@ -101,14 +108,15 @@ AsyncFileWriter::Job Reporter::Save(const Occasion& occasion, Time now) {
   std::optional<Statistics> statistics;
   if (collector_) {
     statistics = collector_->Describe(counters(), interfaces(), now);
+    statistics->save_interval_ms = FullInterval() / std::chrono::milliseconds(1);
     statistics->closed = occasion.closed;
     statistics->unattended = occasion.unattended;
     if (sources_.injector != nullptr) statistics->faults = sources_.injector->Report();
   }
-  return [statistics = std::move(statistics), stats_dir = stats_dir_,
-          at_open = device_counts_at_open_, client = client_, urgent = occasion.urgent,
+  return [statistics = std::move(statistics), stats_dir = stats_dir_, host_counts = host_counts_,
+          client = client_, urgent = occasion.urgent,
           trace = occasion.with_trace ? trace_ : std::nullopt, trace_dir = trace_dir_]() mutable {
-    if (at_open) AddDeviceCounts(*statistics, *at_open);
+    if (host_counts) host_counts->AddTo(statistics->interfaces);
     const Status saved = client       ? client->Save(*statistics, urgent)
                          : statistics ? WriteStatistics(*statistics, stats_dir)
                                       : Status();

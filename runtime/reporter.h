@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnostics/device.h"
 #include "diagnostics/trace.h"
 #include "runtime/async_file_writer.h"
 #include "runtime/fault_injector.h"
@@ -51,8 +52,6 @@ class Reporter {
   void Conclude();
 
  private:
-  using DeviceCounts = std::vector<std::map<std::string, uint64_t>>;
-
   struct Occasion {
     bool closed = false;
     bool unattended = false;
@@ -61,6 +60,8 @@ class Reporter {
   };
 
   AsyncFileWriter::Job Save(const Occasion& occasion, Time now);
+  // Between saves, after the first few.
+  Duration FullInterval() const;
   // True once, each time that traffic has all but stopped.
   bool FellQuiet();
   void LogFailure();
@@ -69,12 +70,14 @@ class Reporter {
   std::string stats_dir_;
   std::string trace_dir_;
   bool summary_;
+  uint32_t ranks_;
+  std::optional<Duration> chosen_interval_;
   std::vector<std::string> names_;  // Of the interfaces.
   std::optional<StatsCollector> collector_;
   std::optional<Trace> trace_;
   std::optional<AsyncFileWriter> writer_;
   // These are the writer's alone, and null in a simulation.
-  std::shared_ptr<DeviceCounts> device_counts_at_open_;
+  std::shared_ptr<HostCounts> host_counts_;
   std::shared_ptr<StatsClient> client_;
   Time next_save_ = kNever;
   Duration save_interval_ = std::chrono::milliseconds(125);

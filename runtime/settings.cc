@@ -146,18 +146,29 @@ constexpr std::array kDefinitions{
           options.stats_dir = value;
           return Status();
         }},
+    Definition{{"stats_interval", "How often each endpoint saves that file", "by the job's size"},
+               [](const std::string& value, EndpointOptions& options) {
+                 const Duration time = ParseDuration(value).value_or(kForever);
+                 options.stats_interval = time;
+                 return Require(
+                     time >= std::chrono::milliseconds(100) && time <= std::chrono::hours(24),
+                     value, "a time from 100ms to 24h");
+               }},
     Definition{
         {"run_id", "Any text, for those files. `holdfast run` sets it to find its own", "none"},
         [](const std::string& value, EndpointOptions& options) {
           options.run_id = value;
           return Status();
         }},
+    Definition{{"run_dir", "A folder that `holdfast run` makes for rules that fire once", "none"},
+               [](const std::string& value, EndpointOptions& options) {
+                 options.run_dir = value;
+                 return Status();
+               }},
     Definition{
-        {"run_dir",
-         "A folder that `holdfast run` makes for recording, replaying and rules that fire once",
-         "none"},
+        {"order_dir", "A folder that `holdfast run` makes for recording and replaying", "none"},
         [](const std::string& value, EndpointOptions& options) {
-          options.run_dir = value;
+          options.order_dir = value;
           return Status();
         }},
     Definition{{"stats_server",
@@ -184,9 +195,8 @@ std::optional<uint32_t> NumberFromLauncher(std::initializer_list<const char*> va
   return std::nullopt;
 }
 
-std::string JobFromLauncher() {
-  for (const char* variable :
-       {"PMIX_NAMESPACE", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"}) {
+std::string TextFromLauncher(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
     if (const char* value = std::getenv(variable)) return value;
   }
   return "";
@@ -234,11 +244,15 @@ Status ApplyEnvironment(EndpointOptions& options,
 }
 
 Result<EndpointOptions> OptionsFromEnvironment() {
+  const std::string batch_id =
+      TextFromLauncher({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
+  const std::string launch_id = TextFromLauncher({"PMIX_NAMESPACE"});
   EndpointOptions options{
-      .job_id = JobFromLauncher(),
+      .job_id = launch_id.empty() ? batch_id : launch_id,
       .rank = NumberFromLauncher(
           {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "SLURM_PROCID"}),
-      .ranks = NumberFromLauncher({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"})};
+      .ranks = NumberFromLauncher({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}),
+      .batch_id = batch_id};
   if (Status applied = ApplyEnvironment(options, [](const std::string&) { return true; });
       !applied.ok())
     return applied;

@@ -26,6 +26,7 @@ constexpr std::chrono::milliseconds kPatience{1800};
 constexpr std::chrono::milliseconds kDialAgainAfter{200};
 constexpr uint64_t kEarlySaves = 6;
 constexpr uint64_t kSavesBetweenSends = 10;
+constexpr Milliseconds kRareSaves = 10'000;  // Each of those is sent.
 
 // False once the time is up.
 bool Await(std::vector<pollfd>& sockets, Clock::time_point until) {
@@ -65,7 +66,8 @@ Status StatsClient::Save(const Statistics& statistics, bool urgent) {
   shared_ = shared_ || access(server_.MarkerIn(folder_).c_str(), F_OK) == 0;
   if (shared_) return WriteStatistics(statistics, folder_);
   if (!urgent) ++saves_;
-  if (urgent || saves_ <= kEarlySaves || saves_ % kSavesBetweenSends == 0)
+  if (urgent || statistics.save_interval_ms >= kRareSaves || saves_ <= kEarlySaves ||
+      saves_ % kSavesBetweenSends == 0)
     last_sent_ = Send(statistics);
   // A folder of this host's own is the record, should the network be cut.
   if (!last_sent_.ok()) mkdir(folder_.c_str(), S_IRWXU);

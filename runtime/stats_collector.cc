@@ -23,6 +23,7 @@ StatsCollector::StatsCollector(const EndpointOptions& options, Engine& engine, D
       epoch_(epoch),
       constant_{.job_key = options.job_key,
                 .job_id = options.job_id,
+                .batch_id = options.batch_id,
                 .run_id = options.run_id.empty() ? std::nullopt : std::optional(options.run_id),
                 .purpose = options.purpose.empty() ? std::nullopt : std::optional(options.purpose),
                 .has_secret = !options.secret.empty(),
@@ -115,7 +116,9 @@ Statistics::Link StatsCollector::Describe(const LinkStatistics& link) const {
           WallClock(link.stalled_since),
           WallClock(link.first_trouble),
           WallClock(link.last_trouble),
-          link.counters};
+          link.counters,
+          link.routed,
+          link.samples};
 }
 
 // Their ages come from one survey to the next, so that no post has to read the clock.

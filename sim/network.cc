@@ -20,6 +20,7 @@ constexpr size_t kQuoted = 48;  // Of a datagram, in the report that its port is
 constexpr uint8_t kOutlets = 8;
 constexpr int kOutletStep = 1000;
 constexpr uint8_t kPrefixBits = 16;
+constexpr uint8_t kHopsToSpine = 2;
 
 // As receive offload does, a port joins datagrams of one size that came from one place together.
 bool Continues(const TransportEvent& last, const TransportEvent& next) {
@@ -51,6 +52,7 @@ class DigestingTransport final : public Transport {
     return events;
   }
   uint64_t overflows() const override { return inner_->overflows(); }
+  uint64_t refusals() const override { return inner_->refusals(); }
   Time Deadline(Time now) override { return inner_->Deadline(now); }
 
  private:
@@ -92,9 +94,12 @@ class Network::Port final : public Transport {
         if (network_.options_.busy > 0 && network_.random_.Chance(network_.options_.busy))
           return taken;
         if (plugged_)
-          network_.Send(
-              {Outlet(burst.outlet), burst.peer, {burst[i].begin(), burst[i].end()}, burst.ecn},
-              now, std::max(frozen_until_, now) - now);
+          network_.Send({Outlet(burst.outlet),
+                         burst.peer,
+                         {burst[i].begin(), burst[i].end()},
+                         burst.ecn,
+                         burst.hop_limit},
+                        now, std::max(frozen_until_, now) - now);
       }
     }
     return taken;
@@ -257,6 +262,8 @@ void Network::Forward(InFlight item, Time now) {
   const bool up = item.stop == Stop::kFirstLeaf;
   const std::optional<size_t> spine =
       up ? fabric_.SpineFor(datagram.from, datagram.to) : item.spine;
+  if (spine && item.stop == Stop::kSpine && datagram.hop_limit == kHopsToSpine)
+    return AnswerAsRouter(datagram, *spine, now);
   if (!spine || item.stop == Stop::kLastLeaf) return LeaveLastSwitch(std::move(datagram), now, {});
   const std::optional<Time> crossed =
       fabric_.Cross(up ? Fabric::Leg::kUp : Fabric::Leg::kDown, *spine,
@@ -266,6 +273,14 @@ void Network::Forward(InFlight item, Time now) {
   item.stop = up ? Stop::kSpine : Stop::kLastLeaf;
   item.spine = static_cast<uint16_t>(*spine);
   in_flight_.emplace(*crossed, std::move(item));
+}
+
+// Only spines answer, each as 10.255.N.N, with the two bytes of its number.
+void Network::AnswerAsRouter(const Datagram& expired, size_t spine, Time now) {
+  std::vector router{std::byte{10}, std::byte{255}, static_cast<std::byte>(spine >> 8),
+                     static_cast<std::byte>(spine)};
+  in_flight_.emplace(now + options_.latency,
+                     InFlight{{expired.to, expired.from, std::move(router)}, ETIME});
 }
 
 void Network::LeaveLastSwitch(Datagram datagram, Time now, Duration extra_delay) {

@@ -57,6 +57,7 @@ class Network {
     Locator to;
     std::vector<std::byte> bytes;
     Ecn ecn = Ecn::kNone;
+    uint8_t hop_limit = 0;  // As in Burst.
   };
 
   // Sees each datagram as it is sent, and may change it. False drops it.
@@ -113,6 +114,7 @@ class Network {
   Port* Find(const Locator& locator) const;
   void Launch(Datagram datagram, Time now, Duration extra_delay);
   void Forward(InFlight item, Time now);
+  void AnswerAsRouter(const Datagram& expired, size_t spine, Time now);
   void LeaveLastSwitch(Datagram datagram, Time now, Duration extra_delay);
   void Arrive(InFlight item, Time now);
 

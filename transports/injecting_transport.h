@@ -36,6 +36,7 @@ class InjectingTransport final : public Transport {
   std::span<const TransportEvent> Receive(Time now) override;
   Time Deadline(Time now) override;
   uint64_t overflows() const override { return inner_->overflows(); }
+  uint64_t refusals() const override { return inner_->refusals(); }
 
  private:
   struct Held {

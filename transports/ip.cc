@@ -1,8 +1,10 @@
 #include "transports/ip.h"
 
+#include <arpa/inet.h>
 #include <linux/sock_diag.h>
 #include <netdb.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -12,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/subnet.h"
 #include "base/text.h"
 #include "process/descriptor.h"
 
@@ -111,6 +114,17 @@ size_t UsableReceiveBuffer(int socket) {
   socklen_t size = sizeof nominal;
   getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &nominal, &size);
   return static_cast<size_t>(nominal) / 2;  // The kernel's bookkeeping can take as much again.
+}
+
+std::string SubnetText(const Locator& locator, uint8_t bits) {
+  const bool v6 = locator.kind() == Locator::Kind::kIpv6;
+  if (bits == 0 || (!v6 && locator.kind() != Locator::Kind::kIpv4)) return "";
+  std::array<std::byte, sizeof(in6_addr)> network{};
+  for (size_t bit = 0; bit < std::min<size_t>(bits, AddressBits(locator)); ++bit)
+    network[bit / 8] |= locator.bytes()[bit / 8] & (std::byte{0x80} >> (bit % 8));
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(v6 ? AF_INET6 : AF_INET, network.data(), text.data(), text.size());
+  return absl::StrCat(text.data(), "/", int{bits});
 }
 
 uint64_t SocketOverflows(int socket) {

@@ -42,6 +42,9 @@ union SocketAddress {
 // The local address, with port 0, that the kernel would send to `remote` from. It sends nothing.
 Result<SocketAddress> SourceToward(const SocketAddress& remote);
 
+// Such as "10.1.0.0/16". Empty if the locator is of no IP kind, or `bits` is 0.
+std::string SubnetText(const Locator& locator, uint8_t bits);
+
 // How many bytes of datagrams this socket's buffer can be relied on to hold.
 size_t UsableReceiveBuffer(int socket);
 

@@ -104,6 +104,10 @@ class UdpTransport final : public Transport {
     return general_.overflows() + outlets_.overflows() + (twin_ ? twin_->overflows() : 0);
   }
 
+  uint64_t refusals() const override {
+    return general_.refusals() + outlets_.refusals() + (twin_ ? twin_->refusals() : 0);
+  }
+
   Time Deadline(Time now) override {
     quiet_read_at_ = {};  // Whichever socket ends the sleep must be read.
     outlets_.ExpectAnything();

@@ -56,12 +56,19 @@ std::optional<size_t> UdpOutlets::Send(const Burst& burst, Time now) {
   Time& full_since = full_since_[burst.outlet - 1];
   if (taken > 0 || full_since == Time()) full_since = taken > 0 ? Time() : now;
   const bool give_up = burst.count() == 1 || (taken == 0 && now > full_since + kWaitForRoom);
+  if (give_up && taken < burst.count()) ++given_up_;
   return give_up ? burst.count() : taken;
 }
 
 uint64_t UdpOutlets::overflows() const {
   uint64_t sum = 0;
   for (const auto& socket : sockets_) sum += socket->overflows();
+  return sum;
+}
+
+uint64_t UdpOutlets::refusals() const {
+  uint64_t sum = given_up_;
+  for (const auto& socket : sockets_) sum += socket->refusals();
   return sum;
 }
 

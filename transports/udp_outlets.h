@@ -35,6 +35,7 @@ class UdpOutlets {
   // The next Receive() looks, however long ago the last send was.
   void ExpectAnything() { next_look_ = {}; }
   uint64_t overflows() const;
+  uint64_t refusals() const;
 
  private:
   void Open();
@@ -43,6 +44,7 @@ class UdpOutlets {
   Descriptor ready_;
   std::vector<std::unique_ptr<UdpSocket>> sockets_;
   std::array<Time, kCount> full_since_{};
+  uint64_t given_up_ = 0;
   Time next_open_;
   Time last_sent_;
   Time last_arrival_;

@@ -2,7 +2,9 @@
 
 #include <linux/errqueue.h>
 #include <net/if.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip.h>
+#include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +15,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/subnet.h"
 #include "transports/udp_options.h"
+#include "wire/route_probe.h"
 
 namespace holdfast {
 namespace {
@@ -50,6 +54,11 @@ Ecn EcnOf(int traffic_class) {
   return field == IPTOS_ECN_CE        ? Ecn::kMarked
          : field != IPTOS_ECN_NOT_ECT ? Ecn::kCapable
                                       : Ecn::kNone;
+}
+
+bool IsTimeExceeded(const sock_extended_err& report) {
+  return report.ee_type ==
+         (report.ee_origin == SO_EE_ORIGIN_ICMP6 ? ICMP6_TIME_EXCEEDED : ICMP_TIME_EXCEEDED);
 }
 
 Duration Since1970(const timespec& time) {
@@ -111,6 +120,8 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
     const int sent = SendStaged(staged);
     for (int i = 0; i < sent; ++i) taken += datagrams_in_send_[i];
     if (sent > 0) {
+      // The error that cut the call short is lost, and nothing else would tell of its report.
+      if (static_cast<size_t>(sent) < staged) ReadErrorQueue();
       retried = false;
       continue;
     }
@@ -131,6 +142,7 @@ size_t UdpSocket::Send(std::span<const Burst> bursts, Time now) {
     if (error != ECONNREFUSED && error != EMSGSIZE)
       AddError({sends_[0].address.ToLocator(), error});
     taken += datagrams_in_send_[0];
+    ++refusals_;
   }
   if (offload_was_blameless) offload_from_ = now;
   return taken;
@@ -173,10 +185,12 @@ size_t UdpSocket::Stage(std::span<const Burst> bursts, size_t skip, bool offload
       header.msg_controllen = 0;
       if (datagrams > 1)
         AddControl(header, SOL_UDP, kUdpSegment, static_cast<uint16_t>(burst.stride));
-      if (burst.ecn != Ecn::kNone) {
-        const bool v6 = message.address.is_v6();
-        AddControl<int>(header, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_TCLASS : IP_TOS, IPTOS_ECN_ECT0);
-      }
+      const bool v6 = message.address.is_v6();
+      const int level = v6 ? SOL_IPV6 : SOL_IP;
+      if (burst.ecn != Ecn::kNone)
+        AddControl<int>(header, level, v6 ? IPV6_TCLASS : IP_TOS, IPTOS_ECN_ECT0);
+      if (burst.hop_limit != 0)
+        AddControl<int>(header, level, v6 ? IPV6_HOPLIMIT : IP_TTL, burst.hop_limit);
       datagrams_in_send_[staged++] = datagrams;
     }
     skip -= std::min(skip, count);
@@ -266,6 +280,12 @@ bool UdpSocket::ReadErrorQueue() {
       std::memcpy(&reporter.v6, CMSG_DATA(control) + sizeof report, message.address.size());
       failure.peer = message.address.ToLocator();
       failure.quoted = static_cast<size_t>(quoted);
+      // Some routers quote nothing beyond the ports.
+      if (IsTimeExceeded(report) &&
+          (quoted == 0 || wire::IsRouteProbe({failure.quote.data(), failure.quoted}))) {
+        AddHop(failure.peer, reporter);
+        continue;
+      }
       const bool credible =
           quoted > 0 && reporter.WithPort(message.address.port()).ToLocator() == failure.peer;
       const int error = static_cast<int>(report.ee_errno);
@@ -274,6 +294,13 @@ bool UdpSocket::ReadErrorQueue() {
     }
   }
   return any_icmp;
+}
+
+void UdpSocket::AddHop(const Locator& peer, const SocketAddress& router) {
+  const Locator locator = router.ToLocator();
+  Failure hop{.peer = peer, .error = ETIME, .quoted = AddressBits(locator) / 8};
+  std::ranges::copy(locator.bytes().first(hop.quoted), hop.quote.begin());
+  AddError(hop);
 }
 
 void UdpSocket::AddError(const Failure& failure) {

@@ -39,6 +39,7 @@ class UdpSocket {
   size_t receive_buffer() const { return UsableReceiveBuffer(descriptor()); }
   bool has_errors() const { return !errors_.empty(); }
   uint64_t overflows() const { return SocketOverflows(descriptor()); }
+  uint64_t refusals() const { return refusals_; }
 
   // From then on, it must be given only bursts for `peer`.
   [[nodiscard]] bool Connect(const SocketAddress& peer);
@@ -81,17 +82,19 @@ class UdpSocket {
   int ReceiveSome();
   TransportEvent TakeArrival(size_t index, Duration wall_clock);
   bool ReadErrorQueue();
+  void AddHop(const Locator& peer, const SocketAddress& router);
   void AddError(const Failure& failure);
 
   Descriptor socket_;
   bool connected_ = false;
   bool busy_receiving_ = false;
   Time offload_from_;
+  uint64_t refusals_ = 0;
   std::vector<Failure> errors_;
   std::vector<Failure> reported_;  // What the last events point into.
 
   std::array<mmsghdr, kSendBatch> send_headers_{};
-  std::array<Message<sizeof(uint16_t), sizeof(int)>, kSendBatch> sends_;
+  std::array<Message<sizeof(uint16_t), sizeof(int), sizeof(int)>, kSendBatch> sends_;
   std::array<size_t, kSendBatch> datagrams_in_send_{};
 
   std::array<mmsghdr, kReceiveBatch> receive_headers_{};

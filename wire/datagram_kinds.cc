@@ -5,6 +5,7 @@
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
 #include "wire/reset.h"
+#include "wire/route_probe.h"
 
 namespace holdfast {
 
@@ -31,7 +32,7 @@ uint32_t KindOf(const wire::ControlFrame& frame) {
 
 uint32_t KindsOf(wire::Bytes datagram, bool unsealed) {
   const std::optional<wire::Verified> verified = wire::Verified::From(datagram, unsealed);
-  if (!verified) return 0;
+  if (!verified) return wire::IsRouteProbe(datagram) ? uint32_t{kProbeKind} : 0;
   if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified))
     return KindsOf(*packet);
   if (wire::Reset::From(*verified)) return kResetKind;

@@ -9,6 +9,7 @@
 #include "wire/frames.h"
 #include "wire/handshake_packet.h"
 #include "wire/reset.h"
+#include "wire/route_probe.h"
 
 namespace holdfast {
 
@@ -125,7 +126,8 @@ std::string DescribeDatagram(wire::Bytes datagram, bool unsealed) {
   if (const std::optional<wire::EncryptedPacket> encrypted = wire::EncryptedPacket::From(datagram))
     return "encrypted; " + Text(encrypted->header);
   const std::optional<wire::Verified> verified = wire::Verified::From(datagram, unsealed);
-  if (!verified) return "damaged (it fails its checksum)";
+  if (!verified)
+    return wire::IsRouteProbe(datagram) ? "route probe" : "damaged (it fails its checksum)";
   if (const std::optional<wire::Packet> packet = wire::ParsePacket(*verified))
     return DescribePacket(*packet);
   if (const std::optional<wire::Reset> reset = wire::Reset::From(*verified))

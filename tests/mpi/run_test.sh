@@ -151,6 +151,10 @@ hosts_need_share_no_folder() {
     "${launch[@]}" -n 3 unshare -m sh -c 'mount -t tmpfs none private && exec ./race' >said 2>&1 || fail "exit $?"
   expect_said "^holdfast run: $((3 * endpoints_per_rank)) endpoints on 1 host sent"
   expect_said '^holdfast run: injected: [23] dropped$'
+  # shellcheck disable=SC2016  # The inner shell expands it.
+  (cd private && timeout 120 ../bin/holdfast run --faults 'drop kind=message packet=1' -- "${launch[@]}" -n 3 \
+    unshare -m sh -c 'cd .. && mount -t tmpfs none private && exec ./race') >said 2>&1 || fail "exit $?"
+  ! grep -q '^holdfast: ' said || fail "a rank misses a folder that it has no use for"
 }
 
 spawned_ranks_belong_to_their_parents_job() {

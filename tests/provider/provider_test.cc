@@ -36,7 +36,7 @@ TEST(GetInfo, EchoesWhatItCanAndRefusesTheRest) {
 
   EXPECT_FALSE(Offer([](fi_info& hints) { hints.caps = FI_MSG | FI_HMEM; }));
   EXPECT_FALSE(Offer([](fi_info& hints) { hints.ep_attr->type = FI_EP_DGRAM; }));
-  EXPECT_FALSE(Offer([](fi_info& hints) { hints.addr_format = FI_SOCKADDR_IN; }));
+  EXPECT_FALSE(Offer([](fi_info& hints) { hints.addr_format = FI_SOCKADDR_IB; }));
   EXPECT_FALSE(Offer([](fi_info& hints) { hints.rx_attr->comp_order = FI_ORDER_STRICT; }));
   EXPECT_FALSE(Offer([](fi_info& hints) { hints.domain_attr->cq_data_size = 9; }));
 }

@@ -64,13 +64,16 @@ struct Side {
     Succeeds(fi_ep_bind(ep, &av->fid, 0));
     Succeeds(fi_ep_bind(ep, &cq->fid, FI_SEND | FI_RECV | bind_flags));
     Succeeds(fi_ep_bind(ep, &counter->fid, FI_SEND | FI_RECV | FI_READ | FI_WRITE));
+    fi_eq_attr eq_attributes{};
+    Succeeds(fi_eq_open(fabric, &eq_attributes, &eq, nullptr));
+    Succeeds(fi_ep_bind(ep, &eq->fid, 0));
     Succeeds(fi_enable(ep));
     size_t size = name.size();
     Succeeds(fi_getname(&ep->fid, name.data(), &size));
   }
   ~Side() {
     if (ep != nullptr) CloseEndpoint();
-    for (fid_t object : {&counter->fid, &cq->fid, &av->fid, &domain->fid, &fabric->fid}) {
+    for (fid_t object : {&eq->fid, &counter->fid, &cq->fid, &av->fid, &domain->fid, &fabric->fid}) {
       EXPECT_EQ(fi_close(object), 0);
     }
   }
@@ -109,6 +112,7 @@ struct Side {
   fid_av* av = nullptr;
   fid_cq* cq = nullptr;
   fid_cntr* counter = nullptr;
+  fid_eq* eq = nullptr;
   fid_ep* ep = nullptr;
   std::array<std::byte, FI_NAME_MAX> name{};
   fi_addr_t source = 0;

@@ -225,13 +225,31 @@ TEST(Outbox, JoinsEqualDatagramsAndGivesThemUpOneByOne) {
 TEST(RailMeter, PacketsThatWereOnlyOvertakenDuringAPauseWereNotLostToAnOutage) {
   RailMeter meter;
   const auto arrive = [&](uint64_t offset, Duration at) {
-    meter.OnArrival({PacketNumber() + offset, PacketNumber() + offset + 1}, 100, Time(at));
+    meter.OnArrival({PacketNumber() + offset, PacketNumber() + offset + 1}, 100, Time(at),
+                    Time(at));
   };
   arrive(0, 1s);
   arrive(50, 2s);
   EXPECT_EQ(meter.counters().outage_missing, 49U);
   for (uint64_t late = 1; late < 50; ++late) arrive(late, 2s);
   EXPECT_EQ(meter.counters().outage_missing, 0U);
+}
+
+TEST(RailMeter, ALatePacketLeavesNoTraceOfLoss) {
+  RailMeter meter;
+  for (const uint64_t offset : {3, 1, 7, 5, 9, 4, 8}) {
+    const PacketNumber number = PacketNumber() + offset;
+    meter.OnArrival({number, number + 1}, 100, Time(1s), Time(1s));
+  }
+  const auto read = [&](Duration at) {
+    const LinkCounters counters = meter.Read(Time(at)).counters;
+    return std::tuple(counters.missing, counters.gaps, counters.singles, counters.awaited,
+                      counters.overdue);
+  };
+  EXPECT_EQ(read(1s), std::tuple(1, 1, 1, 1, 0));
+  EXPECT_EQ(read(3s), std::tuple(1, 1, 1, 0, 0));
+  meter.OnArrival({PacketNumber() + 6, PacketNumber() + 7}, 100, Time(3s), Time(3s));
+  EXPECT_EQ(read(3s), std::tuple(0, 1, 1, 0, 1));
 }
 
 TEST(Intake, ASenderWhosePacketsWaitInOurSocketKeepsItsShare) {

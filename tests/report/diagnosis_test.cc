@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/subnet.h"
 #include "gmock/gmock.h"
 #include "tests/report/simulated_job.h"
@@ -47,11 +49,11 @@ TEST(Diagnosis, RanksTheBadInterfaceFirst) {
     job.Work();
     job.Close();
     const report::Report& report = job.Diagnose();
-    const bool named = report.Verdict().starts_with(
+    const bool named = report.verdict.starts_with(
         absl::StrCat("Have rail", rail, " on host", host, " looked at: ", cause));
     if (!named)
       std::cout << "seed " << seed << ", rail" << rail << " on host" << host << ", " << cause
-                << ": " << report.Verdict() << "\n";
+                << ": " << report.verdict << "\n";
     right += named ? 1 : 0;
   }
   std::cout << right << " of " << Jobs() << " were named first\n";
@@ -85,7 +87,7 @@ TEST(Diagnosis, SaysWhenItCannotTellTwoEndsApart) {
               [&](Network::Datagram&) { return !job.random.Chance(0.05); });
   job.Work();
   job.Close();
-  EXPECT_EQ(job.Diagnose().Verdict(), "Have rail0 on host1 or rail0 on host0 looked at: loss.");
+  EXPECT_EQ(job.Diagnose().verdict, "Have rail0 on host1 or rail0 on host0 looked at: loss.");
   EXPECT_THAT(AsText(job.Diagnose()), HasSubstr("cannot tell it from the other end"));
 }
 
@@ -104,7 +106,7 @@ TEST(Diagnosis, SeesRealCorruptionThroughInjectedLoss) {
   BreakAtRandom(job, 2, 0, /*kind=*/1);
   job.Work();
   job.Close();
-  EXPECT_EQ(job.Diagnose().Verdict(), "Have rail0 on host2 looked at: corruption.");
+  EXPECT_EQ(job.Diagnose().verdict, "Have rail0 on host2 looked at: corruption.");
   std::filesystem::remove(std::filesystem::directory_iterator(job.folder.path)->path());
   for (const report::Suspect& suspect : job.Diagnose().suspects)
     EXPECT_THAT(suspect.causes, testing::ElementsAre("corruption"));
@@ -116,7 +118,7 @@ TEST(Diagnosis, NamesAnInterfaceThatNeverWorked) {
     job.Afflict(2, 1, /*in=*/true, out, [](Network::Datagram&) { return false; });
     for (int i = 0; i < 8; ++i) job.Work();
     job.Close();
-    EXPECT_EQ(job.Diagnose().Verdict(), "Have rail1 on host2 looked at: outage.");
+    EXPECT_EQ(job.Diagnose().verdict, "Have rail1 on host2 looked at: outage.");
   }
 }
 
@@ -127,7 +129,7 @@ TEST(Diagnosis, FindsABriefFaultInALongJob) {
   });
   for (int i = 0; i < 60; ++i) job.Work();
   job.Close();
-  EXPECT_EQ(job.Diagnose().Verdict(), "Have rail1 on host2 looked at: loss.");
+  EXPECT_EQ(job.Diagnose().verdict, "Have rail1 on host2 looked at: loss.");
 }
 
 TEST(Diagnosis, BlamesTheSwitchWhenAWholeRailIsBad) {
@@ -138,8 +140,66 @@ TEST(Diagnosis, BlamesTheSwitchWhenAWholeRailIsBad) {
   });
   for (int i = 0; i < 4; ++i) job.Work();
   job.Close();
-  EXPECT_EQ(job.Diagnose().Verdict(),
+  EXPECT_EQ(job.Diagnose().verdict,
             "Have the switch behind rail1 looked at: loss between most hosts.");
+}
+
+TEST(Diagnosis, NamesASpineByTheRoutesThatCrossIt) {
+  SimulatedJob job(1, 4, {.spines = 4, .hosts_per_leaf = 2});
+  job.world.network().fabric().Impair(2, {.loss = 0.02});
+  for (int i = 0; i < 10; ++i) job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().verdict, "Have the switch port at 10.255.0.2 looked at: loss.");
+  report::Topology names;
+  ASSERT_TRUE(Ok(names.Read("10.255.0.0/16 spines\n10.255.0.2 spine2")));
+  EXPECT_EQ(job.Diagnose(names).verdict, "Have the switch spine2 looked at: loss.");
+}
+
+TEST(Diagnosis, BlamesNoSpineForABadInterface) {
+  SimulatedJob job(1, 4, {.spines = 4, .hosts_per_leaf = 2});
+  job.Afflict(3, 0, /*in=*/true, /*out=*/false,
+              [&](Network::Datagram&) { return !job.random.Chance(0.02); });
+  for (int i = 0; i < 10; ++i) job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().verdict, "Have rail0 on host3 looked at: loss.");
+}
+
+TEST(Diagnosis, SamplesARailThatSmallMessagesLeaveIdle) {
+  SimulatedJob job(1, 3);
+  job.Afflict(1, 1, /*in=*/true, /*out=*/false,
+              [&](Network::Datagram&) { return !job.random.Chance(0.02); });
+  const auto exchange = [&](int rounds) {
+    for (int i = 0; i < 6 * rounds; ++i) {
+      Node& from = job.nodes[i % 3];
+      Node& to = job.nodes[(i + 1 + i / 3 % 2) % 3];
+      Request receive = to->StartReceive({});
+      ASSERT_TRUE(Ok(from->Send(from.Add(to), {}).status));
+      ASSERT_TRUE(Ok(receive.Wait().status));
+    }
+    job.world.RunFor(3s);
+  };
+  exchange(5);
+  EXPECT_THAT(job.Diagnose().verdict, HasSubstr("not enough traffic to tell for 6 interfaces"));
+  exchange(2500);
+  EXPECT_EQ(job.Diagnose().verdict, "Have rail1 on host1 looked at: loss.");
+}
+
+TEST(Metrics, CountersNeverFallThoughPacketsComeLate) {
+  SimulatedJob job(1, 3, {}, "reorder=10%; delay=1500ms at=100ms for=1ms; loss=1%");
+  std::map<std::string, uint64_t> last;
+  for (int round = 0; round < 12; ++round) {
+    job.Work();
+    for (const absl::string_view line : absl::StrSplit(AsPrometheus(job.Diagnose()), '\n')) {
+      const std::pair<std::string, std::string> sample = absl::StrSplit(line, "} ");
+      if (!absl::StrContains(sample.first, "_total{")) continue;
+      EXPECT_THAT(sample.first, HasSubstr("job_id="));
+      const uint64_t value = std::stoull(sample.second);
+      EXPECT_GE(value, std::exchange(last[sample.first], value)) << sample.first;
+    }
+  }
+  EXPECT_TRUE(std::ranges::any_of(last, [](const auto& one) {
+    return absl::StrContains(one.first, "missing") && one.second > 0;
+  }));
 }
 
 TEST(Diagnosis, AClockThatIsAheadDoesNotMakeAStopLookLikeACut) {
@@ -155,7 +215,7 @@ TEST(Diagnosis, AClockThatIsAheadDoesNotMakeAStopLookLikeACut) {
     for (Statistics::Link& link : statistics.links) link.first_heard += 5000;
     ASSERT_TRUE(Ok(WriteStatistics(statistics, job.folder.path)));
   }
-  EXPECT_EQ(job.Diagnose().Verdict(), "The job is stuck. No link is suspected.");
+  EXPECT_EQ(job.Diagnose().verdict, "The job is stuck. No link is suspected.");
   EXPECT_THAT(AsText(job.Diagnose()), HasSubstr("its file has stopped too"));
 }
 

@@ -19,9 +19,9 @@ SimulatedJob::SimulatedJob(uint64_t seed, size_t hosts, const sim::NetworkOption
     : random(seed), world(seed, network) {
   world.SetJobFaults(faults);
   for (size_t host = 0; host < hosts; ++host) {
-    nodes.emplace_back(
-        world.AddHost({sim::World::AddressOf(host, 0), sim::World::AddressOf(host, 1)}),
-        EndpointOptions{.stats_dir = folder.path});
+    std::vector addresses{sim::World::AddressOf(host, 0)};
+    if (network.spines == 0) addresses.push_back(sim::World::AddressOf(host, 1));
+    nodes.emplace_back(world.AddHost(addresses), EndpointOptions{.stats_dir = folder.path});
   }
 }
 
@@ -57,11 +57,11 @@ void SimulatedJob::Close() {
   for (Node& node : nodes) static_cast<void>(node->Close());
 }
 
-const report::Report& SimulatedJob::Diagnose() {
+const report::Report& SimulatedJob::Diagnose(const report::Topology& topology) {
   report.reset();
   files = Must(report::ReadFolder(folder.path));
   Check(files.jobs.size() == 1 && files.problems.empty(), "a job leaves whole files");
-  return report.emplace(files, 0);
+  return report.emplace(files, 0, topology);
 }
 
 }  // namespace holdfast

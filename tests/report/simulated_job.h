@@ -17,7 +17,7 @@ struct ScratchFolder {
   std::string path;
 };
 
-// Hosts of two rails in virtual time, which keep statistics files.
+// Hosts in virtual time, with two rails or on a fabric, which keep statistics files.
 struct SimulatedJob {
   SimulatedJob(uint64_t seed, size_t hosts, const sim::NetworkOptions& network = {},
                const std::string& faults = "");
@@ -29,7 +29,7 @@ struct SimulatedJob {
   void Work(bool incast = false);
   void Close();
   // Valid until the next call.
-  const report::Report& Diagnose();
+  const report::Report& Diagnose(const report::Topology& topology = {});
 
   ScratchFolder folder;
   Random random;

@@ -27,8 +27,24 @@ names_the_suspect_in_every_form() {
   run 0 report --json stats
   expect_said '^\{"suspects":\[\{"host":"host2","interface":"rail1",.*"direction":"in"'
   run 0 report --prometheus stats
-  expect_said '^holdfast_suspect\{host="host2",interface="rail1",address="10.77.1.3"\} 1$'
+  expect_said '^holdfast_suspect\{host="host2",interface="rail1",address="10.77.1.3",job_id="[^"]+"\} 1$'
   [[ -z $(grep -v '^#' said | cut -d' ' -f1 | sort | uniq -d) ]] || fail "a series comes twice"
+}
+
+serves_an_epilog() {
+  fresh_files
+  run 3 report stats --suspect-hosts --fail-on-suspect
+  [[ $(<said) == host2 ]] || fail "not the one host"
+  run 3 report stats stats/../stats absent --fail-on-suspect
+  expect_said '^1 job, from'
+  expect_said 'Only one job has used it'
+  expect_said "cannot read the folder 'absent'"
+  run 2 report stats --step 2
+  run 2 report stats --history --prometheus
+  run 2 report stats --json --suspect-hosts
+  echo 'SwitchName=s Nodes=host[' >topology.conf
+  run 2 report stats --topology topology.conf
+  expect_said "'topology.conf': .*bracket"
 }
 
 bad_files_are_named_and_the_rest_reported() {
@@ -132,6 +148,7 @@ a_simulated_run_leaves_traces() {
 }
 
 names_the_suspect_in_every_form
+serves_an_epilog
 bad_files_are_named_and_the_rest_reported
 names_stay_text
 a_page_overwrites_no_input

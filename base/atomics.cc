@@ -1,4 +1,4 @@
-#include "onesided/atomics.h"
+#include "base/atomics.h"
 
 #include <algorithm>
 #include <array>
@@ -118,19 +118,20 @@ T Update(std::byte* place, bool writes, Change change) {
 }
 
 template <typename T>
-void Apply(const wire::Rma& rma, std::byte* memory, std::byte* work) {
-  for (size_t at = 0; at < rma.length; at += sizeof(T)) {
-    const T operand = rma.writes() ? Load<T>(work + at) : T{};
-    const T comparand = HasComparands(rma.op) ? Load<T>(work + rma.length + at) : T{};
-    const T old = Update<T>(memory + at, rma.writes(),
-                            [&](T value) { return Combine(rma.op, value, operand, comparand); });
+void Apply(AtomicOp op, std::span<std::byte> memory, std::byte* work) {
+  const bool writes = op != AtomicOp::kRead;
+  for (size_t at = 0; at < memory.size(); at += sizeof(T)) {
+    const T operand = writes ? Load<T>(work + at) : T{};
+    const T comparand = HasComparands(op) ? Load<T>(work + memory.size() + at) : T{};
+    const T old = Update<T>(&memory[at], writes,
+                            [&](T value) { return Combine(op, value, operand, comparand); });
     Store(old, work + at);
   }
 }
 
 }  // namespace
 
-void ApplyAtomic(const wire::Rma& rma, std::byte* memory, std::byte* work) {
+void ApplyAtomic(AtomicOp op, AtomicType type, std::span<std::byte> memory, std::byte* work) {
   // In the order of AtomicType.
   constexpr std::array kByType{Apply<int8_t>,
                                Apply<uint8_t>,
@@ -148,7 +149,7 @@ void ApplyAtomic(const wire::Rma& rma, std::byte* memory, std::byte* work) {
                                Apply<std::complex<long double>>,
                                Apply<__int128_t>,
                                Apply<__uint128_t>};
-  kByType[static_cast<size_t>(rma.type)](rma, memory, work);
+  kByType[static_cast<size_t>(type)](op, memory, work);
 }
 
 }  // namespace holdfast

@@ -1,0 +1,52 @@
+// Finds which shared components are behind events, such as losses, that were counted on many paths.
+
+#ifndef HOLDFAST_REPORT_LOCALIZE_H_
+#define HOLDFAST_REPORT_LOCALIZE_H_
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace holdfast::report {
+
+// The chance that a job without a faulty part gets a suspect from one kind of event, at most.
+inline constexpr double kFalseAlarms = 0.001;
+
+struct Observation {
+  double trials = 0;
+  double events = 0;
+  double usual_rate = 0;  // The most that is to be expected of it with no fault. It is above 0.
+};
+
+// What a fault in one place would strike.
+struct Component {
+  std::vector<size_t> covers;  // Observations, in order.
+  size_t part = 0;             // Those with the same one are not rivals.
+  bool wide = false;           // It stands for many links.
+};
+
+struct Culprit {
+  size_t component = 0;
+  double evidence = 0;  // The natural logarithm of how much likelier it makes the observations.
+  std::optional<size_t> rival;  // One that would explain them nearly as well.
+};
+
+// The few components that best explain the events, with the strongest evidence first. Of equals,
+// the earlier is taken.
+//
+// Events are taken to be independent, at a rate that is the sum of the usual one and those of the
+// faulty components. One is accused if its evidence is above ln(components / kFalseAlarms), and it
+// at least triples the rate. By Chernoff's bound, chance gives evidence of x once in e^x at most.
+std::vector<Culprit> Localize(std::span<const Observation> observations,
+                              std::span<const Component> components);
+
+// The evidence for a fault in one observation by itself.
+double EvidenceOf(const Observation& observation);
+// How many trials it takes for a fault of this rate to be found among so many components, with a
+// margin for chance.
+double TrialsToTell(double rate, double usual_rate, size_t components);
+
+}  // namespace holdfast::report
+
+#endif  // HOLDFAST_REPORT_LOCALIZE_H_

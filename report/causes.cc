@@ -1,6 +1,7 @@
 #include "report/causes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -75,7 +76,10 @@ Pattern PatternOf(const Path& path) {
   const double rate = Ratio(missing, path.packets());
   const double expected_when_calm = rate * Real(sent.calm_delivered + sent.calm_lost);
   const bool lost_when_calm = Real(sent.calm_lost) >= expected_when_calm / 3;
-  if (IsBulk(path) && expected_when_calm >= kTellingLosses && !lost_when_calm)
+  // A loss often ends a calm spell before it is counted, so a bad link shows only about half of
+  // these. This is too few even for that, by more than chance.
+  const double half = expected_when_calm / 2;
+  if (IsBulk(path) && !lost_when_calm && Real(sent.calm_lost) < half - 2 * std::sqrt(half))
     return Pattern::kFullQueue;
   const bool proven =
       lost_when_calm && std::min(Real(sent.calm_lost), Real(got.gaps)) >= 2 * kTellingLosses;

@@ -81,6 +81,16 @@ TEST(Diagnosis, SuspectsNothingInHealthyJobs) {
   EXPECT_GT(overflows, 0);
 }
 
+TEST(Diagnosis, DoesNotTakeAPolicerForABadLink) {
+  for (const uint64_t megabits : {50, 200, 1000}) {
+    SimulatedJob job(megabits, 4, {.policed_bits_per_second = megabits * 1'000'000});
+    for (int i = 0; i < 4; ++i) job.Work(/*incast=*/i % 2 == 1);
+    job.Close();
+    EXPECT_GT(job.world.network().overflows(), 0);
+    EXPECT_TRUE(job.Diagnose().suspects.empty()) << AsText(job.Diagnose());
+  }
+}
+
 TEST(Diagnosis, SaysWhenItCannotTellTwoEndsApart) {
   SimulatedJob job(1, 2);
   job.Afflict(1, 0, /*in=*/true, /*out=*/false,

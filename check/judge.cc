@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
-#include "check/prober.h"
 #include "report/words.h"
 
 namespace holdfast::check {
@@ -51,12 +50,18 @@ struct Norm {
   size_t datagram = 0;
   int64_t megabits = 0;
   std::vector<double> rates;
+  size_t routed_pairs = 0;
+  size_t pairs_with_dead_routes = 0;
 };
 
 class Checker {
  public:
-  Checker(const Plan& plan, std::span<const Measurement> measurements)
-      : plan_(plan), rail_of_(plan.ports.size()), rates_(plan.ports.size()) {
+  Checker(const Plan& plan, std::span<const std::string> cut_off,
+          std::span<const Measurement> measurements)
+      : plan_(plan),
+        hosts_(cut_off.begin(), cut_off.end()),
+        rail_of_(plan.ports.size()),
+        rates_(plan.ports.size()) {
     for (const Port& port : plan.ports) {
       network_.nics.push_back(
           {port.host, port.name, port.address.substr(0, port.address.rfind(':')), port.subnet});
@@ -85,6 +90,7 @@ class Checker {
     std::vector<std::string> rails;
     for (size_t rail = 0; rail < norms_.size(); ++rail) {
       AddAbsent(rail, findings.suspects);
+      AddDeadRoutes(rail, findings.suspects);
       const Norm& norm = norms_[rail];
       rails.push_back(absl::StrCat(
           Printable(norm.name), ": ", Counted(plan_.rails[rail].size(), "interface"),
@@ -98,7 +104,7 @@ class Checker {
                                   Counted(network_.paths.size(), "path"), ".");
     findings.verdict =
         findings.suspects.empty() ? "No link is suspected." : VerdictOn(findings.suspects);
-    findings.sections = {{"oddities", "Also seen", oddities_}, {"rails", "Rails", rails}};
+    findings.sections = {{"rails", "Rails", rails}};
     return findings;
   }
 
@@ -121,11 +127,21 @@ class Checker {
     };
     path.slow = (one.bits_per_second > 0 && kSlowBy * one.bits_per_second < quick) ||
                 below_norm(from) || below_norm(to);
-    if (one.dead_routes > 0)
-      oddities_.push_back(absl::StrCat(
-          "Nothing passed on ", one.dead_routes, " of ", Prober::kRoutes, " paths from ",
-          NameOf(PartOf(network_.nics[from])), " to ", NameOf(PartOf(network_.nics[to])),
-          ": a spine is dead, or a firewall admits only some ports."));
+    norms_[rail_of_[to]].pairs_with_dead_routes += one.dead_routes > 0 ? 1 : 0;
+    norms_[rail_of_[to]].routed_pairs += routed ? 1 : 0;
+  }
+
+  void AddDeadRoutes(size_t rail, std::vector<Suspect>& suspects) const {
+    const Norm& norm = norms_[rail];
+    if (norm.pairs_with_dead_routes == 0) return;
+    const Part fabric{.kind = Part::Kind::kFabric, .interface = norm.name};
+    const auto known = std::ranges::find(suspects, fabric, &Suspect::part);
+    Suspect& suspect = known != suspects.end() ? *known : suspects.emplace_back(Suspect{fabric});
+    if (std::ranges::count(suspect.causes, "outage") == 0) suspect.causes.emplace_back("outage");
+    suspect.evidence.push_back(
+        absl::StrCat("On ", norm.pairs_with_dead_routes, " of ", Counted(norm.routed_pairs, "path"),
+                     " between subnets, nothing passed from some source ports: a spine is dead, or "
+                     "a firewall admits only some ports."));
   }
 
   void AddFigures(Suspect& suspect) const {
@@ -170,14 +186,14 @@ class Checker {
   std::vector<size_t> rail_of_;  // By port.
   std::vector<std::vector<double>> rates_;
   std::vector<Norm> norms_;
-  std::vector<std::string> oddities_;
 };
 
 }  // namespace
 
-report::Findings Judge(const Plan& plan, std::span<const Measurement> measurements,
+report::Findings Judge(const Plan& plan, std::span<const std::string> cut_off,
+                       std::span<const Measurement> measurements,
                        const report::Topology& topology) {
-  return Checker(plan, measurements).Conclude(topology);
+  return Checker(plan, cut_off, measurements).Conclude(topology);
 }
 
 }  // namespace holdfast::check

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/deadline.h"
 #include "base/random.h"
 #include "transports/ip.h"
 #include "wire/checksum.h"
@@ -19,7 +20,7 @@ constexpr Duration kTimeForBursts = 1600ms;
 constexpr Duration kPause = 200ms;
 constexpr Duration kTimeForTrains = 1600ms;
 constexpr Duration kQuietToEnd = 400ms;
-constexpr Duration kLongest = 10s;
+constexpr Duration kLongest = 30s;
 
 constexpr size_t kSmallSize = 600;
 constexpr uint16_t kBurstsForEachFullSize = 7;  // So that they go round the routes.
@@ -129,8 +130,7 @@ Time Prober::Poll(Time now) {
   }
   if (const Time due = DueTime(next_step_); due != kNever) return due;
   const Time end =
-      std::min(std::max(last_active_, began_ + kTimeForBursts + kTimeForTrains) + kQuietToEnd,
-               began_ + kLongest);
+      std::min(After(std::max(last_active_, all_sent_), kQuietToEnd), began_ + kLongest);
   return now >= end ? kNever : end;
 }
 

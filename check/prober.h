@@ -1,6 +1,7 @@
 #ifndef HOLDFAST_CHECK_PROBER_H_
 #define HOLDFAST_CHECK_PROBER_H_
 
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstdint>
@@ -32,6 +33,9 @@ class Prober {
   // Receives, and sends what is due. Returns when to call it again, unless a transport is readable
   // sooner; or kNever, once it is done.
   Time Poll(Time now);
+  bool has_sent_all() const { return DueTime(next_step_) == kNever; }
+  // It listens until it is told so, since another host may have begun late.
+  void OnAllHaveSent(Time now) { all_sent_ = std::min(all_sent_, now); }
   // `checksum_drops` says for each transport how many of its overflows were really UDP's checksum.
   std::vector<Measurement> Results(std::span<const uint64_t> checksum_drops) const;
 
@@ -76,6 +80,7 @@ class Prober {
   Time began_;
   Duration stagger_{};  // So that the hosts do not all send at once.
   Time last_active_;
+  Time all_sent_ = kNever;
   size_t next_step_ = 0;
   std::vector<Outgoing> outgoing_;
   std::map<uint32_t, Incoming> incoming_;

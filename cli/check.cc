@@ -29,7 +29,9 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxHostFile = 4 << 20;
 constexpr Duration kUsualTimeToStart = std::chrono::seconds(30);
-constexpr Duration kTimeToMeasure = std::chrono::seconds(20);
+constexpr Duration kTimeToSend = std::chrono::seconds(15);
+constexpr Duration kTimeToAnswer = std::chrono::seconds(10);
+constexpr size_t kMaxStrayLines = 20;  // That are shown.
 
 Result<std::vector<std::string>> ReadHosts(const std::string& given) {
   const Result<std::string> text =
@@ -46,7 +48,7 @@ Result<std::vector<std::string>> ReadHosts(const std::string& given) {
   for (const std::string& host : *hosts) {
     if (host.starts_with('-')) return Invalid(Quoted(host) + " is not the name of a host");
   }
-  return hosts->size() >= 2 ? hosts : Invalid("a check needs at least two hosts");
+  return hosts;
 }
 
 class Coordinator {
@@ -98,16 +100,31 @@ class Coordinator {
         commands_.Send(agents_.at(id).command, Json{{"agent", id}, {"flow", flow}}.dump());
       }
     }
-    const std::string go = Json{{"go", std::random_device()()}}.dump();
-    for (size_t command = 0; command < (over_ssh_ ? expected_.size() : 1); ++command)
-      commands_.Send(command, go);
-    if (pairs_ > 0) Await(kTimeToMeasure, State::kDone);
-    // What a host that died did not send was not lost.
-    std::erase_if(measurements_, [&](const check::Measurement& one) {
-      return agents_.at(owners[plan.pairs[one.flow].from].first).state != State::kDone;
-    });
+    const auto tell_all = [&](const Json& line) {
+      for (size_t command = 0; command < (over_ssh_ ? expected_.size() : 1); ++command)
+        commands_.Send(command, line.dump());
+    };
+    if (pairs_ > 0) {
+      tell_all({{"go", std::random_device()()}});
+      Await(kTimeToSend, State::kSent);
+      for (auto& [id, agent] : agents_)
+        agent.planned = agent.planned && agent.state >= State::kSent;
+      tell_all({{"stop", true}});
+      Await(kTimeToAnswer, State::kDone);
+    }
+    // What a host that died or stalled did not send was not lost.
+    std::vector<check::Measurement> measurements;
+    for (const auto& [flow, one] : measurements_) {
+      if (agents_.at(owners[plan.pairs[flow].from].first).planned &&
+          agents_.at(owners[plan.pairs[flow].to].first).planned)
+        measurements.push_back(one);
+    }
+    std::vector<std::string> cut_off;
+    for (const Agent* agent : InOrder()) {
+      if (agent->planned && agent->ports.empty()) cut_off.push_back(agent->host);
+    }
 
-    report::Findings findings = check::Judge(plan, measurements_, topology);
+    report::Findings findings = check::Judge(plan, cut_off, measurements, topology);
     const std::vector<std::string> absent = Absent(pairs_ > 0 ? State::kDone : State::kReady);
     findings.sections.insert(findings.sections.begin(), {"unchecked", "Not checked", absent});
     if (pairs_ == 0)
@@ -123,12 +140,12 @@ class Coordinator {
   }
 
  private:
-  enum class State : uint8_t { kStarting, kReady, kDone, kFailed };
+  enum class State : uint8_t { kStarting, kReady, kSent, kDone, kFailed };
   struct Agent {
     std::string id;
     size_t command = 0;
     State state = State::kStarting;
-    bool planned = false;  // It was ready in time.
+    bool planned = false;  // It has kept up so far.
     std::string host;
     std::string error;
     std::vector<check::Port> ports;
@@ -137,14 +154,20 @@ class Coordinator {
   // Over ssh, hosts keep the names that they were given, by which the user knows them.
   void Hear(size_t command, const Json& line) {
     const std::string id = line.at("agent");
+    if (!agents_.contains(id) && agents_.size() == expected_.size()) return;
     Agent& agent = agents_.try_emplace(id, Agent{id, command}).first->second;
     const auto name = [&](const std::string& own) { return over_ssh_ ? expected_[command] : own; };
     if (line.contains("port")) {
+      if (agent.ports.size() == Address::kMaxLocators) return;
       check::Port& port = agent.ports.emplace_back(line.at("port"));
       port.host = name(port.host);
     } else if (line.contains("ready")) {
       agent.host = name(line.at("ready"));
-      agent.state = State::kReady;
+      const bool whole = line.at("ports") == agent.ports.size();
+      agent.state = whole ? State::kReady : State::kFailed;
+      if (!whole) agent.error = "other output got in the way of its answer";
+    } else if (line.contains("sent")) {
+      agent.state = State::kSent;
     } else if (line.contains("error")) {
       agent.host = name(line.at("host"));
       agent.error = line.at("error");
@@ -152,7 +175,7 @@ class Coordinator {
     } else if (line.contains("done")) {
       agent.state = State::kDone;
     } else if (const check::Measurement one = line.at("measurement"); one.flow < pairs_) {
-      measurements_.push_back(one);
+      measurements_.emplace(one.flow, one);
     }
   }
 
@@ -162,7 +185,7 @@ class Coordinator {
       std::vector<bool> heard(expected_.size());
       for (const auto& [id, agent] : agents_) {
         const bool awaited = state == State::kReady ? agent.state == State::kStarting
-                                                    : agent.planned && agent.state == State::kReady;
+                                                    : agent.planned && agent.state < state;
         if (awaited && !commands_.ended(agent.command)) return false;
         heard[agent.command] = true;
       }
@@ -172,15 +195,18 @@ class Coordinator {
       }
       return over_ssh_ || agents_.size() >= expected_.size();
     };
-    commands_.Exchange(After(Clock::now(), patience), settled,
-                       [this](size_t command, const std::string& line) {
-                         try {
-                           Hear(command, Json::parse(line));
-                         } catch (const Json::exception&) {
-                           // Such as what a login script prints.
-                           absl::FPrintF(stderr, "holdfast check: a host said %s\n", Excerpt(line));
-                         }
-                       });
+    commands_.Exchange(
+        After(Clock::now(), patience), settled, [this](size_t command, const std::string& line) {
+          try {
+            Hear(command, Json::parse(line));
+          } catch (const Json::exception&) {
+            // Such as what a login script prints.
+            if (!line.empty() && ++stray_lines_ <= kMaxStrayLines)
+              absl::FPrintF(stderr, "holdfast check: %s said %s\n",
+                            over_ssh_ ? report::Printable(expected_[command]) : "a host",
+                            Excerpt(line));
+          }
+        });
   }
 
   // So that node9 comes before node10, and neighbours in the list are mostly so in the room.
@@ -221,7 +247,8 @@ class Coordinator {
   bool over_ssh_ = false;
   std::map<std::string, Agent> agents_;
   size_t pairs_ = 0;
-  std::vector<check::Measurement> measurements_;
+  std::map<uint32_t, check::Measurement> measurements_;  // By flow.
+  size_t stray_lines_ = 0;
 };
 
 }  // namespace
@@ -242,6 +269,13 @@ Result<int> CheckLinks(const Arguments& arguments) {
   if (!hosts.ok())
     return Invalid(absl::StrCat(over_ssh ? "--hosts: " : "", hosts.status().message()));
 
+  if (hosts->size() < 2) {
+    if (over_ssh && hosts->empty()) return Invalid("--hosts: the list has no host");
+    const report::Findings nothing{"One host has no links to check.", "No link is suspected."};
+    const Status printed = PrintFindings(arguments, nothing, AsJson(nothing));
+    return printed.ok() ? Result(0) : printed;
+  }
+
   Coordinator coordinator;
   const Status started = over_ssh ? coordinator.StartOverSsh(arguments.ssh, *std::move(hosts))
                                   : coordinator.StartOverSlurm(*std::move(hosts));
@@ -251,9 +285,10 @@ Result<int> CheckLinks(const Arguments& arguments) {
   if (!findings.ok()) return findings.status();
   if (Status printed = PrintFindings(arguments, *findings, AsJson(*findings)); !printed.ok())
     return printed;
-  return !findings->suspects.empty()                ? kSuspectFound
-         : findings->sections.front().lines.empty() ? 0
-                                                    : 1;
+  const std::vector<std::string>& unchecked = findings->sections.front().lines;
+  for (size_t i = 0; arguments.suspect_hosts && i < unchecked.size(); ++i)
+    absl::FPrintF(stderr, "holdfast check: %s\n", unchecked[i]);
+  return !findings->suspects.empty() ? kSuspectFound : unchecked.empty() ? 0 : 1;
 }
 
 }  // namespace holdfast::cli

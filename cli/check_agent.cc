@@ -1,9 +1,13 @@
 #include "cli/check_agent.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <iterator>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "check/prober.h"
@@ -25,9 +29,12 @@ class Agent {
   explicit Agent(Platform& platform) : platform_(platform), id_(absl::StrCat(platform.Seed())) {}
 
   Status Serve() {
+    // What a login script has printed may lack its line break.
+    if (Status said = Print("\n"); !said.ok()) return said;
     if (const Status opened = Open(); !opened.ok())
       return Say({{"error", opened.message()}, {"host", platform_.HostName()}});
-    if (Status said = Say({{"ready", platform_.HostName()}}); !said.ok()) return said;
+    if (Status said = Say({{"ready", platform_.HostName()}, {"ports", names_.size()}}); !said.ok())
+      return said;
     std::vector<check::Flow> flows;
     for (std::string line; std::getline(std::cin, line);) {
       const Json order = Json::parse(line);
@@ -82,8 +89,20 @@ class Agent {
   Status Probe(const std::vector<check::Flow>& flows, uint64_t token) {
     HostCounts counts(names_);
     check::Prober prober(transports_, flows, token, platform_.Now());
+    bool said_sent = false;
+    bool heard_stop = false;
     for (Time next; (next = prober.Poll(platform_.Now())) != kNever;) {
+      if (prober.has_sent_all() && !std::exchange(said_sent, true)) {
+        if (Status said = Say({{"sent", true}}); !said.ok()) return said;
+      }
+      // Only one more line can come. The end of the input means the same.
+      if (pollfd input{STDIN_FILENO, POLLIN}; said_sent && !heard_stop && poll(&input, 1, 0) > 0) {
+        heard_stop = true;
+        prober.OnAllHaveSent(platform_.Now());
+        continue;
+      }
       std::vector<int> descriptors;
+      if (said_sent && !heard_stop) descriptors.push_back(STDIN_FILENO);
       for (const auto& transport : transports_) {
         next = std::min(next, transport->Deadline(platform_.Now()));
         std::ranges::copy(transport->properties().descriptors, std::back_inserter(descriptors));

@@ -11,6 +11,8 @@ namespace holdfast::cli {
 //
 //   the agent:  a "port" for each interface; then "ready", with its host; or "error"
 //   the check:  a "flow" for each that the agent sends or receives; then "go" to all, with a token
+//   the agent:  "sent", when it has no more to send
+//   the check:  "stop", once all have said so
 //   the agent:  a "measurement" for each flow that it received; then "done"
 Status ServeCheck();
 

@@ -127,11 +127,12 @@ Result<JobCommand> JobCommand::Examine(const Words& words) {
   if (const Status launcher = CheckLauncher(words); !launcher.ok()) return launcher;
   const Programs named(words, /*in_script=*/false);
   if (const Status programs = CheckPrograms(named); !programs.ok()) return programs;
-  const Programs found = named.any() ? named : Programs(WordsWithin(words), /*in_script=*/true);
+  const Words within = WordsWithin(words);
+  const Programs found = named.any() ? named : Programs(within, /*in_script=*/true);
   const bool hydra_runs_mpi = !found.hydra.empty() && !found.other_libfabric_user;
   return JobCommand{!found.any() || (found.unknown_launcher && !found.open_mpi) ||
                         !found.mpich.empty() || hydra_runs_mpi,
-                    AsksForFaultTolerance(WordsWithin(words))};
+                    AsksForFaultTolerance(within)};
 }
 
 }  // namespace holdfast::cli

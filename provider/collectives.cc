@@ -23,6 +23,9 @@ bool IsSameEndpoint(const Address& own, const Address& other) {
 }  // namespace
 
 // One collective. It removes itself when it has ended.
+//
+// After a failure it still takes every step, so that no member waits for it in vain. What it then
+// sends has immediate data, which fails the collective at the receiver too.
 class Collectives::Run final : private Handler {
  public:
   Run(Collectives& owner, std::shared_ptr<Membership> group, const CollectiveCall& call,
@@ -34,9 +37,8 @@ class Collectives::Run final : private Handler {
         report_(std::move(report)) {}
 
   void Advance() {
-    for (const CollectivePlan::Step* step = nullptr; outstanding_ == 0 && status_.ok() &&
-                                                     !owner_.aborted_ &&
-                                                     (step = plan_.Next()) != nullptr;) {
+    for (const CollectivePlan::Step* step = nullptr;
+         outstanding_ == 0 && !owner_.aborted_ && (step = plan_.Next()) != nullptr;) {
       for (const CollectivePlan::Transfer& transfer : step->transfers) Post(transfer);
     }
     if (outstanding_ > 0) return;
@@ -50,8 +52,12 @@ class Collectives::Run final : private Handler {
     Handler* const handler = this;
     const Result<OperationId> id =
         transfer.send
-            ? owner_.endpoint_.PostSend(peer, {transfer.bytes.data(), transfer.bytes.size()},
-                                        {.context = kContext, .tag = tag_}, handler)
+            ? owner_.endpoint_.PostSend(
+                  peer, {transfer.bytes.data(), transfer.bytes.size()},
+                  {.context = kContext,
+                   .tag = tag_,
+                   .immediate = status_.ok() ? std::nullopt : std::optional<uint64_t>(0)},
+                  handler)
             : owner_.endpoint_.PostReceive(transfer.bytes, {peer, kContext, tag_}, handler);
     if (id.ok()) ++outstanding_;
     if (status_.ok()) status_ = id.status();
@@ -60,6 +66,8 @@ class Collectives::Run final : private Handler {
   void Handle(const Completion& completion) override {
     --outstanding_;
     if (status_.ok()) status_ = completion.status;
+    if (status_.ok() && completion.message.immediate)
+      status_ = {StatusCode::kPeerLost, "the collective has failed at another member"};
     Advance();
   }
 

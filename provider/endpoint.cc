@@ -119,6 +119,7 @@ int Endpoint::Create(Domain& parent, const fi_info& info, const void* caller, fi
   endpoint->messages_.emplace(core, parent.dispatcher(), endpoint->peers_, endpoint->sends_,
                               endpoint->receives_, info.caps);
   if (endpoint->serves_open_mpi_4_1_) endpoint->messages_->ServeOpenMpi41();
+  if (IsMpichLoaded()) endpoint->messages_->ServeMpich();
   endpoint->messages_->KeepOrderIn(options->order_dir);
   endpoint->rma_.emplace(core, endpoint->peers_, endpoint->sends_, endpoint->receives_);
   endpoint->collectives_.emplace(core, endpoint->peers_, endpoint->sends_);

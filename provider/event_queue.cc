@@ -54,10 +54,11 @@ ssize_t EventQueue::Wait(uint32_t* kind, void* buffer, size_t size, int timeout_
   }
   const Event& event = events_.front();
   if (event.error != 0) return -FI_EAVAIL;
-  if (event.bytes.size() > size) return -FI_ETOOSMALL;
+  // A program that gives no buffer wants only the kind.
+  const auto copied = static_cast<ssize_t>(buffer != nullptr ? event.bytes.size() : 0);
+  if (static_cast<size_t>(copied) > size) return -FI_ETOOSMALL;
   *kind = event.kind;
-  std::copy(event.bytes.begin(), event.bytes.end(), static_cast<std::byte*>(buffer));
-  const auto copied = static_cast<ssize_t>(event.bytes.size());
+  std::copy_n(event.bytes.begin(), copied, static_cast<std::byte*>(buffer));
   Consume(flags);
   return copied;
 }

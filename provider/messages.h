@@ -46,6 +46,7 @@ class Messages final : private Operations::Owner, private Chore {
   void EndOrder();
 
   void ServeOpenMpi41() { serves_open_mpi_4_1_ = true; }
+  void ServeMpich() { serves_mpich_ = true; }
 
  private:
   using Operation = Operations::Operation;
@@ -53,6 +54,7 @@ class Messages final : private Operations::Owner, private Chore {
   void BeginOrder();
   bool Poll() override;
   ssize_t ReceiveSteered(const fi_msg_tagged& message, const Selector& selector, uint64_t flags);
+  bool PutsPeekOff(const Selector& selector);
   ssize_t Peek(const fi_msg_tagged& message, const Selector& selector, uint64_t flags);
   ssize_t ReceiveClaimed(const fi_msg_tagged& message, ReceiveBuffers buffers, uint64_t flags);
   template <typename Call>
@@ -70,6 +72,8 @@ class Messages final : private Operations::Owner, private Chore {
   Operations operations_{*this};
   HashMap<void*, MessageInfo> claims_;  // By the context of the peek.
   bool serves_open_mpi_4_1_ = false;
+  bool serves_mpich_ = false;
+  unsigned peeks_put_off_ = 0;
   std::string order_folder_;  // Until BeginOrder().
   std::unique_ptr<order::Steering> steering_;
   // For the provider's own sends, of which the program must hear nothing.

@@ -151,12 +151,12 @@ double BlamedShare(const Path& path) {
   return gaps > 0 ? std::min((path.losses + path.damaged) / gaps, 1.0) : 1;
 }
 
-RouterTally TallyRouter(const Path& path, const Part& router, const Topology& topology,
+RouterTally TallyRouter(const Path& path, std::span<const Part> routers, const Topology& topology,
                         bool crossing) {
   RouterTally tally;
   for (const PathSamples& samples : path.samples) {
     const auto is_router = [&](const std::string& hop) {
-      return RouterAt(hop, topology) == router;
+      return std::ranges::count(routers, RouterAt(hop, topology)) > 0;
     };
     if (samples.traced_sampled == 0 || std::ranges::any_of(samples.hops, is_router) != crossing)
       continue;
@@ -167,13 +167,15 @@ RouterTally TallyRouter(const Path& path, const Part& router, const Topology& to
   return tally;
 }
 
-void AddRouterEvidence(const Network& network, const Topology& topology, Suspect& suspect) {
-  std::array<RouterTally, 2> totals;  // Of those that avoid it, and of those that cross it.
+void AddRouterEvidence(const Network& network, const Topology& topology,
+                       std::span<const Part> accused, Suspect& suspect) {
+  std::array<RouterTally, 2> totals;  // Of the routes that avoid all, and of those that cross it.
   double lost = 0;
   double damaged = 0;
   for (const Path& path : network.paths) {
     for (const bool crossing : {false, true}) {
-      const RouterTally tally = TallyRouter(path, suspect.part, topology, crossing);
+      const RouterTally tally = TallyRouter(
+          path, crossing ? std::span<const Part>(&suspect.part, 1) : accused, topology, crossing);
       RouterTally& total = totals[crossing ? 1 : 0];
       total = {total.sampled + tally.sampled, total.gaps + tally.gaps, total.paths + tally.paths};
       if (!crossing || tally.gaps == 0) continue;
@@ -189,11 +191,21 @@ void AddRouterEvidence(const Network& network, const Topology& topology, Suspect
                       own.gaps, own.sampled, Percent(own.gaps, own.sampled),
                       Counted(own.paths, "traced route"), own.paths == 1 ? "crosses" : "cross"));
   if (others.paths > 0)
-    absl::StrAppendFormat(&suspect.evidence.back(), " On %s it was %.0f of %.0f.",
-                          Counted(others.paths, "other route"), others.gaps, others.sampled);
+    absl::StrAppendFormat(&suspect.evidence.back(),
+                          " On %s through no suspect, it was %.0f of %.0f.",
+                          Counted(others.paths, "route"), others.gaps, others.sampled);
 }
 
-bool DeviceComplains(const Nic& nic) { return DeviceDamage(nic) + DeviceOutages(nic) > 0; }
+bool DeviceComplains(const Network& network, const Nic& nic) {
+  constexpr uint64_t kLeastDamage = 5;  // Even a sound link has a rare error.
+  LinkCounters total;
+  for (const size_t index : nic.in) {
+    total.received += network.paths[index].receiver.received;
+    total.missing += network.paths[index].receiver.missing;
+  }
+  return total.received > 0 &&
+         (DeviceOutages(nic) > 0 || (DeviceDamage(nic) >= kLeastDamage && total.missing > 0));
+}
 
 void AddDeviceEvidence(const Nic& nic, Suspect& suspect) {
   for (const auto& [name, count] : nic.device) {
@@ -201,6 +213,9 @@ void AddDeviceEvidence(const Nic& nic, Suspect& suspect) {
       suspect.evidence.push_back(
           absl::StrCat("The device's own ", Printable(name), " rose by ", count, "."));
   }
+}
+
+void AddDeviceCauses(const Nic& nic, Suspect& suspect) {
   if (DeviceDamage(nic) > 0) AddCause(Cause::kCorruption, suspect);
   if (DeviceOutages(nic) > 0) AddCause(Cause::kOutage, suspect);
 }

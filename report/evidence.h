@@ -22,19 +22,23 @@ double EventsOf(const Path& path, Cause cause);
 // `paths` are those of one of its sides.
 void AddEvidence(const Network& network, std::span<const size_t> paths, Side side, Cause cause,
                  Suspect& suspect);
-void AddRouterEvidence(const Network& network, const Topology& topology, Suspect& suspect);
+// `accused` are all the suspected routers.
+void AddRouterEvidence(const Network& network, const Topology& topology,
+                       std::span<const Part> accused, Suspect& suspect);
 void AddDeviceEvidence(const Nic& nic, Suspect& suspect);
 
-// Whether the kernel has counted damage on the interface, or a loss of its carrier.
-bool DeviceComplains(const Nic& nic);
+// Whether the kernel has counted a loss of the interface's carrier, or damage that our packets may
+// have met.
+bool DeviceComplains(const Network& network, const Nic& nic);
+void AddDeviceCauses(const Nic& nic, Suspect& suspect);
 
-// The samples of the traced paths that cross a router, or else of those that do not.
+// The samples of the traced paths that cross one of some routers, or else of those that do not.
 struct RouterTally {
   double sampled = 0;
   double gaps = 0;
   size_t paths = 0;
 };
-RouterTally TallyRouter(const Path& path, const Part& router, const Topology& topology,
+RouterTally TallyRouter(const Path& path, std::span<const Part> routers, const Topology& topology,
                         bool crossing = true);
 // The share of the path's gaps that is held against the link.
 double BlamedShare(const Path& path);

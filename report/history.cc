@@ -131,7 +131,7 @@ std::vector<Tally> History::TalliesOf(const Suspect& suspect,
   }
   for (size_t index = 0; suspect.part.kind == Part::Kind::kRouter && index < pooled_.paths.size();
        ++index) {
-    const RouterTally samples = TallyRouter(pooled_.paths[index], suspect.part, topology_);
+    const RouterTally samples = TallyRouter(pooled_.paths[index], {&suspect.part, 1}, topology_);
     add(index, samples.sampled, samples.gaps);
   }
   for (size_t index = 0; index < jobs_.size(); ++index) {

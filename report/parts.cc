@@ -11,9 +11,6 @@ namespace holdfast::report {
 
 namespace {
 
-// Between fewer, a fault of the whole cannot be told from that of one end.
-constexpr size_t kLeastOfNetwork = 3;
-
 void AddInterfaces(const Network& network, std::vector<Candidate>& all) {
   for (const Side side : {Side::kIn, Side::kOut, Side::kBoth}) {
     for (const Nic& nic : network.nics) {

@@ -30,6 +30,9 @@ struct Part {
   std::string name;       // Of a router or a rack.
 };
 
+// Between fewer interfaces, a fault of their network cannot be told from that of one end.
+inline constexpr size_t kLeastOfNetwork = 3;
+
 Part PartOf(const Nic& nic);
 Part RouterAt(const std::string& address, const Topology& topology);
 // Such as "eth1 on node7".

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "report/causes.h"
 #include "report/evidence.h"
 #include "report/localize.h"
@@ -142,6 +143,7 @@ class Inquiry {
       components.insert(components.begin() + place, {std::move(covers), NumberOf(router)});
       parts.insert(parts.begin() + place++, router);
     }
+    std::vector<Part> accused;
     for (const Culprit& culprit : Localize(observations, components)) {
       const Part& part = parts[culprit.component];
       const Part* rival = culprit.rival ? &parts[*culprit.rival] : nullptr;
@@ -150,13 +152,15 @@ class Inquiry {
         continue;
       Accuse(part, Side::kBoth, culprit.evidence,
              rival != nullptr && rival->kind == part.kind ? rival : nullptr);
-      AddRouterEvidence(network_, topology_, suspects_[part]);
+      accused.push_back(part);
       Observation total;
       for (const size_t index : components[culprit.component].covers)
         total = {total.trials + observations[index].trials,
                  total.events + observations[index].events};
       routed_rate_ = std::max(routed_rate_, total.events / total.trials);
     }
+    for (const Part& router : accused)
+      AddRouterEvidence(network_, topology_, accused, suspects_[router]);
   }
 
   void Blame(Cause cause) {
@@ -181,24 +185,29 @@ class Inquiry {
     }
   }
 
-  // What a device says of itself also settles a tie with the other end.
   void HearDevices() {
+    std::map<std::string, std::pair<size_t, size_t>>
+        rails;  // Its devices, and those that complain.
     for (const Nic& nic : network_.nics) {
-      const Part part = PartOf(nic);
-      const bool used = std::ranges::any_of(
-          nic.in, [&](size_t path) { return network_.paths[path].receiver.received > 0; });
-      if (used && DeviceComplains(nic)) {
-        if (const auto rival = rivals_.find(part);
-            rival != rivals_.end() && !suspects_.contains(part)) {
-          const Part other = *rival->second.or_else;
-          rival->second.weight = suspects_[other].weight;
-          suspects_.erase(other);
-          suspects_[part] = rival->second;
-        }
+      ++rails[nic.interface].first;
+      rails[nic.interface].second += DeviceComplains(network_, nic) ? 1 : 0;
+    }
+    for (const Nic& nic : network_.nics) {
+      const auto [devices, complaints] = rails[nic.interface];
+      const Part whole{.kind = Part::Kind::kNetwork, .interface = nic.interface};
+      const Part own = PartOf(nic);
+      if (DeviceComplains(network_, nic)) {
+        const Part& part = complaints >= kLeastOfNetwork && 2 * complaints > devices ? whole : own;
+        const bool first = !suspects_.contains(part);
+        if (first) TakeOverFromRival(part);
         Accuse(part, suspects_.contains(part) ? suspects_[part].side : Side::kBoth, kDeviceWeight,
                nullptr);
+        AddDeviceCauses(nic, suspects_[part]);
+        if (first && part == whole)
+          suspects_[part].evidence.push_back(absl::StrCat(
+              complaints, " of its ", devices, " devices counted damage, or lost their carrier."));
       }
-      if (suspects_.contains(part)) AddDeviceEvidence(nic, suspects_[part]);
+      if (suspects_.contains(own)) AddDeviceEvidence(nic, suspects_[own]);
     }
   }
 
@@ -222,6 +231,18 @@ class Inquiry {
  private:
   size_t NumberOf(const Part& part) {
     return numbers_.try_emplace(part, numbers_.size()).first->second;
+  }
+
+  // What a device says of itself settles a tie with the other end.
+  void TakeOverFromRival(const Part& part) {
+    const auto rival = rivals_.find(part);
+    if (rival == rivals_.end()) return;
+    const std::optional<Part> other = rival->second.or_else;
+    const auto accused = other ? suspects_.find(*other) : suspects_.end();
+    if (accused == suspects_.end() || accused->second.or_else != part) return;
+    rival->second.weight = accused->second.weight;
+    suspects_.erase(accused);
+    suspects_[part] = rival->second;
   }
 
   // One for each candidate.

@@ -69,8 +69,9 @@ Status Topology::ReadSwitch(const Statement& words) {
   const Result<std::vector<std::string>> hosts =
       ExpandHosts(absl::StrReplaceAll(list, {{"\"", ""}}));
   if (!hosts.ok()) return nodes->Mistake(hosts.status().message());
-  if (racks_.size() + hosts->size() > kMaxHosts)
-    return nodes->Mistake(absl::StrCat("a topology may have at most ", kMaxHosts, " hosts"));
+  named_ += hosts->size();
+  if (named_ > kMaxNamed)
+    return nodes->Mistake(absl::StrCat("a topology may name hosts at most ", kMaxNamed, " times"));
   for (const std::string& host : *hosts) racks_.try_emplace(host, name);
   return {};
 }

@@ -27,10 +27,13 @@ class Topology {
   std::string NameOf(const std::string& address) const;
 
  private:
+  static constexpr size_t kMaxNamed = 400'000;  // A host may be under several switches.
+
   Status ReadSwitch(const Statement& words);
   Status ReadName(const Statement& words);
 
   std::map<std::string, std::string> racks_;  // By host.
+  size_t named_ = 0;
   std::vector<std::pair<Subnet, std::string>> names_;
 };
 

@@ -19,7 +19,7 @@ constexpr Duration kDiskPatience = std::chrono::seconds(2);
 constexpr uint64_t kQuietDatagrams = 1000;
 
 // A save is 7 operations on the file system, and a rank may have two endpoints. At this much for
-// each rank, a job of any size makes fewer than 100 a second. Small jobs save more eagerly.
+// each rank, a job of thousands makes fewer than 100 a second. Small jobs save more eagerly.
 constexpr Duration kIntervalForEachRank = std::chrono::milliseconds(150);
 constexpr int64_t kRanksOfSmallJob = 128;
 

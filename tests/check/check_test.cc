@@ -41,11 +41,16 @@ class Cluster {
     }
     std::deque<Prober> probers;
     for (size_t host = 0; host < ports.size(); ++host)
-      probers.emplace_back(std::vector{transports_[host]}, flows[host], 7, Time());
-    for (Time now, next; next != kNever; now = std::max(now, next)) {
+      probers.emplace_back(std::vector{transports_[host]}, flows[host], 7, now_);
+    for (Time next = now_; next != kNever;) {
+      const Time now = now_ = std::max(now_, next);
       network.DeliverDue(now);
       next = kNever;
-      for (Prober& prober : probers) next = std::min(next, prober.Poll(now));
+      const bool all_sent = std::ranges::all_of(probers, &Prober::has_sent_all);
+      for (Prober& prober : probers) {
+        if (all_sent) prober.OnAllHaveSent(now);
+        next = std::min(next, prober.Poll(now));
+      }
       next = std::min(next, network.next_arrival());
     }
     std::vector<Measurement> measurements;
@@ -54,7 +59,7 @@ class Cluster {
         measurements.push_back(one);
     }
     std::vector<std::string> lines;
-    for (const report::Suspect& suspect : Judge(plan, measurements, {}).suspects)
+    for (const report::Suspect& suspect : Judge(plan, {}, measurements, {}).suspects)
       lines.push_back(Headline(suspect));
     return lines;
   }
@@ -69,6 +74,7 @@ class Cluster {
   std::vector<Port> ports;
 
  private:
+  Time now_;
   std::vector<std::shared_ptr<Transport>> transports_;
 };
 
@@ -97,6 +103,8 @@ TEST(Check, BlamesNoHostForABadSpine) {
   Cluster cluster(6, {.spines = 2, .hosts_per_leaf = 3});
   cluster.network.fabric().Impair(1, {.loss = 0.02});
   EXPECT_THAT(cluster.Suspects(), ElementsAre("the switches between the subnets of eth0: loss."));
+  cluster.network.fabric().Impair(1, {.loss = 1});
+  EXPECT_THAT(cluster.Suspects(), ElementsAre("the switches between the subnets of eth0: outage."));
 }
 
 TEST(Plan, KeepsRailsApartWhateverTheirNames) {

@@ -20,17 +20,20 @@ check() {
 
 cat >shell <<'SHELL'
 #!/bin/sh
-echo "Welcome to $1"
+printf "Welcome to $1"
+# This one hears everything late.
+[ "$1" != late ] || { (sleep 4 && cat) | sh -c "$2"; exit; }
 [ "$1" != dead ] && exec sh -c "$2"
 SHELL
 chmod +x shell
 printf '# For mpirun\r\nn1 slots=4\r\nn2 slots=4\r\n' >hosts
 
 check 0 '^Checked 1 rail of 2 hosts, on 2 paths' --ssh ./shell --hosts @hosts
-check 1 '"unchecked":\["dead did not start the check."\]' --ssh ./shell --hosts 'n[1-2],dead' --json
+check 1 '"suspects":\[\].*"unchecked":\["dead did not start the check."\]' --ssh ./shell --hosts 'n[1-2],late,dead' --json
 check 1 'nothing was checked. dead did not start' --ssh ./shell --hosts n1,dead
 FI_HOLDFAST_IFACE=absent0 check 1 'n1: .*absent0' --ssh ./shell --hosts n1,n2
 check 2 'name the hosts with --hosts'
-check 2 'at least two hosts' --hosts n1,n1
+SLURM_JOB_NODELIST=n1 check 0 '^One host has no links'
+check 2 'has no host' --hosts ,
 check 2 'not the name of a host' --ssh ./shell --hosts=n1,-oProxyCommand
 ((failures == 0))

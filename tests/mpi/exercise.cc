@@ -251,6 +251,23 @@ void Collectives() {
   }
 }
 
+// Each rank names two edges to the next and one to itself, so their descriptions differ in size.
+void Graphs() {
+  const std::vector<int> destinations{(rank + 1) % ranks, rank, (rank + 1) % ranks};
+  const int degree = 3;
+  for (int round = 0; round < 50; ++round) {
+    MPI_Comm graph;
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &degree, destinations.data(),
+                          destinations.data(), MPI_INFO_NULL, 0, &graph);
+    int in = 0;
+    int out = 0;
+    int weighted = 0;
+    MPI_Dist_graph_neighbors_count(graph, &in, &out, &weighted);
+    Expect(in == degree && out == degree);
+    MPI_Comm_free(&graph);
+  }
+}
+
 void Threads() {
   std::vector<std::jthread> threads(4);
   for (int tag = 0; tag < 4; ++tag) {
@@ -411,6 +428,7 @@ constexpr Case kCases[] = {
     {"claimed-synchronous", ClaimedSynchronous},
     {"communicators", Communicators},
     {"collectives", Collectives},
+    {"graphs", Graphs},
     {"threads", Threads},
     {"fork", Fork},
     {"huge", Huge, false},

@@ -36,7 +36,9 @@ class Team {
       uint32_t kind = 0;
       fi_eq_entry event{};
       EXPECT_TRUE(sides[place].Quiet());
-      if (fi_eq_read(sides[place].eq, &kind, &event, sizeof event, 0) == -FI_EAGAIN) return false;
+      if (fi_eq_read(sides[place].eq, &kind, nullptr, 0, FI_PEEK) == -FI_EAGAIN) return false;
+      EXPECT_EQ(std::exchange(kind, 0), FI_JOIN_COMPLETE);
+      EXPECT_EQ(fi_eq_read(sides[place].eq, &kind, &event, sizeof event, 0), sizeof event);
       EXPECT_EQ(std::tuple(kind, event.fid, event.context),
                 std::tuple(FI_JOIN_COMPLETE, &groups[place]->fid, Token(place + 1)));
       return true;
@@ -172,6 +174,16 @@ TEST(Group, RefusesWhatItCannotDoAndFailsWithAPeerThatHasGone) {
   team.sides.pop_back();
   const fi_cq_err_entry failed = side.Next();
   EXPECT_EQ(std::pair(failed.op_context, failed.err), std::pair(Token(9), FI_ECONNRESET));
+}
+
+TEST(Group, AFailureReachesMembersThatWaitOnlyForTheLiving) {
+  Team team(4);
+  Succeeds(fi_close(&team.groups.back()->fid));
+  team.groups.pop_back();
+  team.sides.pop_back();
+  for (size_t place = 0; place < 3; ++place)
+    Succeeds(fi_barrier(team.sides[place].ep, fi_mc_addr(team.groups[place]), nullptr));
+  for (Side& side : team.sides) EXPECT_NE(side.Next().err, 0);
 }
 
 TEST(AddressSet, KeepsItsMembersInOrder) {

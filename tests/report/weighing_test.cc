@@ -98,6 +98,20 @@ TEST(Weighing, FlowsThatAreHashedOntoABadSpineBlameNoHost) {
   }
 }
 
+TEST(Weighing, HearsDevicesAgainstEachOther) {
+  const Folder folder = Draw(1, 6, 5000, [](size_t, size_t) { return 0; });
+  const auto suspected = [&](const char* count, uint64_t rise, size_t devices) {
+    Network network(folder.jobs[0]);
+    for (size_t index = 0; index < devices; ++index) network.nics[index].device[count] = rise;
+    const Findings findings{.suspects = FindSuspects(network, {})};
+    return findings.suspects.empty() ? "" : VerdictOn(findings.suspects);
+  };
+  EXPECT_EQ(suspected("rx_crc_errors", 1, 1), "");
+  EXPECT_EQ(suspected("carrier_changes", 2, 1), "Have eth0 on n0 looked at: outage.");
+  EXPECT_EQ(suspected("carrier_changes", 2, 6),
+            "Have the switch behind eth0 looked at: outage between most hosts.");
+}
+
 TEST(Weighing, NamesARackFromSlurmsTopology) {
   Topology topology;
   ASSERT_TRUE(

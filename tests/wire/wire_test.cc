@@ -17,6 +17,7 @@
 #include "wire/packet.h"
 #include "wire/parameters.h"
 #include "wire/reset.h"
+#include "wire/route_probe.h"
 
 namespace holdfast::wire {
 namespace {
@@ -348,6 +349,13 @@ TEST(Wire, SkipsWhatOnlyALaterReleaseKnows) {
   EXPECT_EQ(static_cast<int>(std::get<ControlFrame>(frames.Next().value()).control.type), 42);
   EXPECT_FALSE(frames.Next());
   EXPECT_TRUE(frames.ok());
+}
+
+TEST(Wire, KnowsTheGoldenRouteProbe) {
+  const std::array probe{std::byte{0x48}, std::byte{0x46}, std::byte{0x52}, std::byte{0x54}};
+  EXPECT_EQ(kRouteProbe, probe);
+  EXPECT_EQ(DescribeDatagram(probe), "route probe");
+  EXPECT_FALSE(IsRouteProbe(std::span(probe).first(3)));
 }
 
 TEST(Wire, NamesTheDatagramsOfVersion1) {

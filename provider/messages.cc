@@ -135,26 +135,20 @@ ssize_t Messages::Receive(const fi_msg_tagged& given, uint64_t flags) {
 // out wrong. Each miss makes MPICH read its shared memory, and then probe that first.
 bool Messages::PutsPeekOff(const Selector& selector) {
   constexpr unsigned kMisses = 64;
-  if (!serves_mpich_ || selector.source != kAnyPeer ||
-      (selector.tag & ~selector.ignore & kCollectiveBit) == 0)
-    return false;
-  // They are counted from when there is a message to find.
-  const Result<std::optional<MessageInfo>> found = endpoint_.Probe(selector);
-  return found.ok() && *found && ++peeks_put_off_ % kMisses != 0;
+  return serves_mpich_ && selector.source == kAnyPeer &&
+         (selector.tag & ~selector.ignore & kCollectiveBit) != 0 && ++peeks_put_off_ % kMisses != 0;
 }
 
 ssize_t Messages::Peek(const fi_msg_tagged& message, const Selector& selector, uint64_t flags) {
   // A read polls only once the queue is empty, which in a loop of peeks it never is.
   dispatcher_.Poll();
   const bool take = (flags & (FI_CLAIM | FI_DISCARD)) != 0;
-  const Result<std::optional<MessageInfo>> found = PutsPeekOff(selector)
-                                                       ? Result(std::optional<MessageInfo>())
-                                                   : steering_ ? steering_->Probe(selector, take)
-                                                   : take      ? endpoint_.TryClaim(selector)
-                                                               : endpoint_.Probe(selector);
+  const Result<std::optional<MessageInfo>> found = steering_ ? steering_->Probe(selector, take)
+                                                   : take    ? endpoint_.TryClaim(selector)
+                                                             : endpoint_.Probe(selector);
   // Not an error entry, which Open MPI would take for a miss, and go on probing for ever.
   if (!found.ok() && !HasFinished(found.status())) return -ErrorOf(found.status());
-  if (!found.ok() || !*found) {
+  if (!found.ok() || !*found || (!take && PutsPeekOff(selector))) {
     Entry miss = Describe(message.context, flags, {.tag = message.tag});
     miss.error = FI_ENOMSG;
     receives_.Answer(std::move(miss));

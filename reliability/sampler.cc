@@ -17,10 +17,13 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 // Every path begins with the same gateway, so that one tells nothing.
 constexpr uint8_t kFirstHop = 2;
 constexpr size_t kMaxHops = 8;
-constexpr Duration kHeadStartOfLossyPaths = 300ms;
+constexpr Duration kHeadStartOfLossyPaths = 100ms;
 constexpr Duration kProbeAgainAfter = 250ms;
 constexpr uint8_t kMaxDoublings = 10;
 
+// The most that samples may be of one rail's packets, as a divisor.
+constexpr uint64_t kUsualShare = 9;
+constexpr uint64_t kShareWhenCurious = 3;
 constexpr uint64_t kEnoughGaps = 48;
 constexpr uint64_t kEnoughSamples = 16384;
 // An outlet that has been silent this often is tried only in one round of so many.
@@ -39,11 +42,20 @@ bool Sampler::curious() const {
   return gaps > 0 && gaps < kEnoughGaps && sampled < kEnoughSamples;
 }
 
+// Every other turn is for the paths that have lost samples, if there are any.
 uint8_t Sampler::NextOutlet() {
+  std::vector<uint8_t> lossy;
+  for (size_t outlet = 0; outlet < paths_.size(); ++outlet) {
+    if (paths_[outlet].samples.gaps > 0 && paths_[outlet].answers)
+      lossy.push_back(static_cast<uint8_t>(outlet));
+  }
   for (;;) {
-    const uint64_t turn = turns_++;
+    const bool extra = turns_ % 2 == 1;
+    const uint64_t turn = turns_++ / 2;
+    if (extra && !lossy.empty()) return lossy[turn % lossy.size()];
     const auto outlet = static_cast<uint8_t>(turn % paths_.size());
-    if (paths_[outlet].silences < kSilencesToRest || turn / paths_.size() % kRestingRounds == 0)
+    if (!extra &&
+        (paths_[outlet].silences < kSilencesToRest || turn / paths_.size() % kRestingRounds == 0))
       return outlet;
   }
 }
@@ -59,6 +71,11 @@ std::optional<Sampler::Train> Sampler::TakeTrain(PacketNumber first, Duration pa
                                                  RailMeter& meter, Time now) {
   if (outstanding_ && now < outstanding_->sent + patience) return std::nullopt;
   if (outstanding_) Conclude(meter);
+  // Or whichever connection sends first would take all of the endpoint's budget.
+  uint64_t sampled = 0;
+  for (const Path& path : paths_) sampled += path.samples.sampled;
+  if (sampled * (curious() ? kShareWhenCurious : kUsualShare) > meter.counters().sent)
+    return std::nullopt;
   Train train{.outlet = NextOutlet()};
   Path& path = paths_[train.outlet];
   if (!path.answers) train.length = 1;

@@ -1,8 +1,10 @@
 #include "report/suspects.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,6 +20,7 @@ constexpr size_t kMaxSuspects = 20;
 constexpr double kLossToTell = 0.01;
 // A path that would have lost this many, and lost none, speaks against a fault.
 constexpr double kTellingLosses = 4;
+constexpr double kDeviations = 2;
 // A complaint of the device's own counts for this much.
 constexpr double kDeviceWeight = 20;
 
@@ -99,6 +102,33 @@ bool DependsOnRoute(const Network& network, const Candidate& candidate) {
   return spared.too_many();
 }
 
+Observation Pool(std::span<const Observation> observations, std::span<const size_t> indexes) {
+  Observation total;
+  for (const size_t index : indexes) {
+    total.trials += observations[index].trials;
+    total.events += observations[index].events;
+  }
+  return total;
+}
+
+// Whether what the culprits do not cover is clearly sounder. If not, the whole fabric may be at
+// fault.
+bool SparesOthers(std::span<const Observation> observations, std::span<const Component> components,
+                  std::span<const Culprit> culprits) {
+  std::vector<bool> covered(observations.size());
+  for (const Culprit& culprit : culprits) {
+    for (const size_t index : components[culprit.component].covers) covered[index] = true;
+  }
+  std::array<std::vector<size_t>, 2> indexes;
+  for (size_t index = 0; index < covered.size(); ++index)
+    indexes[covered[index] ? 1 : 0].push_back(index);
+  const Observation others = Pool(observations, indexes[0]);
+  const Observation struck = Pool(observations, indexes[1]);
+  const double expected = others.trials * struck.events / std::max(struck.trials, 1.0);
+  return others.events <= expected / 2 &&
+         expected - others.events >= kDeviations * std::sqrt(expected) && expected > 0;
+}
+
 class Inquiry {
  public:
   Inquiry(const Network& network, const Topology& topology)
@@ -108,7 +138,7 @@ class Inquiry {
                          DependsOnRoute(network, candidate));
   }
 
-  // The traced samples vote on the routers, with every other part as a rival.
+  // The traced samples vote on the routers, with the interfaces as rivals.
   void BlameRouters() {
     std::vector<Observation> observations;
     std::vector<std::vector<size_t>> of_path(network_.paths.size());
@@ -129,34 +159,26 @@ class Inquiry {
       }
     }
     std::vector<Component> components = Components(/*for_loss=*/true);
-    std::vector<Part> parts;
-    for (size_t index = 0; index < candidates_.size(); ++index) {
-      parts.push_back(candidates_[index].part);
-      for (const size_t path : std::exchange(components[index].covers, {}))
-        components[index].covers.insert(components[index].covers.end(), of_path[path].begin(),
-                                        of_path[path].end());
+    std::erase_if(components, [](const Component& component) { return component.wide; });
+    for (Component& component : components) {
+      for (const size_t path : std::exchange(component.covers, {}))
+        component.covers.insert(component.covers.end(), of_path[path].begin(), of_path[path].end());
     }
-    // Before the switches, so that one wins a tie with those.
-    auto place = std::ranges::count(candidates_, Part::Kind::kInterface,
-                                    [](const Candidate& one) { return one.part.kind; });
+    std::map<size_t, Part> routers;  // By component.
     for (auto& [router, covers] : of_router) {
-      components.insert(components.begin() + place, {std::move(covers), NumberOf(router)});
-      parts.insert(parts.begin() + place++, router);
+      routers[components.size()] = router;
+      components.push_back({std::move(covers), NumberOf(router)});
     }
+    std::vector<Culprit> culprits = Localize(observations, components);
+    if (!SparesOthers(observations, components, culprits)) return;
+    std::erase_if(culprits, [&](const Culprit& one) {
+      return !routers.contains(one.component) || (one.rival && !routers.contains(*one.rival));
+    });
     std::vector<Part> accused;
-    for (const Culprit& culprit : Localize(observations, components)) {
-      const Part& part = parts[culprit.component];
-      const Part* rival = culprit.rival ? &parts[*culprit.rival] : nullptr;
-      if (part.kind != Part::Kind::kRouter ||
-          (rival != nullptr && rival->kind == Part::Kind::kInterface))
-        continue;
-      Accuse(part, Side::kBoth, culprit.evidence,
-             rival != nullptr && rival->kind == part.kind ? rival : nullptr);
-      accused.push_back(part);
-      Observation total;
-      for (const size_t index : components[culprit.component].covers)
-        total = {total.trials + observations[index].trials,
-                 total.events + observations[index].events};
+    for (const Culprit& culprit : culprits) {
+      Accuse(accused.emplace_back(routers[culprit.component]), Side::kBoth, culprit.evidence,
+             culprit.rival ? &routers[*culprit.rival] : nullptr);
+      const Observation total = Pool(observations, components[culprit.component].covers);
       routed_rate_ = std::max(routed_rate_, total.events / total.trials);
     }
     for (const Part& router : accused)

@@ -165,6 +165,16 @@ TEST(Diagnosis, NamesASpineByTheRoutesThatCrossIt) {
   EXPECT_EQ(job.Diagnose(names).verdict, "Have the switch spine2 looked at: loss.");
 }
 
+TEST(Diagnosis, BlamesNoOneSpineWhenAllLose) {
+  SimulatedJob job(1, 4, {.spines = 4, .hosts_per_leaf = 2});
+  for (size_t spine = 0; spine < 4; ++spine)
+    job.world.network().fabric().Impair(spine, {.loss = 0.01});
+  for (int i = 0; i < 10; ++i) job.Work();
+  job.Close();
+  EXPECT_THAT(job.Diagnose().verdict,
+              HasSubstr("Have the switch behind rail0 looked at"));
+}
+
 TEST(Diagnosis, BlamesNoSpineForABadInterface) {
   SimulatedJob job(1, 4, {.spines = 4, .hosts_per_leaf = 2});
   job.Afflict(3, 0, /*in=*/true, /*out=*/false,

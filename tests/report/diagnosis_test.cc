@@ -171,8 +171,7 @@ TEST(Diagnosis, BlamesNoOneSpineWhenAllLose) {
     job.world.network().fabric().Impair(spine, {.loss = 0.01});
   for (int i = 0; i < 10; ++i) job.Work();
   job.Close();
-  EXPECT_THAT(job.Diagnose().verdict,
-              HasSubstr("Have the switch behind rail0 looked at"));
+  EXPECT_THAT(job.Diagnose().verdict, HasSubstr("Have the switch behind rail0 looked at"));
 }
 
 TEST(Diagnosis, BlamesNoSpineForABadInterface) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <chrono>
+#include <utility>
 
 #include "base/deadline.h"
 
@@ -95,7 +96,7 @@ void Sampler::OnAck(const wire::AckFrame& ack, PacketNumber largest, RailMeter& 
   for (uint8_t place = 0; place < length; ++place) {
     if (ack.Names(outstanding_->first + place, largest)) outstanding_->acked |= 1U << place;
   }
-  if (outstanding_->acked >> (length - 1) != 0) Conclude(meter);
+  if (std::cmp_equal(std::bit_width(outstanding_->acked), length)) Conclude(meter);
 }
 
 void Sampler::Conclude(RailMeter& meter) {

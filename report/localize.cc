@@ -156,8 +156,9 @@ bool Prune(Hypothesis& hypothesis) {
     best_score = std::max(score, best_score);
     best = std::move(without);
   }
-  if (best) hypothesis = *std::move(best);
-  return best.has_value();
+  if (!best) return false;
+  hypothesis = *std::move(best);
+  return true;
 }
 
 Hypothesis Search(const Problem& problem, std::vector<bool> barred) {

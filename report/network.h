@@ -41,8 +41,8 @@ struct Path {
   // Of those, the part that senders tell of receivers that left no file.
   uint64_t guessed_received = 0;
   uint64_t guessed_missing = 0;
-  bool routed = false;
   std::vector<PathSamples> samples;
+  bool routed = false;
   bool cut = false;   // It is stalled, though the other end is running.
   bool down = false;  // Its sender has taken it out of service.
   Milliseconds first_trouble = 0;
@@ -51,9 +51,9 @@ struct Path {
 
   // What is held against the link.
   double lost = 0;
-  double losses = 0;      // The runs that those went in.
-  bool episodic = false;  // They came in one stretch of the job.
+  double losses = 0;  // The runs that those went in.
   double damaged = 0;
+  bool episodic = false;  // The losses came in one stretch of the job.
   bool outage = false;
   // Only `holdfast check` finds these two.
   bool narrow = false;

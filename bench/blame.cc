@@ -1,7 +1,9 @@
-// How often the report is right in a large simulated job: `blame HOSTS SEED healthy|faulty`.
+// How often the report is right in a large simulated job: `blame HOSTS SEED SECONDS
+// healthy|faulty`.
 //
 // The hosts are on 8 spines. A faulty job has one spine that loses 1%, and three interfaces each
-// that lose 3% and 0.5%, that damage 0.1%, and that flap.
+// that lose 3% and 0.5%, that damage 0.1%, and that flap. In a healthy one, hosts pause, and all
+// send to one for a part of the time.
 
 #include <map>
 #include <set>
@@ -17,7 +19,6 @@ namespace {
 
 constexpr size_t kSpines = 8;
 constexpr size_t kOfEachKind = 3;
-constexpr int kHalfSeconds = 2;
 
 enum class Fault : uint8_t { kHeavyLoss, kLightLoss, kCorruption, kFlapping };
 
@@ -29,7 +30,7 @@ bool Passes(SimulatedJob& job, Fault fault, sim::Network::Datagram& datagram) {
   return true;
 }
 
-void Run(size_t hosts, uint64_t seed, bool faulty) {
+void Run(size_t hosts, uint64_t seed, int seconds, bool faulty) {
   SimulatedJob job(seed, hosts, {.spines = kSpines, .hosts_per_leaf = 8});
   std::map<std::string, Fault> faults;  // By address, with port 0.
   std::set<std::string> planted;
@@ -50,7 +51,10 @@ void Run(size_t hosts, uint64_t seed, bool faulty) {
       return found == faults.end() || Passes(job, found->second, datagram);
     });
   }
-  for (int i = 0; i < kHalfSeconds; ++i) job.Work();
+  for (int i = 0; i < 2 * seconds; ++i) {
+    if (!faulty) job.world.Pause(job.random.Below(hosts), 300ms);
+    job.Work(/*incast=*/!faulty && i % 4 == 1);
+  }
   job.world.network().SetFilter(nullptr);
   job.Close();
 
@@ -68,6 +72,7 @@ void Run(size_t hosts, uint64_t seed, bool faulty) {
 }  // namespace holdfast
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  holdfast::Run(std::stoul(argv[1]), std::stoul(argv[2]), std::string(argv[3]) == "faulty");
+  if (argc != 5) return 2;
+  holdfast::Run(std::stoul(argv[1]), std::stoul(argv[2]), std::stoi(argv[3]),
+                std::string(argv[4]) == "faulty");
 }

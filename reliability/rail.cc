@@ -152,7 +152,9 @@ void Rail::EndRound(Time now) {
   ecn_.OnRound(now);
   peer_lag_ = std::min({round_.least_ack_delay,
                         std::exchange(last_ack_delay_, round_.least_ack_delay), kMaxPeerLag});
-  meter_.OnRound(round_.acked_packets, round_.lost_packets, window_.WasCalm(round_));
+  const bool calm = window_.WasCalm(round_);
+  meter_.OnRound(round_.acked_packets, round_.lost_packets, calm);
+  if (sampler_ && calm && round_.lost_packets > 0) sampler_->OnLoss(source_ports_.current(), now);
   if (round_.acked_bytes >= mtu_.size()) {
     recent_bytes_ += round_.acked_bytes - recent_bytes_ / kRateMemory;
     recent_time_ += now - round_.began - recent_time_ / kRateMemory;
@@ -198,7 +200,8 @@ std::optional<Sampler::Train> Rail::TakeTrain(Time now) {
   // Their acks would pass for the answer to a path probe, which is larger.
   if (missed_path_probes_ > 0 || backoff_.active()) return std::nullopt;
   if (!routed_) return Sampler::Train{.outlet = source_ports_.current()};
-  if (!sampler_) sampler_ = std::make_unique<Sampler>(source_ports_.count());
+  if (!sampler_)
+    sampler_ = std::make_unique<Sampler>(source_ports_.count(), source_ports_.current());
   return sampler_->TakeTrain(next_number(), 4 * round_trip_.timeout() + kMaxPeerLag, meter_, now);
 }
 

@@ -33,21 +33,21 @@ constexpr uint64_t kRestingRounds = 32;
 
 }  // namespace
 
-bool Sampler::curious() const {
-  uint64_t sampled = 0;
-  uint64_t gaps = 0;
-  for (const Path& path : paths_) {
-    sampled += path.samples.sampled;
-    gaps += path.samples.gaps;
-  }
-  return gaps > 0 && gaps < kEnoughGaps && sampled < kEnoughSamples;
+void Sampler::OnLoss(uint8_t outlet, Time now) {
+  paths_[outlet].lossy = true;
+  first_loss_ = std::min(first_loss_, now);
 }
 
-// Every other turn is for the paths that have lost samples, if there are any.
+bool Sampler::curious() const {
+  return first_loss_ != kNever && gaps_ < kEnoughGaps && sampled_ < kEnoughSamples;
+}
+
+// Every other turn is for the paths that have had loss, if there are any.
 uint8_t Sampler::NextOutlet() {
+  if (just_opened_) return *std::exchange(just_opened_, std::nullopt);
   std::vector<uint8_t> lossy;
   for (size_t outlet = 0; outlet < paths_.size(); ++outlet) {
-    if (paths_[outlet].samples.gaps > 0 && paths_[outlet].answers)
+    if (paths_[outlet].lossy && paths_[outlet].answers)
       lossy.push_back(static_cast<uint8_t>(outlet));
   }
   for (;;) {
@@ -65,7 +65,7 @@ bool Sampler::WantsProbe(const Path& path, Time now) const {
   const size_t known = path.samples.hops.size();
   return path.answers && now >= path.next_probe && known < kMaxHops &&
          (known < longest_route_ || !path.probed) &&
-         (path.samples.gaps > 0 || now >= After(first_loss_, kHeadStartOfLossyPaths));
+         (path.lossy || now >= After(first_loss_, kHeadStartOfLossyPaths));
 }
 
 std::optional<Sampler::Train> Sampler::TakeTrain(PacketNumber first, Duration patience,
@@ -73,9 +73,7 @@ std::optional<Sampler::Train> Sampler::TakeTrain(PacketNumber first, Duration pa
   if (outstanding_ && now < outstanding_->sent + patience) return std::nullopt;
   if (outstanding_) Conclude(meter);
   // Or whichever connection sends first would take all of the endpoint's budget.
-  uint64_t sampled = 0;
-  for (const Path& path : paths_) sampled += path.samples.sampled;
-  if (sampled * (curious() ? kShareWhenCurious : kUsualShare) > meter.counters().sent)
+  if (sampled_ * (curious() ? kShareWhenCurious : kUsualShare) > meter.counters().sent)
     return std::nullopt;
   Train train{.outlet = NextOutlet()};
   Path& path = paths_[train.outlet];
@@ -106,6 +104,7 @@ void Sampler::Conclude(RailMeter& meter) {
   path.answers = done.acked != 0;
   path.silences = path.answers ? 0 : std::min<uint8_t>(path.silences + 1, kSilencesToRest);
   if (!path.answers) return void(++meter.counters().trials);
+  if (done.train.length == 1) just_opened_ = done.train.outlet;
 
   const uint32_t acked = done.acked >> std::countr_zero(done.acked);
   const uint64_t between = std::max<uint64_t>(std::bit_width(acked), 2) - 2;
@@ -114,7 +113,9 @@ void Sampler::Conclude(RailMeter& meter) {
   meter.OnFates(between - lost, lost);
   path.samples.sampled += between;
   path.samples.gaps += gaps;
-  if (gaps > 0) first_loss_ = std::min(first_loss_, done.sent);
+  sampled_ += between;
+  gaps_ += gaps;
+  if (gaps > 0) OnLoss(done.train.outlet, done.sent);
   // A path is traced for the losses that it has had, so those must not count against its routers.
   if (path.samples.hops.empty()) return;
   path.samples.traced_sampled += between;

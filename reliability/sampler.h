@@ -35,6 +35,8 @@ class SampleBudget {
         curious ? std::min(sent / 4, kWhenCurious) : std::min(sent / 8, kAtFirst);
     return spent_ + kTrainLength <= early + sent / kSteadyShare;
   }
+  // Makes it due at once. Only for one that is enabled.
+  void Hasten() { next_at_ = 0; }
   // After each time that it was due.
   void Spend(uint64_t samples, uint64_t sent) {
     spent_ += samples;
@@ -54,8 +56,8 @@ class SampleBudget {
 // Samples the paths of one routed rail, from each of our outlets in turn, and traces their routes.
 //
 // A train keeps its order, so a hole between two of its packets that were acked is a loss. Routers
-// answer only a few probes a second, so none is sent until a path has lost a sample, and such paths
-// go first.
+// answer only a few probes a second, so none is sent until a path has lost data or a sample, and
+// such paths go first.
 class Sampler {
  public:
   struct Train {
@@ -64,10 +66,16 @@ class Sampler {
     uint8_t hop_limit = 0;  // If not 0, a route probe goes with it.
   };
 
-  explicit Sampler(uint8_t outlets) : paths_(outlets) {}
+  // The rail is known to work from the outlet `in_use`.
+  Sampler(uint8_t outlets, uint8_t in_use) : paths_(outlets) { paths_[in_use].answers = true; }
 
+  // Data from the outlet was lost, and no queue explains it.
+  void OnLoss(uint8_t outlet, Time now);
   // Whether it has seen loss, and not yet enough to say where.
   bool curious() const;
+  // Whether it then wants its next train now. A short transfer is over in a few round trips, so
+  // these trains follow their own acks, and not the data.
+  bool eager() const { return !outstanding_ && curious(); }
   // The next train, whose first packet will be `first`. Nothing while the last one's acks may still
   // come, which is for `patience`.
   std::optional<Train> TakeTrain(PacketNumber first, Duration patience, RailMeter& meter, Time now);
@@ -81,6 +89,7 @@ class Sampler {
   struct Path {
     PathSamples samples;
     bool answers = false;  // Until it does, its trains are of one packet.
+    bool lossy = false;
     uint8_t silences = 0;
     bool probed = false;  // For a hop beyond those known.
     uint8_t probes_in_vain = 0;
@@ -99,7 +108,10 @@ class Sampler {
 
   std::vector<Path> paths_;
   std::optional<Outstanding> outstanding_;
+  std::optional<uint8_t> just_opened_;  // An outlet that has yet to send its first whole train.
   uint64_t turns_ = 0;
+  uint64_t sampled_ = 0;  // These two are of all the paths.
+  uint64_t gaps_ = 0;
   size_t longest_route_ = 1;
   Time first_loss_ = kNever;
 };

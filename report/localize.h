@@ -8,22 +8,23 @@
 #include <span>
 #include <vector>
 
+#include "report/rate_mix.h"
+
 namespace holdfast::report {
 
 // The chance that a job without a faulty part gets a suspect from one kind of event, at most.
 inline constexpr double kFalseAlarms = 0.001;
-
-struct Observation {
-  double trials = 0;
-  double events = 0;
-  double usual_rate = 0;  // The most that is to be expected of it with no fault. It is above 0.
-};
 
 // What a fault in one place would strike.
 struct Component {
   std::vector<size_t> covers;  // Observations, in order.
   size_t part = 0;             // Those with the same one are not rivals.
   bool wide = false;           // It stands for many links.
+  // It has many routes, so its fault may strike each observation differently, as a RateMix does. No
+  // two such cover one observation.
+  bool routed = false;
+  // If not 0, such a fault is known to be there, at about this rate. It is then not accused.
+  double known_rate = 0;
 };
 
 struct Culprit {
@@ -38,6 +39,10 @@ struct Culprit {
 // Events are taken to be independent, at a rate that is the sum of the usual one and those of the
 // faulty components. One is accused if its evidence is above ln(components / kFalseAlarms), and it
 // at least triples the rate. By Chernoff's bound, chance gives evidence of x once in e^x at most.
+//
+// Among many hosts, some have most of their paths hashed onto a bad route by chance. So where a
+// routed component's fault is the better explanation, the others' evidence is only what goes beyond
+// such chance.
 std::vector<Culprit> Localize(std::span<const Observation> observations,
                               std::span<const Component> components);
 

@@ -67,7 +67,6 @@ class Joiner {
     Path& out = PathOf(here, there);
     AddCounters(link.counters, out.sender);
     Note(link, cut, out);
-    out.routed = out.routed || link.routed;
     out.down = out.down || link.state == LinkState::kDown;
     out.samples.insert(out.samples.end(), link.samples.begin(), link.samples.end());
     out.datagram_size = std::min(out.datagram_size, link.datagram_size);
@@ -91,6 +90,7 @@ class Joiner {
   }
 
   static void Note(const Statistics::Link& link, bool cut, Path& path) {
+    path.routed = path.routed || link.routed;
     path.cut = path.cut || cut;
     for (const Milliseconds time :
          {link.first_trouble, link.last_trouble, cut ? link.stalled_since : 0}) {

@@ -21,6 +21,9 @@ constexpr double kLossToTell = 0.01;
 // A path that would have lost this many, and lost none, speaks against a fault.
 constexpr double kTellingLosses = 4;
 constexpr double kDeviations = 2;
+// A routed path's rate also depends on how its traffic was spread over the routes. So however many
+// events it had, that rate is taken to be only as exact as this many would make it.
+constexpr double kMostRoutedEvents = 32;
 // A complaint of the device's own counts for this much.
 constexpr double kDeviceWeight = 20;
 
@@ -46,7 +49,8 @@ Observation Observe(const Path& path, Cause cause) {
   // What a queue or an outage did hides whatever else happened.
   if (cause == Cause::kLoss && (path.congestion > 0 || path.outage)) trials = 0;
   if (cause != Cause::kLoss && cause != Cause::kCorruption) trials = trials > 0 ? 1 : 0;
-  return {trials, events, UsualRateOf(cause)};
+  const double share = path.routed && events > kMostRoutedEvents ? kMostRoutedEvents / events : 1;
+  return {share * trials, share * events, UsualRateOf(cause)};
 }
 
 // Counts the flows that lost nothing, against the number that chance would give.
@@ -188,11 +192,7 @@ class Inquiry {
   void Blame(Cause cause) {
     const bool for_loss = cause == Cause::kLoss || cause == Cause::kCorruption;
     std::vector<Observation> observations;
-    for (const Path& path : network_.paths) {
-      observations.push_back(Observe(path, cause));
-      // Any of them may have crossed the router that is accused.
-      if (for_loss && path.routed) observations.back().usual_rate += routed_rate_;
-    }
+    for (const Path& path : network_.paths) observations.push_back(Observe(path, cause));
     for (const Culprit& culprit : Localize(observations, Components(for_loss))) {
       const Candidate& candidate = candidates_[culprit.component];
       const Candidate* rival = culprit.rival ? &candidates_[*culprit.rival] : nullptr;
@@ -272,9 +272,10 @@ class Inquiry {
     std::vector<Component> components;
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Candidate& candidate = candidates_[index];
+      const bool routed = for_loss && candidate.part.kind == Part::Kind::kFabric;
       components.push_back({for_loss && cleared_[index] ? std::vector<size_t>() : candidate.paths,
-                            NumberOf(candidate.part),
-                            candidate.part.kind != Part::Kind::kInterface});
+                            NumberOf(candidate.part), candidate.part.kind != Part::Kind::kInterface,
+                            routed, routed ? routed_rate_ : 0});
     }
     return components;
   }

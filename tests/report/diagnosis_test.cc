@@ -165,13 +165,22 @@ TEST(Diagnosis, NamesASpineByTheRoutesThatCrossIt) {
   EXPECT_EQ(job.Diagnose(names).verdict, "Have the switch spine2 looked at: loss.");
 }
 
+TEST(Diagnosis, NamesASpineThoughEachFlowIsShort) {
+  SimulatedJob job(1, 64, {.spines = 4, .hosts_per_leaf = 4});
+  job.world.network().fabric().Impair(2, {.loss = 0.02});
+  for (int i = 0; i < 3; ++i) job.Work();
+  job.Close();
+  EXPECT_EQ(job.Diagnose().verdict, "Have the switch port at 10.255.0.2 looked at: loss.");
+}
+
 TEST(Diagnosis, BlamesNoOneSpineWhenAllLose) {
   SimulatedJob job(1, 4, {.spines = 4, .hosts_per_leaf = 2});
   for (size_t spine = 0; spine < 4; ++spine)
     job.world.network().fabric().Impair(spine, {.loss = 0.01});
   for (int i = 0; i < 10; ++i) job.Work();
   job.Close();
-  EXPECT_THAT(job.Diagnose().verdict, HasSubstr("Have the switch behind rail0 looked at"));
+  EXPECT_EQ(job.Diagnose().verdict,
+            "Have the switches between the subnets of rail0 looked at: loss.");
 }
 
 TEST(Diagnosis, BlamesNoSpineForABadInterface) {

@@ -18,9 +18,10 @@ using testing::IsEmpty;
 
 using LossRate = std::function<double(size_t from, size_t to)>;
 
-// Every host sends `packets` to every other, and single ones are lost.
+// Every host sends `packets` to every other up to `reach` places before it, and single ones are
+// lost.
 Folder Draw(uint64_t seed, size_t hosts, uint64_t packets, const LossRate& loss,
-            bool routed = false) {
+            bool routed = false, size_t reach = SIZE_MAX) {
   std::mt19937_64 random(seed);
   const auto identity = [](size_t host) {
     return Statistics::Identity{host + 1, absl::StrCat("n", host)};
@@ -37,7 +38,7 @@ Folder Draw(uint64_t seed, size_t hosts, uint64_t packets, const LossRate& loss,
                                                      .closed = true});
     file.interfaces.push_back({{"eth0"}, address(to)});
     for (size_t from = 0; from < hosts; ++from) {
-      if (from == to) continue;
+      if (from == to || (from + hosts - to) % hosts > reach) continue;
       const uint64_t lost = std::binomial_distribution(packets, loss(from, to))(random);
       file.links.push_back({.peer = identity(from),
                             .peer_address = address(from),
@@ -94,6 +95,18 @@ TEST(Weighing, FlowsThatAreHashedOntoABadSpineBlameNoHost) {
     };
     EXPECT_THAT(Suspected(Draw(seed, 24, 20'000, hashed, /*routed=*/true)),
                 ElementsAre(HasSubstr("the switch")))
+        << seed;
+  }
+}
+
+// With few peers each, some hosts have all their paths on the bad spine by chance.
+TEST(Weighing, TellsABadInterfaceFromBadLuckAmongManyHosts) {
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    const auto both = [&](size_t from, size_t to) {
+      return (Mix(Mix(seed, from), to) % 3 == 0 ? 0.01 : 0) + (to == 7 ? 0.004 : 0);
+    };
+    EXPECT_THAT(Suspected(Draw(seed, 250, 20'000, both, /*routed=*/true, /*reach=*/4)),
+                ElementsAre("the switches between the subnets of eth0", "eth0 on n7"))
         << seed;
   }
 }

@@ -1,6 +1,24 @@
 #include "wire/rma.h"
 
+#include <limits>
+
 namespace holdfast::wire {
+namespace {
+
+// Elements travel as they lie in memory, and processors differ in what a long double is. So its
+// code names the format, and a peer with another refuses the frame.
+uint8_t CodeOf(AtomicType type) {
+  constexpr int kDigits = std::numeric_limits<long double>::digits;
+  constexpr uint8_t kFormat = kDigits == 64    ? 0x00
+                              : kDigits == 113 ? 0x40
+                              : kDigits == 106 ? 0x80
+                                               : 0xc0;
+  const bool varies = type == AtomicType::kLongDouble || type == AtomicType::kLongDoubleComplex;
+  return static_cast<uint8_t>(type) | (varies ? kFormat : 0);
+}
+constexpr uint8_t kTypeBits = 0x3f;
+
+}  // namespace
 
 size_t RmaSize(const Rma& rma) {
   if (rma.verb == Rma::Verb::kReply) return 2;
@@ -14,7 +32,7 @@ void PutRma(Writer& writer, const Rma& rma) {
   writer.PutVarint(rma.length);
   if (!rma.is_atomic()) return;
   writer.Put(rma.op);
-  writer.Put(rma.type);
+  writer.Put(CodeOf(rma.type));
 }
 
 Rma GetRma(Reader& reader) {
@@ -30,9 +48,10 @@ Rma GetRma(Reader& reader) {
   reader.Require(rma.length <= (rma.is_atomic() ? kMaxAtomicBytes : kMaxMessage));
   if (!rma.is_atomic()) return rma;
   rma.op = reader.Get<AtomicOp>();
-  rma.type = reader.Get<AtomicType>();
-  reader.Require(IsDefined(rma.op, rma.type) && rma.length % SizeOf(rma.type) == 0 &&
-                 (rma.reads() || rma.writes()));
+  const auto code = reader.Get<uint8_t>();
+  rma.type = static_cast<AtomicType>(code & kTypeBits);
+  reader.Require(code == CodeOf(rma.type) && IsDefined(rma.op, rma.type) &&
+                 rma.length % SizeOf(rma.type) == 0 && (rma.reads() || rma.writes()));
   return rma;
 }
 

@@ -270,7 +270,10 @@ Result<int> CheckLinks(const Arguments& arguments) {
     return Invalid(absl::StrCat(over_ssh ? "--hosts: " : "", hosts.status().message()));
 
   if (hosts->size() < 2) {
-    if (over_ssh && hosts->empty()) return Invalid("--hosts: the list has no host");
+    // A prolog runs for jobs of one node too. A list that was typed is meant to be checked.
+    if (over_ssh)
+      return Invalid(absl::StrCat("--hosts: a link has two ends, and the list has ",
+                                  hosts->empty() ? "no host" : "only one host"));
     const report::Findings nothing{"One host has no links to check.", "No link is suspected."};
     const Status printed = PrintFindings(arguments, nothing, AsJson(nothing));
     return printed.ok() ? Result(0) : printed;

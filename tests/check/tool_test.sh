@@ -35,5 +35,6 @@ FI_HOLDFAST_IFACE=absent0 check 1 'n1: .*absent0' --ssh ./shell --hosts n1,n2
 check 2 'name the hosts with --hosts'
 SLURM_JOB_NODELIST=n1 check 0 '^One host has no links'
 check 2 'has no host' --hosts ,
+check 2 'has only one host' --ssh ./shell --hosts n1,n1
 check 2 'not the name of a host' --ssh ./shell --hosts=n1,-oProxyCommand
 ((failures == 0))

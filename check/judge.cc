@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/address_text.h"
 #include "base/text.h"
 #include "report/words.h"
 
@@ -63,8 +64,7 @@ class Checker {
         rail_of_(plan.ports.size()),
         rates_(plan.ports.size()) {
     for (const Port& port : plan.ports) {
-      network_.nics.push_back(
-          {port.host, port.name, port.address.substr(0, port.address.rfind(':')), port.subnet});
+      network_.nics.push_back({port.host, port.name, WithoutPort(port.address), port.subnet});
       hosts_.insert(port.host);
     }
     for (const std::vector<size_t>& rail : plan.rails) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/address_text.h"
 #include "base/subnet.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -29,8 +30,7 @@ const char* YesOrNo(std::optional<bool> yes) {
 }
 
 std::string NameAndAddress(const std::string& name, const Locator& locator) {
-  const std::string text = locator.ToString();
-  return absl::StrCat(absl::CHexEscape(name), ": ", text.substr(0, text.rfind(':')));
+  return absl::StrCat(absl::CHexEscape(name), ": ", WithoutPort(locator.ToString()));
 }
 
 void AddOffloads(const Transport::Properties& interface, Finding& finding) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/address_text.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -18,9 +19,8 @@ bool AnyMatches(const std::vector<std::string>& patterns, const std::string& nam
   });
 }
 
-std::string WithoutPort(const Locator& locator) {
-  std::string text = locator.ToString();
-  text.resize(std::min(text.size(), text.rfind(':')));
+std::string BareAddress(const Locator& locator) {
+  const std::string text = WithoutPort(locator.ToString());
   return text.starts_with('[') ? text.substr(1, text.size() - 2) : text;
 }
 
@@ -37,7 +37,7 @@ bool Selection::Selects(const Address& peer) const {
   if (Selects(peer.rank, peer.host)) return true;
   return !patterns.empty() &&
          std::any_of(peer.locators.begin(), peer.locators.end(), [&](const Locator& locator) {
-           return AnyMatches(patterns, WithoutPort(locator));
+           return AnyMatches(patterns, BareAddress(locator));
          });
 }
 

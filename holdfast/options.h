@@ -42,7 +42,7 @@ struct EndpointOptions {
   std::string bind{};
   std::string libfabric_provider = "udp";
   // The interfaces to use, if `bind` names none: a list such as "ib*,10.1.0.0/16,^ib3".
-  // docs/settings.md has the rules. Empty means all but loopback.
+  // docs/settings.md has the rules. Empty means all, ranked as docs/networks.md says.
   std::string interfaces{};
   PortRange ports{};  // Where free ports are taken from.
   // Reach endpoints of the same user on this host through shared memory, where that can be had.

@@ -1,37 +1,19 @@
 #include "report/topology.h"
 
-#include <arpa/inet.h>
-
-#include <array>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/address_text.h"
 #include "base/text.h"
 #include "report/host_list.h"
 
 namespace holdfast::report {
 
 namespace {
-
-// An address stands for a subnet of one.
-std::optional<Subnet> ParseSubnet(const std::string& text) {
-  const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('/', 1));
-  const bool v6 = absl::StrContains(text, ':');
-  const size_t size = v6 ? sizeof(in6_addr) : sizeof(in_addr);
-  std::array<std::byte, sizeof(in6_addr) + sizeof(in_port_t)> bytes{};
-  size_t bits = 8 * size;
-  if (inet_pton(v6 ? AF_INET6 : AF_INET, parts.first.c_str(), bytes.data()) != 1 ||
-      (parts.first != text && !absl::SimpleAtoi(parts.second, &bits)) || bits > 8 * size)
-    return std::nullopt;
-  return Subnet{*Locator::From(v6 ? Locator::Kind::kIpv6 : Locator::Kind::kIpv4,
-                               std::span(bytes).first(size + sizeof(in_port_t))),
-                static_cast<uint8_t>(bits)};
-}
 
 bool IsKey(const Word& word, const char* key) {
   return word.before_equals && absl::EqualsIgnoreCase(word.text, key);

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/address_text.h"
 #include "base/deadline.h"
 #include "faults/parser.h"
 #include "runtime/domain_core.h"
@@ -263,8 +264,7 @@ Status World::ReplaceJobFaults(std::string faults) {
 }
 
 size_t World::HostAt(const Locator& locator) const {
-  const std::string text = locator.ToString();
-  const std::string address = text.substr(0, text.rfind(':'));
+  const std::string address = WithoutPort(locator.ToString());
   for (const Host& host : hosts_) {
     if (std::ranges::count(host.addresses, address) > 0) return host.number;
   }

@@ -1,17 +1,16 @@
 #include "transports/interfaces.h"
 
-#include <arpa/inet.h>
 #include <fnmatch.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/address_text.h"
 #include "base/subnet.h"
 #include "base/text.h"
 
@@ -25,29 +24,15 @@ class Pattern {
  public:
   static Result<Pattern> Parse(const std::string& text) {
     Pattern pattern;
-    const size_t slash = text.find('/');
-    const std::string host = text.substr(0, slash);
-    SocketAddress network;
-    if (inet_pton(AF_INET, host.c_str(), &network.v4.sin_addr) == 1) {
-      network.any.sa_family = AF_INET;
-    } else if (inet_pton(AF_INET6, host.c_str(), &network.v6.sin6_addr) == 1) {
-      network.any.sa_family = AF_INET6;
-    }
-    if (network.any.sa_family != AF_UNSPEC) pattern.network_ = network.ToLocator();
-    const size_t most = AddressBits(pattern.network_);
     pattern.name_ = text;
-    pattern.prefix_ = most;
-    if (slash != std::string::npos &&
-        (most == 0 || !absl::SimpleAtoi(text.substr(slash + 1), &pattern.prefix_) ||
-         pattern.prefix_ > most)) {
+    pattern.subnet_ = ParseSubnet(text);
+    if (!pattern.subnet_ && text.find('/') != std::string::npos)
       return Invalid(absl::StrCat(Quoted(text), " is not a subnet, such as 10.1.0.0/16"));
-    }
     return pattern;
   }
 
   bool Matches(const InterfaceAddress& interface) const {
-    if (network_ != Locator())
-      return interface.has_address() && InSubnet(interface.address.ToLocator(), network_, prefix_);
+    if (subnet_) return interface.has_address() && subnet_->Contains(interface.address.ToLocator());
     const auto fits = [&](const std::string& name) {
       return fnmatch(name_.c_str(), name.c_str(), 0) == 0;
     };
@@ -56,8 +41,7 @@ class Pattern {
 
  private:
   std::string name_;
-  Locator network_;  // Of a subnet.
-  size_t prefix_ = 0;
+  std::optional<Subnet> subnet_;
 };
 
 Status NothingSelected(std::string_view list, const std::vector<InterfaceAddress>& candidates) {

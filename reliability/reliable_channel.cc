@@ -102,7 +102,7 @@ Channel::Received ReliableChannel::Deliver(const wire::Packet& packet, PacketNum
   const auto deliver = [&]<typename Kind>(const Kind& frame) {
     if constexpr (std::is_same_v<Kind, wire::AckFrame>) {
       if (!rail.OnAck(frame, arrived, now)) return FrameFate::kViolation;
-      if (rail.sampler() != nullptr && rail.sampler()->eager()) samples_.Hasten();
+      if (rail.sampler() != nullptr && rail.sampler()->eager()) samples_.Hasten(counters_.sent);
       if (!packet.header.sprayed) rail.source_ports().OnAck(from.source_port, frame.delay);
       whereabouts_.OnAck(rail, frame);
       return FrameFate::kKept;

@@ -35,8 +35,10 @@ class SampleBudget {
         curious ? std::min(sent / 4, kWhenCurious) : std::min(sent / 8, kAtFirst);
     return spent_ + kTrainLength <= early + sent / kSteadyShare;
   }
-  // Makes it due at once. Only for one that is enabled.
-  void Hasten() { next_at_ = 0; }
+  // Makes it due at once for a curious rail, if it has anything left. It must be enabled.
+  void Hasten(uint64_t sent) {
+    if (Allows(sent, /*curious=*/true)) next_at_ = 0;
+  }
   // After each time that it was due.
   void Spend(uint64_t samples, uint64_t sent) {
     spent_ += samples;

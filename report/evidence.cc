@@ -167,8 +167,8 @@ RouterTally TallyRouter(const Path& path, std::span<const Part> routers, const T
   return tally;
 }
 
-void AddRouterEvidence(const Network& network, const Topology& topology,
-                       std::span<const Part> accused, Suspect& suspect) {
+Cause AddRouterEvidence(const Network& network, const Topology& topology,
+                        std::span<const Part> accused, Suspect& suspect) {
   std::array<RouterTally, 2> totals;  // Of the routes that avoid all, and of those that cross it.
   double lost = 0;
   double damaged = 0;
@@ -184,7 +184,8 @@ void AddRouterEvidence(const Network& network, const Topology& topology,
       damaged += path.damaged;
     }
   }
-  AddCause(damaged > lost ? Cause::kCorruption : Cause::kLoss, suspect);
+  const Cause cause = damaged > lost ? Cause::kCorruption : Cause::kLoss;
+  AddCause(cause, suspect);
   const auto& [others, own] = totals;
   suspect.evidence.push_back(
       absl::StrFormat("%.0f of %.0f sample packets did not arrive intact (%s) on %s that %s it.",
@@ -194,6 +195,7 @@ void AddRouterEvidence(const Network& network, const Topology& topology,
     absl::StrAppendFormat(&suspect.evidence.back(),
                           " On %s through no suspect, it was %.0f of %.0f.",
                           Counted(others.paths, "route"), others.gaps, others.sampled);
+  return cause;
 }
 
 bool DeviceComplains(const Network& network, const Nic& nic) {

@@ -22,9 +22,9 @@ double EventsOf(const Path& path, Cause cause);
 // `paths` are those of one of its sides.
 void AddEvidence(const Network& network, std::span<const size_t> paths, Side side, Cause cause,
                  Suspect& suspect);
-// `accused` are all the suspected routers.
-void AddRouterEvidence(const Network& network, const Topology& topology,
-                       std::span<const Part> accused, Suspect& suspect);
+// `accused` are all the suspected routers. It returns the cause that it has given this one.
+Cause AddRouterEvidence(const Network& network, const Topology& topology,
+                        std::span<const Part> accused, Suspect& suspect);
 void AddDeviceEvidence(const Nic& nic, Suspect& suspect);
 
 // Whether the kernel has counted a loss of the interface's carrier, or damage that our packets may

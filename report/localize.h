@@ -23,7 +23,8 @@ struct Component {
   // It has many routes, so its fault may strike each observation differently, as a RateMix does. No
   // two such cover one observation.
   bool routed = false;
-  // If not 0, such a fault is known to be there, at about this rate. It is then not accused.
+  // If not 0, such a fault is known to be there, at about this rate. It is then accused only of
+  // more.
   double known_rate = 0;
 };
 

@@ -8,9 +8,9 @@ namespace holdfast::report {
 
 namespace {
 
-// The rates that are tried are 0, and these.
-constexpr double kLeastRate = 2e-4;
+// The rates that are tried are 0, and a geometric series that spans those that paths have shown.
 constexpr double kRateStep = 1.4;
+constexpr double kBelowLowest = 8;
 constexpr int kRounds = 100;
 constexpr double kLeastPaths = 0.1;  // A rate that fewer are expected to have is left out.
 
@@ -34,9 +34,18 @@ std::vector<double> LikeliestWeights(std::span<const double> rows, size_t width)
 }  // namespace
 
 RateMix::RateMix(std::span<const Observation> paths, double most) {
-  if (paths.empty()) return;
+  double lowest = HUGE_VAL;
+  double highest = 0;
+  for (const Observation& path : paths) {
+    if (path.events == 0) continue;
+    const double rate = path.events / path.trials;
+    lowest = std::min(lowest, std::max(rate, path.usual_rate) / kBelowLowest);
+    highest = std::max(highest, rate);
+  }
+  most = std::min(most, highest);
+  if (most < lowest) return;
   std::vector<Share> grid{{}};
-  while (most >= kLeastRate) {
+  while (most >= lowest) {
     grid.push_back({most});
     most /= kRateStep;
   }
@@ -59,23 +68,25 @@ double RateMix::Term(const Share& share, const Observation& path, double rate) {
   return share.log_weight + path.events * std::log(rate + share.rate) - share.rate * path.trials;
 }
 
-double RateMix::LogLikelihood(const Observation& path, double rate) const {
-  if (empty()) return Term({}, path, rate);
-  double sum = -HUGE_VAL;
+RateMix::Fit RateMix::FitOf(const Observation& path, double rate) const {
+  if (empty()) return {Term({}, path, rate), path.events / rate};
+  // The sums are kept relative to the greatest term, since the terms themselves may underflow.
+  double top = -HUGE_VAL;
+  double sum = 0;
+  double slope = 0;
   for (const Share& share : shares_) {
     const double term = Term(share, path, rate);
-    sum = std::max(sum, term) + std::log1p(std::exp(-std::abs(sum - term)));
+    if (term > top) {
+      const double scale = std::exp(top - term);
+      sum *= scale;
+      slope *= scale;
+      top = term;
+    }
+    const double weight = std::exp(term - top);
+    sum += weight;
+    slope += weight * path.events / (rate + share.rate);
   }
-  return sum;
-}
-
-double RateMix::Slope(const Observation& path, double rate) const {
-  if (empty()) return path.events / rate;
-  const double all = LogLikelihood(path, rate);
-  double slope = 0;
-  for (const Share& share : shares_)
-    slope += std::exp(Term(share, path, rate) - all) * path.events / (rate + share.rate);
-  return slope;
+  return {top + std::log(sum), slope / sum};
 }
 
 }  // namespace holdfast::report

@@ -22,14 +22,16 @@ class RateMix {
   // The likeliest one for these paths, with no rate above `most`.
   RateMix(std::span<const Observation> paths, double most);
 
+  // Whether there was nothing to fit it to.
   bool empty() const { return shares_.empty(); }
 
-  // These are for a path that has `rate` besides its draw.
-
-  // It leaves out what is the same for every rate, and the term -rate * trials.
-  double LogLikelihood(const Observation& path, double rate) const;
-  // The derivative of that by `rate`.
-  double Slope(const Observation& path, double rate) const;
+  struct Fit {
+    // It leaves out what is the same for every rate, and the term -rate * trials.
+    double log_likelihood = 0;
+    double slope = 0;  // Its derivative by the rate.
+  };
+  // For a path that has `rate` besides its draw.
+  Fit FitOf(const Observation& path, double rate) const;
 
  private:
   struct Share {

@@ -138,11 +138,11 @@ class Inquiry {
   Inquiry(const Network& network, const Topology& topology)
       : network_(network), topology_(topology), candidates_(ListCandidates(network, topology)) {
     for (const Candidate& candidate : candidates_)
-      cleared_.push_back(candidate.part.kind <= Part::Kind::kRack &&
+      cleared_.push_back(candidate.part.kind == Part::Kind::kInterface &&
                          DependsOnRoute(network, candidate));
   }
 
-  // The traced samples vote on the routers, with the interfaces as rivals.
+  // The traced samples vote on the routers, with the interfaces and racks as rivals.
   void BlameRouters() {
     std::vector<Observation> observations;
     std::vector<std::vector<size_t>> of_path(network_.paths.size());
@@ -157,13 +157,17 @@ class Inquiry {
             covers.push_back(observations.size());
         }
         of_path[index].push_back(observations.size());
-        observations.push_back({static_cast<double>(samples.traced_sampled),
-                                static_cast<double>(samples.traced_gaps) * BlamedShare(path),
-                                kUsualLoss});
+        observations.push_back(
+            {static_cast<double>(samples.traced_sampled),
+             static_cast<double>(std::min(samples.traced_gaps, samples.traced_sampled)) *
+                 BlamedShare(path),
+             kUsualLoss});
       }
     }
-    std::vector<Component> components = Components(/*for_loss=*/true);
-    std::erase_if(components, [](const Component& component) { return component.wide; });
+    std::vector<Component> components = Components(Cause::kLoss);
+    for (size_t index = 0; index < candidates_.size(); ++index) {
+      if (candidates_[index].part.kind > Part::Kind::kRack) components[index] = {};
+    }
     for (Component& component : components) {
       for (const size_t path : std::exchange(component.covers, {}))
         component.covers.insert(component.covers.end(), of_path[path].begin(), of_path[path].end());
@@ -179,21 +183,24 @@ class Inquiry {
       return !routers.contains(one.component) || (one.rival && !routers.contains(*one.rival));
     });
     std::vector<Part> accused;
+    std::vector<double> rates;
     for (const Culprit& culprit : culprits) {
       Accuse(accused.emplace_back(routers[culprit.component]), Side::kBoth, culprit.evidence,
              culprit.rival ? &routers[*culprit.rival] : nullptr);
       const Observation total = Pool(observations, components[culprit.component].covers);
-      routed_rate_ = std::max(routed_rate_, total.events / total.trials);
+      rates.push_back(total.events / total.trials);
     }
-    for (const Part& router : accused)
-      AddRouterEvidence(network_, topology_, accused, suspects_[router]);
+    for (size_t index = 0; index < accused.size(); ++index) {
+      double& known =
+          known_rates_[AddRouterEvidence(network_, topology_, accused, suspects_[accused[index]])];
+      known = std::max(known, rates[index]);
+    }
   }
 
   void Blame(Cause cause) {
-    const bool for_loss = cause == Cause::kLoss || cause == Cause::kCorruption;
     std::vector<Observation> observations;
     for (const Path& path : network_.paths) observations.push_back(Observe(path, cause));
-    for (const Culprit& culprit : Localize(observations, Components(for_loss))) {
+    for (const Culprit& culprit : Localize(observations, Components(cause))) {
       const Candidate& candidate = candidates_[culprit.component];
       const Candidate* rival = culprit.rival ? &candidates_[*culprit.rival] : nullptr;
       Accuse(candidate.part, candidate.side, culprit.evidence,
@@ -268,14 +275,15 @@ class Inquiry {
   }
 
   // One for each candidate.
-  std::vector<Component> Components(bool for_loss) {
+  std::vector<Component> Components(Cause cause) {
+    const bool for_loss = cause == Cause::kLoss || cause == Cause::kCorruption;
     std::vector<Component> components;
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Candidate& candidate = candidates_[index];
       const bool routed = for_loss && candidate.part.kind == Part::Kind::kFabric;
       components.push_back({for_loss && cleared_[index] ? std::vector<size_t>() : candidate.paths,
                             NumberOf(candidate.part), candidate.part.kind != Part::Kind::kInterface,
-                            routed, routed ? routed_rate_ : 0});
+                            routed, routed ? known_rates_[cause] : 0});
     }
     return components;
   }
@@ -294,7 +302,7 @@ class Inquiry {
   std::vector<Candidate> candidates_;
   std::vector<bool> cleared_;  // Of loss and damage.
   std::map<Part, size_t> numbers_;
-  double routed_rate_ = 0;  // Of the worst router.
+  std::map<Cause, double> known_rates_;  // Of the worst router that is accused of each.
   std::map<Part, Suspect> suspects_;
   std::map<Part, Suspect> rivals_;
 };

@@ -97,7 +97,7 @@ Json AsJson(const Findings& findings) {
                   {"causes", suspect.causes},
                   {"first", suspect.first},
                   {"last", suspect.last},
-                  {"weight", std::llround(suspect.weight)},
+                  {"weight", std::llround(std::min(suspect.weight, 1e18))},
                   {"evidence", suspect.evidence}});
     if (suspect.or_else) entry["or_else"] = Identify(*suspect.or_else);
     if (suspect.part.kind == Part::Kind::kNetwork && !json.contains("suspect_network"))

@@ -53,11 +53,14 @@ Folder Draw(uint64_t seed, size_t hosts, uint64_t packets, const LossRate& loss,
   return {{Job({std::move(files)})}};
 }
 
-std::vector<std::string> Suspected(const Folder& folder, const Topology& topology = {}) {
+std::vector<std::string> Suspected(const Network& network, const Topology& topology = {}) {
   std::vector<std::string> names;
-  for (const Suspect& suspect : FindSuspects(Network(folder.jobs[0]), topology))
+  for (const Suspect& suspect : FindSuspects(network, topology))
     names.push_back(NameOf(suspect.part));
   return names;
+}
+std::vector<std::string> Suspected(const Folder& folder, const Topology& topology = {}) {
+  return Suspected(Network(folder.jobs[0]), topology);
 }
 
 TEST(Weighing, LossEverywhereIsNeverOneHosts) {
@@ -109,6 +112,34 @@ TEST(Weighing, TellsABadInterfaceFromBadLuckAmongManyHosts) {
                 ElementsAre("the switches between the subnets of eth0", "eth0 on n7"))
         << seed;
   }
+}
+
+TEST(Weighing, ALongJobShowsABadSpineThoughItsLossOrDamageIsSlight) {
+  const auto hashed = [](size_t from, size_t to) { return Mix(from, to) % 4 == 0; };
+  for (const auto& [rate, damage] : {std::pair(2e-2, false), {1e-3, false}, {1e-5, true}}) {
+    const LossRate loss = [&, rate = rate](size_t from, size_t to) {
+      return hashed(from, to) ? rate : 0;
+    };
+    const Folder folder = Draw(1, 128, 10'000'000, loss, /*routed=*/true, /*reach=*/2);
+    Network network(folder.jobs[0]);
+    for (Path& path : network.paths) {
+      if (damage) path.damaged = std::exchange(path.losses, 0);
+    }
+    EXPECT_THAT(Suspected(network), ElementsAre("the switches between the subnets of eth0"))
+        << rate;
+  }
+}
+
+TEST(Weighing, TellsABadRackFromABadSpine) {
+  Topology topology;
+  for (int rack = 0; rack < 8; ++rack)
+    ASSERT_TRUE(Ok(topology.Read(
+        absl::StrCat("SwitchName=s", rack, " Nodes=n[", 4 * rack, "-", 4 * rack + 3, "]"))));
+  const auto both = [](size_t from, size_t to) {
+    return (Mix(from, to) % 8 == 0 ? 0.05 : 0) + ((from / 4 == 2) != (to / 4 == 2) ? 0.005 : 0);
+  };
+  EXPECT_THAT(Suspected(Draw(1, 32, 100'000, both, /*routed=*/true), topology),
+              ElementsAre("the switches between the subnets of eth0", "the eth0 switch of s2"));
 }
 
 TEST(Weighing, HearsDevicesAgainstEachOther) {

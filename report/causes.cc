@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -63,9 +64,10 @@ bool HadEpisode(const Nic& nic) {
 
 // What a path's own losses look like.
 enum class Pattern {
-  kBadLink,   // Single packets, in calm rounds too.
-  kSingles,   // The same, with too few calm rounds to tell.
-  kCalmRuns,  // A link that fails in bursts, or a queue that one burst fills.
+  kBadLink,    // Single packets, in calm rounds too.
+  kSingles,    // The same, with too few calm rounds to tell.
+  kCalmRuns,   // A link that fails in bursts, or a queue that one burst fills.
+  kUnderLoad,  // Single packets, but hardly any in calm rounds.
   kFullQueue,
 };
 
@@ -79,15 +81,15 @@ Pattern PatternOf(const Path& path) {
   // A loss often ends a calm spell before it is counted, so a bad link shows only about half of
   // these. This is too few even for that, by more than chance.
   const double half = expected_when_calm / 2;
-  if (IsBulk(path) && !lost_when_calm && Real(sent.calm_lost) < half - 2 * std::sqrt(half))
-    return Pattern::kFullQueue;
+  const bool spared_when_calm =
+      IsBulk(path) && !lost_when_calm && Real(sent.calm_lost) < half - 2 * std::sqrt(half);
   const bool proven =
       lost_when_calm && std::min(Real(sent.calm_lost), Real(got.gaps)) >= 2 * kTellingLosses;
   // By chance alone, this many of the lost would have both their neighbours.
   const double chance_singles = (1 - rate) * (1 - rate) * missing;
   const double singles = Real(got.singles);
   if (missing - singles <= 2 || singles >= 0.7 * chance_singles)
-    return proven ? Pattern::kBadLink : Pattern::kSingles;
+    return spared_when_calm ? Pattern::kUnderLoad : proven ? Pattern::kBadLink : Pattern::kSingles;
   return proven ? Pattern::kCalmRuns : Pattern::kFullQueue;
 }
 
@@ -151,21 +153,22 @@ class Judge {
   // acks.
   void FindCongestion(const Nic& nic) {
     std::vector<Pattern> patterns;
-    double dropped = 0;
-    double unproven = 0;
+    std::map<Pattern, double> lost;
     for (const size_t index : nic.in) {
       const Path& path = network_.paths[index];
       Pattern& pattern = patterns.emplace_back(PatternOf(path));
       if (pattern == Pattern::kCalmRuns)
         pattern = StrikesAcksToo(path) ? Pattern::kSingles : Pattern::kFullQueue;
-      if (pattern != Pattern::kBadLink)
-        (pattern == Pattern::kFullQueue ? dropped : unproven) += path.lost;
+      lost[pattern] += path.lost;
     }
+    // Now and then a bad link spares one sender's calm rounds too, so that takes a majority.
+    const bool overflowed =
+        4 * lost[Pattern::kFullQueue] + lost[Pattern::kUnderLoad] > lost[Pattern::kSingles];
     double losses = 0;
     for (size_t i = 0; i < nic.in.size(); ++i) {
       Path& path = network_.paths[nic.in[i]];
-      const bool queued = patterns[i] == Pattern::kFullQueue ||
-                          (patterns[i] == Pattern::kSingles && 4 * dropped > unproven);
+      const bool queued =
+          patterns[i] == Pattern::kSingles ? overflowed : patterns[i] != Pattern::kBadLink;
       if (queued) {
         path.congestion = std::exchange(path.lost, 0);
         path.losses = 0;

@@ -142,6 +142,22 @@ TEST(Weighing, TellsABadRackFromABadSpine) {
               ElementsAre("the switches between the subnets of eth0", "the eth0 switch of s2"));
 }
 
+TEST(Weighing, OneSenderThatLostOnlyUnderLoadDoesNotClearALink) {
+  const auto suspected = [](size_t senders) {
+    const Folder folder = Draw(1, 4, 30'000, [](size_t, size_t to) { return to == 3 ? 0.005 : 0; });
+    std::vector<Statistics> files(folder.jobs[0].endpoints().begin(),
+                                  folder.jobs[0].endpoints().end());
+    for (size_t host = 0; host < senders; ++host) {
+      LinkCounters& to_last = files[host].links.back().counters;
+      to_last.sent_bytes = 1400 * to_last.sent;
+      to_last.calm_delivered = 5000;
+    }
+    return Suspected(Folder{{Job({std::move(files)})}});
+  };
+  EXPECT_THAT(suspected(1), ElementsAre("eth0 on n3"));
+  EXPECT_THAT(suspected(2), IsEmpty());
+}
+
 TEST(Weighing, HearsDevicesAgainstEachOther) {
   const Folder folder = Draw(1, 6, 5000, [](size_t, size_t) { return 0; });
   const auto suspected = [&](const char* count, uint64_t rise, size_t devices) {

@@ -25,8 +25,10 @@ cmp deb/usr/lib/libholdfast.so received
 
 binaries=(holdfast-*/{bin/holdfast,lib/libholdfast.so,lib/libfabric/*.so,lib/holdfast/*})
 newest=$(objdump -T "${binaries[@]}" | grep -oE 'GLIBC_[0-9.]+' | cat - <(echo GLIBC_2.28) | sort -V | tail -n 1)
+# Whatever is not the system's must be in the tarball.
 others=$(objdump -p "${binaries[@]}" | awk '/NEEDED|RPATH|RUNPATH/ { print $2 }' |
-  grep -vE '^(lib(c|m|dl|rt|pthread|gcc_s|fabric|pcap)\.so|ld-linux|.ORIGIN)' || true)
+  grep -vE '^(lib(c|m|dl|rt|pthread|gcc_s|fabric)\.so|ld-linux|.ORIGIN)' |
+  grep -vxFf <(basename -a holdfast-*/lib/holdfast/*) || true)
 [[ $newest == GLIBC_2.28 && -z $others ]] || {
   echo "FAILED: the tarball needs $newest $others"
   exit 1

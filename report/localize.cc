@@ -26,10 +26,10 @@ Fault Best(const Hypothesis& hypothesis, std::vector<double>& gains) {
   const auto likeliest = std::ranges::max_element(gains);
   Fault best;
   if (likeliest == gains.end() || *likeliest == kBarred) return best;
-  const double to_beat = kCouldBeBest * hypothesis.Try(likeliest - gains.begin()).gain;
+  const Fault favourite = hypothesis.Try(likeliest - gains.begin());
   for (size_t component = 0; component < gains.size(); ++component) {
-    if (gains[component] < to_beat) continue;
-    const Fault fault = hypothesis.Try(component);
+    if (gains[component] < kCouldBeBest * favourite.gain) continue;
+    const Fault fault = component == favourite.component ? favourite : hypothesis.Try(component);
     gains[component] = fault.gain;
     if (fault.gain > best.gain + kTie * (1 + best.gain)) best = fault;
   }

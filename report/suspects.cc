@@ -183,17 +183,14 @@ class Inquiry {
       return !routers.contains(one.component) || (one.rival && !routers.contains(*one.rival));
     });
     std::vector<Part> accused;
-    std::vector<double> rates;
+    for (const Culprit& culprit : culprits) accused.push_back(routers[culprit.component]);
     for (const Culprit& culprit : culprits) {
-      Accuse(accused.emplace_back(routers[culprit.component]), Side::kBoth, culprit.evidence,
+      const Part& router = routers[culprit.component];
+      Accuse(router, Side::kBoth, culprit.evidence,
              culprit.rival ? &routers[*culprit.rival] : nullptr);
+      const Cause cause = AddRouterEvidence(network_, topology_, accused, suspects_[router]);
       const Observation total = Pool(observations, components[culprit.component].covers);
-      rates.push_back(total.events / total.trials);
-    }
-    for (size_t index = 0; index < accused.size(); ++index) {
-      double& known =
-          known_rates_[AddRouterEvidence(network_, topology_, accused, suspects_[accused[index]])];
-      known = std::max(known, rates[index]);
+      known_rates_[cause] = std::max(known_rates_[cause], total.events / total.trials);
     }
   }
 
